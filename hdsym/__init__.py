@@ -1,0 +1,1 @@
+"""Symbolic and numeric derivations in high-dimensional inference."""

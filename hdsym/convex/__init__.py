@@ -1,0 +1,1 @@
+"""Convex functions: losses and penalties."""

@@ -1,0 +1,1 @@
+"""Finite sizes: fits and simulations."""

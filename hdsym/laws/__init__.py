@@ -1,0 +1,1 @@
+"""Probability laws of the noise and the signal."""

@@ -1,0 +1,1 @@
+"""Numbers: arithmetics, compiled formulas, quadrature, roots and the rule for answers."""

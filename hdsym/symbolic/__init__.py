@@ -1,0 +1,1 @@
+"""Expressions: parsing, special functions, pieces and the Gaussian calculus."""

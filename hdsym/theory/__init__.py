@@ -1,0 +1,1 @@
+"""The mean-field theory, all of it built on one scalar channel."""
