@@ -167,9 +167,9 @@ def _check_product(tokens: list[re.Match[str]], i: int, bracket: _Bracket) -> No
         raise InvalidInput(f"{_BARS} Before a bar, write * for a product.")
     if bracket.divided:
         raise InvalidInput("A product after / is ambiguous: for 1/2x write (1/2)*x or 1/(2*x).")
-    if bracket.last_operator == "**" and left.end() == right.start() and left[0] != ")":
-        if i < 3 or tokens[i - 3][0] != "x" or right[0] == "x":
-            raise InvalidInput("A product after ^ is ambiguous: for e^2x write e^(2*x) or e^2*x.")
+    touching = bracket.last_operator == "**" and left.end() == right.start() and left[0] != ")"
+    if touching and (tokens[i - 3][0] != "x" or right[0] == "x"):
+        raise InvalidInput("A product after ^ is ambiguous: for e^2x write e^(2*x) or e^2*x.")
     words = a and b and len(b) > 2 and not _function(b)
     if words or right.lastgroup in ("number", "quoted") or right[0] in "[{" or left[0] == "0":
         raise InvalidInput(
@@ -214,7 +214,7 @@ def syntax_tree(text: str) -> ast.expr:
         else:
             if word == "=" and not (top.function and before and not _function(top.function)):
                 raise InvalidInput(
-                    'Give the formula alone, without "f(x) =". In a condition, write == for equality.'
+                    'Give the formula alone, without "f(x) =". To compare, write ==.'
                 )
             in_number = i and re.match(r"\d,\d", token.string[token.start() - 1 :])
             if in_number and top.function.lower() in ("log", "ln", "heaviside"):
@@ -323,8 +323,8 @@ def _construct(name: str, call: Callable[..., Any], args: list[Any], named: dict
 
 
 def _unknown(name: str, names: list[str]) -> InvalidInput:
-    close = difflib.get_close_matches(name, names, n=1, cutoff=0.65)
-    hint = f"Did you mean {close[0]}?" if close else f"The functions are {', '.join(names)}."
+    close = difflib.get_close_matches(name, names, n=2, cutoff=0.65)
+    hint = f"Did you mean {' or '.join(close)}?" if close else f"Use {', '.join(names)}."
     return InvalidInput(f"{name} is not a known function. {hint} For a product, write {name}*(…).")
 
 
@@ -448,7 +448,8 @@ def _checked(e: Any) -> Any:
 def _piecewise(*pieces: Any) -> sp.Expr:
     if not pieces or not all(isinstance(p, tuple | list) and len(p) == 2 for p in pieces):
         raise InvalidInput(
-            f"Piecewise takes pairs (value, condition), as in Piecewise((x, x > 0), (0, True)). {_COMMA}"
+            "Piecewise takes pairs (value, condition), as in Piecewise((x, x > 0), (0, True)). "
+            + _COMMA
         )
     _limit(len(pieces), MAX_PIECES, "The number of pieces")
     return _checked(sp.Piecewise(*((_formula(value), _condition(when)) for value, when in pieces)))
