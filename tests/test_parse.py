@@ -103,6 +103,8 @@ def test_any_other_name_is_a_plain_symbol(name):
                 "(2*x)^1e9",
                 "(1 + sqrt(2))^1e9",
                 "(" * 99 + "x" + ")" * 99,
+                "erfc(1e900)",
+                "sinh(a+" * 20 + "x" + ")" * 20,
                 "-" * 500 + "x",
                 "x+" * 5000 + "x",
                 f"max({', '.join(f'{k}*x' for k in range(99))})",

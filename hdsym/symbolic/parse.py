@@ -21,7 +21,8 @@ from hdsym.errors import InvalidInput
 from hdsym.symbolic.special import Phi, phi, x
 
 MAX_LENGTH = 4000  # characters of a text, or nodes of a sympy expression
-MAX_NESTING = 30
+MAX_NESTING = 30  # of brackets; twice this for operations
+MAX_COMPOSITION = 8  # functions inside functions: sympy's time doubles with each
 MAX_DEGREE = 500  # an exponent, multiplied through nested powers
 MAX_DIGITS = 1200  # of a numerator or denominator, and of the size of any constant
 MAX_ARGUMENTS = 20  # of one Max or Min
@@ -161,6 +162,8 @@ def _check_product(tokens: list[re.Match[str]], i: int, bracket: _Bracket) -> No
     a, b = left["name"], right["name"]
     if a and _function(a) and a != "phi":
         raise InvalidInput(f"{a} needs round brackets, as in {a}(x) or log(cosh(x)).")
+    if i > 2 and tokens[i - 2][0] == "^" and _function(tokens[i - 3][0]) and right[0] == "(":
+        raise InvalidInput("Put the power after the function's brackets, as in sin(x)^2.")
     if left[0] == "|" and right[0] != "|" and any(t[0] == "|" for t in tokens[i:]):
         raise InvalidInput(_BARS)
     if right[0] == "|" and any(t[0] in "+-" for t in tokens[i + 1 : i + 2]):
@@ -232,7 +235,7 @@ def syntax_tree(text: str) -> ast.expr:
         tree = ast.parse(" ".join(source), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError):
         raise InvalidInput(
-            f"Cannot read {text.strip()[:80]!r}: an operator lacks a term, or too many are chained. "
+            f"Cannot read {text.strip()[:80]!r}: a term is missing, or too many are chained. "
             'Write a formula such as "x^2/2 + 3*|x|".'
         ) from None
     for node in ast.walk(tree):
@@ -390,15 +393,27 @@ def _apply(head: Any, *args: Any) -> Any:
             raise InvalidInput(f"{head} needs two or more arguments, as in {head}(x, 0).")
     elif head is sp.Heaviside and len(args) == 2 and not args[1].is_number:
         raise InvalidInput("The second argument of Heaviside, its value at 0, must be a number.")
+    if head in _HEADS:
+        _limit(1 + max(map(_composition, args)), MAX_COMPOSITION, "The nesting of functions")
     try:
-        result = head(*args)
+        result = _checked(head(*args))
+    except InvalidInput:
+        raise
+    except OverflowError:
+        raise InvalidInput(
+            f"The argument of {head} is past the limit of size. Rescale it."
+        ) from None
     except ValueError as error:
         raise InvalidInput(f"{error} Use real values only.") from None
     if result.has(sp.re, sp.im, sp.arg, sp.conjugate):  # sympy takes a plain symbol as complex
         result = head(*args, evaluate=False)
     if result.has(*_RECIPROCALS):
         result = result.replace(lambda e: e.func in _RECIPROCALS, _rebuild)
-    return _checked(result)
+    return result
+
+
+def _composition(e: sp.Basic) -> int:
+    return (e.func in _HEADS) + max(map(_composition, e.args), default=0)
 
 
 def _check_power(base: sp.Expr, exponent: sp.Expr) -> None:
@@ -409,6 +424,8 @@ def _check_power(base: sp.Expr, exponent: sp.Expr) -> None:
     power = exponent.as_coeff_Add()[0]
     if not power.is_Rational:
         return
+    if not base.is_number:
+        _limit(abs(power), MAX_DEGREE, "An exponent")
     for factor in sp.Mul.make_args(base):
         root, inner = factor.as_base_exp()
         if root.is_Rational and inner.is_Rational:

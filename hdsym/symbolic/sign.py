@@ -210,7 +210,7 @@ def _short(a: sp.Expr, b: sp.Expr) -> sp.Rational:
 
 
 def _vanishes(term: sp.Expr, end: sp.Expr) -> bool:
-    """Whether a term is a power of x times factors that fall exponentially towards an infinite end."""
+    """Whether a term is a power of x times factors that fall exponentially at an infinite end."""
     falls = False
     for factor in sp.Mul.make_args(term):
         base, power = (factor, sp.S.One) if factor.func is sp.exp else factor.as_base_exp()
@@ -240,7 +240,7 @@ class _Prover:
             raise Undecided("no proof was found within the limit of work")
 
     def charge(self, e: sp.Expr) -> sp.Expr:
-        """Count the algebra on e once, cached or not, so that no answer depends on earlier calls."""
+        """Count the algebra on e, cached or not, so that no answer depends on earlier calls."""
         if e not in self.charged:
             self.charged.add(e)
             for _ in sp.preorder_traversal(e):
@@ -365,7 +365,7 @@ class _Prover:
         return all(math.prod(pair) > 0 for pair in signs)
 
     def by_roots(self, core: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> list[sp.Expr] | None:
-        """None if core is a polynomial in x, x^k or exp(kx) that is proved ≥ 0; else points to try."""
+        """None if core, as a polynomial in x, x^k or exp(kx), is ≥ 0; else points to try."""
         t, e = sp.Dummy(positive=True), core
         rates = [atom.args[0] / x for atom in core.atoms(sp.exp) if atom.has(x)]
         roots = [p.exp.q for p in core.atoms(sp.Pow) if p.base == x and p.exp.is_Rational]
