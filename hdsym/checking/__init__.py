@@ -1,0 +1,1 @@
+"""Checking claims, and recording them as derivations."""

@@ -1,0 +1,144 @@
+"""Proofs by algebra. Nothing here looks at samples, and False means only "not proved"."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from contextlib import suppress
+
+import sympy as sp
+
+from hdsym.checking.balls import Evaluation, Point
+from hdsym.checking.points import BITS, Domain, Range, exact_roots, position, switches
+from hdsym.symbolic.sign import Undecided, negative_point
+from hdsym.symbolic.special import Phi, phi, x
+
+JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.DiracDelta, sp.arg)
+BRANCHING = (sp.Piecewise, sp.sign, sp.Heaviside, sp.Abs, sp.Max, sp.Min)
+LONGEST_SIMPLIFIED = 60  # operations; past this, simplify is slow and seldom succeeds
+
+
+def elementary(expr: sp.Expr) -> sp.Expr:
+    """The expression with Φ, φ and erfc written by erf and exp."""
+    return expr.rewrite([Phi, phi, sp.erfc], sp.erf)
+
+
+def expands_to_zero(expr: sp.Expr) -> bool:
+    """The quickest proof, which holds wherever the expression is defined."""
+    return expr == 0 or sp.expand(elementary(expr).as_numer_denom()[0]) == 0
+
+
+def _is_zero(expr: sp.Expr) -> bool:
+    if expr.has(sp.Piecewise):  # simplify is not to be trusted with these
+        folded = sp.piecewise_fold(expr)
+        return folded.is_Piecewise and all(
+            not piece.has(sp.Piecewise) and _is_zero(piece) for piece, _ in folded.args
+        )
+    expr = elementary(expr).replace(
+        lambda e: e.is_Pow and not e.exp.is_Integer, lambda e: sp.factor(e.base) ** e.exp
+    )
+    return (
+        expands_to_zero(expr)
+        or expands_to_zero(expr.rewrite(sp.exp))
+        or (sp.count_ops(expr) <= LONGEST_SIMPLIFIED and sp.simplify(expr) == 0)
+    )
+
+
+def _has_sign(expr: sp.Expr, strict: bool) -> bool:
+    forms: list[Callable[[sp.Expr], sp.Expr]] = [sp.S, sp.factor]
+    if any(form(expr).is_positive if strict else form(expr).is_nonnegative for form in forms):
+        return True
+    return not strict and _is_zero(expr)
+
+
+def _interior(gap: sp.Expr, domain: Domain) -> sp.Expr:
+    """The gap with the domain built into its symbols, so that sympy's assumptions can see it."""
+    for symbol, (lower, upper, _) in reversed(domain.ranges.items()):
+        p = sp.Dummy(positive=True)
+        if lower is not -sp.oo and upper is not sp.oo:
+            inside = lower + (upper - lower) * p / (1 + p)
+        elif lower is not -sp.oo or upper is not sp.oo:
+            inside = upper - p if lower is -sp.oo else lower + p
+        else:
+            continue
+        gap = gap.xreplace({symbol: inside})
+    return gap
+
+
+def _by_algebra(gap: sp.Expr, relation: str, domain: Domain) -> bool:
+    def holds(expr: sp.Expr) -> bool:
+        return _is_zero(expr) if relation == "==" else _has_sign(expr, relation == ">")
+
+    if holds(gap):
+        return True
+    # What holds inside holds at the ends by continuity, unless it jumps or is strict.
+    closed = any(True in r.closed for r in domain.ranges.values())
+    if gap.has(*JUMPS) or (relation == ">" and closed):
+        return False
+    inside = _interior(gap, domain)
+    return inside != gap and holds(inside)
+
+
+def _branch(expr: sp.Basic, at: Evaluation) -> sp.Basic:
+    """The smooth formula that the expression follows around a point."""
+    if expr.is_Piecewise:
+        return _branch(next(piece for piece, where in expr.args if at.holds(where)), at)
+    if not expr.has(*BRANCHING):
+        return expr
+    args = [_branch(arg, at) for arg in expr.args]
+    if isinstance(expr, sp.Abs):
+        return at.sign(args[0]) * args[0] if args[0].is_real else expr
+    if isinstance(expr, sp.sign | sp.Heaviside):
+        return expr.func(at.sign(args[0]), *args[1:]) if args[0].is_real else expr
+    if isinstance(expr, sp.Max | sp.Min):
+        order = functools.cmp_to_key(lambda a, b: at.sign(a - b))
+        return (max if isinstance(expr, sp.Max) else min)(args, key=order)
+    return expr.func(*args)
+
+
+def _by_pieces(gap: sp.Expr, relation: str, domain: Domain) -> bool | Point:
+    """In one variable: on each smooth piece, and then at each break point."""
+    ((symbol, (lower, upper, _)),) = domain.ranges.items()
+    cuts = {lower, upper}
+    for switch in switches(gap) if gap.has(*BRANCHING) else ():
+        if (roots := exact_roots(switch, symbol)) is None:
+            return False
+        cuts |= {root for root in roots if lower < root < upper}
+    for a, b in itertools.pairwise(sorted(cuts, key=position)):
+        inner = next(v for v in ((a + b) / 2, a + 1, b - 1, sp.S.Zero) if v.is_finite)
+        piece = _branch(gap, Evaluation({symbol: inner}, BITS))
+        if relation != "==" and not piece.has(*JUMPS):
+            with suppress(Undecided):
+                if (found := negative_point(piece.xreplace({symbol: x}), a, b)) is not None:
+                    return {symbol: found}
+                if relation == ">=":
+                    continue
+        if not _by_algebra(piece, relation, Domain({symbol: Range(a, b)})):
+            return False
+    for cut in cuts:
+        if cut.is_finite and domain.contains({symbol: cut}, strict=relation == ">"):
+            value = gap.xreplace({symbol: cut})
+            if value.is_finite and not _by_algebra(value, relation, Domain({})):
+                return False
+            if not value.is_finite and gap.has(*JUMPS):
+                return False
+    return True
+
+
+def prove(gap: sp.Expr, relation: str, domain: Domain) -> bool | Point:
+    """Whether `gap == 0`, `gap >= 0` or `gap > 0` is proved, or else a point where it may fail."""
+    real = {s: sp.Dummy(**{**s.assumptions0, "real": True}) for s in domain.ranges}
+    gap = gap.xreplace(real)
+    domain = Domain(
+        {
+            real[s]: Range(a.xreplace(real), b.xreplace(real), c)
+            for s, (a, b, c) in domain.ranges.items()
+        }
+    )
+    lone = len(real) == 1 and gap.free_symbols <= set(domain.ranges)
+    if lone and (relation != "==" or gap.has(*BRANCHING)) and not next(iter(real)).is_integer:
+        with suppress(Exception):  # sympy gives up by raising almost anything
+            if found := _by_pieces(gap, relation, domain):
+                return found if isinstance(found, bool) else {s: found[t] for s, t in real.items()}
+    with suppress(Exception):
+        return _by_algebra(gap, relation, domain)
+    return False
