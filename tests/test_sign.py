@@ -55,6 +55,9 @@ def assert_refuted(expr, lower=-oo, upper=oo):
         "exp(x)-x^3/6-x^2/2",
         "(1+x^2)^(3/4)",
         "log(1+2^x)",
+        "5*x*asinh(x)+2*log(1+x^2)",
+        "3*x^2-x*tanh(x)+(1+4*x^2)^(1/3)",
+        "(x-1)^4-log(Phi(x/3+2))",
         "x^2-1e-13*exp(-1e6*(x-37)^2)",
     ],
 )

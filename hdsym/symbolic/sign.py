@@ -151,13 +151,15 @@ def _expand(e: sp.Expr) -> sp.Expr:
     return masked.expand().xreplace({name: part for part, name in names.items()})
 
 
+def _exponentials(e: sp.Expr) -> sp.Expr:
+    return e.replace(lambda f: f.func in _EXPONENTIAL, lambda f: _EXPONENTIAL[f.func](*f.args))
+
+
 @lru_cache(maxsize=512)
 def _core(e: sp.Expr) -> sp.Expr:
     """A formula with the sign of e, but for isolated points: no fractions, no positive factors."""
-    for head, rule in _EXPONENTIAL.items():
-        e = e.replace(head, rule)
     kept = []
-    for factor in sp.Mul.make_args(sp.together(e)):
+    for factor in sp.Mul.make_args(sp.together(_exponentials(e))):
         base, power = factor.as_base_exp()
         if power.is_even or _evidently_positive(factor):
             continue
@@ -186,6 +188,12 @@ def _evidently_positive(e: sp.Expr) -> bool:
 @lru_cache(maxsize=512)
 def _slope(e: sp.Expr, direction: int) -> sp.Expr:
     return _core(direction * e.diff(x))
+
+
+@lru_cache(maxsize=512)
+def _scale(p: sp.Expr, q: sp.Expr, outwards: int) -> tuple[sp.Expr, sp.Expr]:
+    """|x|^p·exp q on one side of zero, and the outward slope of its logarithm."""
+    return (outwards * x) ** p * sp.exp(q), outwards * (p / x + q.diff(x))
 
 
 def _short(a: sp.Expr, b: sp.Expr) -> sp.Rational:
@@ -335,13 +343,15 @@ class _Prover:
         for point in (*candidates, *far):
             if refutes(point):
                 return point
-        cells = deque([(lower, upper)])
+        if expr.is_Add and self.holds_by_parts(expr, lower, upper):
+            return None
+        spread, cells = _expand(_exponentials(expr)), deque([(lower, upper)])
         while cells:
             left, right = cells.popleft()
             self.spend(30)
             if mp.mpf_sign(self.range(expr, self.cell(left, right))[0]) >= 0:
                 continue
-            if self.holds(core, left, right):
+            if self.dominated(spread, left, right) or self.holds(core, left, right):
                 continue
             inner = self.bound(left, 1), self.bound(right, 0)
             if (
@@ -357,9 +367,7 @@ class _Prover:
 
     def differs_from_zero(self, expr: sp.Expr, point: sp.Expr) -> bool:
         """Whether no factor that `_core` drops from expr vanishes at the point."""
-        for head, rule in _EXPONENTIAL.items():
-            expr = expr.replace(head, rule)
-        factors = sp.Mul.make_args(sp.together(expr))
+        factors = sp.Mul.make_args(sp.together(_exponentials(expr)))
         bases = (_expand(_expand(f.base if f.is_Pow else f)) for f in factors)
         signs = (map(mp.mpf_sign, self.range(base, self.range(point))) for base in bases)
         return all(math.prod(pair) > 0 for pair in signs)
@@ -415,7 +423,7 @@ class _Prover:
                 for side in (1, -1):
                     if mp.mpf_sign(self.range(side * factor, cell)[0]) >= 0 and factor.has(x):
                         return self.holds(side * e / factor, a, b, order)
-        if a.is_infinite != b.is_infinite and self.dominated(e, a, b):
+        if self.dominated(e, a, b):
             return True
         for end, direction in ((a, 1), (b, -1)) if order < MAX_CONTACT else ():
             sign = self.sign_at(e, end)
@@ -423,6 +431,18 @@ class _Prover:
             if worthwhile and self.holds(_slope(self.charge(e), direction), a, b, order + 1):
                 return True
         return False
+
+    def holds_by_parts(self, e: sp.Expr, a: sp.Expr, b: sp.Expr) -> bool:
+        """A quick try at the terms that share a function: most sums are of convex parts."""
+        ends = (a, sp.S.Zero, b) if a.is_extended_negative and b.is_extended_positive else (a, b)
+
+        def holds(part: sp.Expr) -> bool:
+            return all(self.holds(_core(self.charge(part)), *cell) for cell in pairwise(ends))
+
+        parts: dict[Any, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+        for term in e.args:
+            parts[frozenset(term.atoms(Phi, sp.erfc)) or term] += term
+        return holds(sp.Add(*(p for p in parts.values() if not (p.has(x) and holds(p)))))
 
     def sign_at(self, e: sp.Expr, end: sp.Expr) -> int | None:
         """1 or 0 where e is proved to tend to a positive value, or to zero, at this end."""
@@ -440,28 +460,46 @@ class _Prover:
         return None
 
     def dominated(self, e: sp.Expr, a: sp.Expr, b: sp.Expr) -> bool:
-        """Whether one positive term outweighs the rest on a half-line."""
-        cell, terms = self.cell(a, b), sp.Add.make_args(_expand(self.charge(e)))
-        end, outwards = (a, 1) if b.is_infinite else (b, -1)
-        for lead in terms:
-            if not (outwards * end).is_positive or mp.mpf_sign(self.range(lead, cell)[0]) < 0:
-                continue
-            total = (mp.fzero, mp.fzero)
-            for term in terms:
-                self.spend(15)
-                ratio = term / lead
-                bounds = self.range(ratio, cell)
-                if bounds[0] == mp.fninf:  # ∞·0: bound the part that falls by its first value
-                    falling, rest, rate = _falling(self.charge(ratio))
-                    if mp.mpf_sign(self.range(outwards * rate, cell)[1]) <= 0:
-                        first = iv.mpi_mul(
-                            self.range(falling, self.range(end)), (mp.fzero, mp.fone)
-                        )
-                        bounds = iv.mpi_mul(first, self.range(rest, cell), _BITS)
-                total = iv.mpi_add(total, bounds, _BITS)
-            if mp.mpf_sign(total[0]) > 0:
-                return True
-        return False
+        """Whether the leading term shows that e ≥ 0 on a half-line that is clear of zero."""
+        if not ((b is sp.oo and a.is_positive) or (a is -sp.oo and b.is_negative)):
+            return False
+        return mp.mpf_sign(self.growth(e, self.cell(a, b))[2][0]) >= 0
+
+    def growth(self, e: sp.Expr, tail: Range) -> tuple[sp.Expr, sp.Expr, Range]:
+        """p, q and bounds on e / (|x|^p·exp q) over a half-line, where plain bounds give ∞·0."""
+        self.spend(5)
+        zero = sp.S.Zero
+        if e == x:
+            return sp.S.One, zero, _ONE if tail[1] == mp.finf else iv.mpi_neg(_ONE)
+        if e.func is sp.exp and e.has(x):
+            return zero, e.args[0], _ONE
+        if e.is_Pow and e.exp.is_Rational:
+            p, q, bounds = self.growth(e.base, tail)
+            return p * e.exp, q * e.exp, self.range(x**e.exp, bounds)
+        if e.is_Mul:
+            ps, qs, factors = zip(*(self.growth(arg, tail) for arg in e.args), strict=True)
+            return sp.Add(*ps), sp.Add(*qs), reduce(lambda r, s: iv.mpi_mul(r, s, _BITS), factors)
+        if e.is_Add:
+            terms, choices = [self.growth(arg, tail) for arg in e.args], []
+            for p, q in dict.fromkeys(term[:2] for term in terms):
+                total = (mp.fzero, mp.fzero)
+                for own_p, own_q, bounds in terms:
+                    ratio = self.ratio(own_p - p, own_q - q, tail)
+                    total = iv.mpi_add(total, iv.mpi_mul(bounds, ratio, _BITS), _BITS)
+                choices.append((p, q, total))
+                if not set(total) & set(_LINE):
+                    return choices[-1]
+            return max(choices, key=lambda choice: mp.mpf_sign(choice[2][0]))
+        return zero, zero, self.range(e, tail)
+
+    def ratio(self, p: sp.Expr, q: sp.Expr, tail: Range) -> Range:
+        """Bounds on |x|^p·exp q over a half-line: by its first value, if it falls from there."""
+        self.spend(5)
+        outwards, start = (1, tail[0]) if tail[1] == mp.finf else (-1, tail[1])
+        size, rate = _scale(p, q, outwards)
+        if size.has(x) and mp.mpf_sign(self.range(rate, tail)[1]) <= 0:
+            return mp.fzero, self.range(size, (start, start))[1]
+        return self.range(size, tail)
 
     def search_with_symbols(self, expr: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> sp.Expr | None:
         finite = [end for end in (lower, upper) if not end.is_infinite]
@@ -512,10 +550,3 @@ class _Prover:
         if (weight * core).free_symbols <= {x}:
             return self.search(weight * core, a, b) is None
         return mp.mpf_sign(self.range(weight * core, self.cell(a, b))[0]) >= 0
-
-
-@lru_cache(maxsize=512)
-def _falling(term: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
-    """The exponentials and powers of x in a term, the rest, and the former's logarithmic slope."""
-    parts = [f for f in sp.Mul.make_args(term) if f.func is sp.exp or f.as_base_exp()[0] == x]
-    return sp.Mul(*parts), term / sp.Mul(*parts), sp.Add(*(f.diff(x) / f for f in parts))
