@@ -83,6 +83,8 @@ def test_a_wrong_sign_factor_or_last_digit_is_refuted_at_any_scale(scale, factor
         ((x - 3 * y) ** 2 >= TINY, {y: (1, 2)}),
         (exp(x) - 5 * x >= 5 - 5 * log(5) + TINY, None),
         (x < 10**20, None),
+        ((x**3 - 2) ** 2 > 0, None),
+        ((x - y) ** 2 + (x + y - 5) ** 2 >= R(1, 10**6), None),
         (eq(Min(p, 10**40), p), None),
         (bump(sp.Eq(x, sqrt(2))), None),
         (bump((x > 7 * p * q) & (x < 7 * p * q + TINY)), None),
@@ -107,6 +109,15 @@ def test_a_counterexample_is_exact_and_in_the_domain():
 def test_cancellation_refutes_nothing_true():
     assert hd.verify(eq(log(1 - Phi(x)), log(Phi(-x))), {x: (20, 30)})
     assert hd.verify(eq(10**200 * (sp.atan(p) + sp.atan(1 / p) - pi / 2), 0))
+
+
+def test_an_integral_without_a_formula_is_taken_by_quadrature(monkeypatch):
+    monkeypatch.setattr("hdsym.checking.verify.DOIT_SECONDS", 0)
+    first, second = (sp.Integral(sp.tanh(1 + x) ** k * phi(x), (x, -oo, oo)) for k in (1, 2))
+    assert hd.verify(eq(first, second)).status == "checked"  # the Nishimori identity
+    assert hd.verify(eq(first, second + TINY)).status == "refuted"
+    far = sp.Integral(phi(x - 100), (x, -oo, oo))
+    assert hd.verify(eq(far, 1)).status != "refuted"
 
 
 def test_assumptions_and_names_are_respected():

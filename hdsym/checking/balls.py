@@ -5,6 +5,7 @@ arguments, which is sound while that error is small; where it is not, more bits 
 """
 
 import functools
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -43,11 +44,15 @@ class Ball(NamedTuple):
         return not self.mid and not self.radius
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
+def _context(bits: int, thread: int) -> Any:
+    return mpmath.MPContext()
+
+
 def context(bits: int) -> Any:
     """A private mpmath context, so that the global precision is neither read nor changed."""
-    ctx = mpmath.MPContext()
-    ctx.prec = bits
+    ctx = _context(bits, threading.get_ident())
+    ctx.prec = bits  # mpmath raises it while it works, and may have been interrupted
     return ctx
 
 
@@ -86,6 +91,8 @@ class Evaluation:
             if abs(self(power.exp).mid) > 1000:  # sympy would write the number out
                 return False
         exact = expr.xreplace(self.point)
+        if exact.has(sp.CRootOf) and not exact.has(sp.Float, sp.Function, sp.NumberSymbol):
+            return bool(sp.minimal_polynomial(exact).is_Symbol)
         return not exact.has(sp.Float) and (exact == 0 or sp.expand(exact) == 0)
 
     def sign(self, expr: sp.Expr) -> int:
@@ -138,6 +145,8 @@ class Evaluation:
             return self._power(expr)
         if expr.is_Function:
             return self._function(expr)
+        if isinstance(expr, sp.Integral):
+            return self._integral(expr)
         return self._by_sympy(expr)
 
     def _sum(self, terms: list[Ball]) -> Ball:
@@ -209,14 +218,36 @@ class Evaluation:
             radius += 2 * max(abs(other - value) for other in moved)
         return self._rounded(value, radius)
 
-    def _by_sympy(self, expr: sp.Expr) -> Ball:
-        """Constants, integrals and rarer functions: the error is judged from two precisions."""
-        if expr.has(sp.Integral) and expr.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.Heaviside):
+    def _integral(self, expr: sp.Integral) -> Ball:
+        """By quadrature, whose error is only estimated."""
+        ctx, (variable, *ends), integrand = self.ctx, expr.limits[0], expr.function
+        if integrand.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.Heaviside, sp.sign, sp.floor):
             raise NotImplementedError(f"quadrature may miss a kink of {expr}: split the integral")
+        names = {getattr(f, "mpmath_name", type(f).__name__) for f in integrand.atoms(sp.Function)}
+        plain = all(hasattr(ctx, name) for name in names) and not integrand.has(sp.Integral, sp.Sum)
+        if len(expr.limits) > 1 or len(ends) != 2 or not plain:
+            raise NotImplementedError(
+                f"{expr} is not a single definite integral of known functions"
+            )
+        others = list(integrand.free_symbols - {variable})
+        space = {name: getattr(ctx, name) for name in dir(ctx) if not name.startswith("_")}
+        f = sp.lambdify([variable, *others], integrand, [space, "mpmath"], dummify=True, cse=True)
+        values = [self(symbol).mid for symbol in others]
+        a, b = (self(end).mid for end in ends)
+        cuts = sorted({a, b, *(c for c in (-8, 0, 8) if min(a, b) < c < max(a, b))}, reverse=a > b)
+        # mpmath's tolerance is absolute, so the integrand is scaled to size 1 first.
+        size = ctx.quad(lambda t: abs(f(t, *values)), cuts, maxdegree=2) or 1
+        value, error = ctx.quad(lambda t: f(t, *values) / size, cuts, error=True)
+        if not error < ctx.sqrt(self.unit):
+            raise NotImplementedError(f"quadrature of {expr} does not converge: split the integral")
+        return Ball(value * size, 100 * (error + self.unit) * size)
+
+    def _by_sympy(self, expr: sp.Expr) -> Ball:
+        """Constants, sums and rarer functions: the error is judged from two precisions."""
         exact, values = expr.subs(self.point) if expr.free_symbols else expr, []
         if exact in (sp.nan, sp.zoo):
             raise Undefined
-        for digits in (self.ctx.dps, self.ctx.dps + 10):
+        for digits in (self.ctx.dps, self.ctx.dps + 5):
             real, imaginary = exact.evalf(digits, strict=True).as_real_imag()
             if not (real.is_Number and imaginary.is_Number):
                 raise NotImplementedError(f"{expr} has no numerical value")

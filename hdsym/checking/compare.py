@@ -41,9 +41,9 @@ class Comparison:
 
     def at(self, point: Point, extras: tuple[int, ...]) -> tuple[Outcome, set[Any]]:
         """The outcome at the point, and the branches that the point lies on."""
-        outcome = Outcome.IMPRECISE
+        outcome, guard = Outcome.IMPRECISE, 8 if self.costly else 20
         for extra in extras[: 1 if self.costly else None]:
-            value = Evaluation({**point, **self.floats}, dps_to_prec(self.digits + 20) + extra)
+            value = Evaluation({**point, **self.floats}, dps_to_prec(self.digits + guard) + extra)
             try:
                 outcome, final = self._judge(value)
             except Undefined:

@@ -92,8 +92,8 @@ class Derivation:
 
     def show(self, reason: Any, value: T) -> T:
         """Display a formula, a list of them, or any object with `.latex()`, and return it."""
-        items = value if type(value) in (list, tuple) else [value]
-        self._add("shown", reason, body=[formula(item) for item in items])  # type: ignore[attr-defined]
+        items: Any = value if type(value) in (list, tuple) else [value]
+        self._add("shown", reason, body=[formula(item) for item in items])
         return value
 
     def define(self, reason: Any, name: Any, value: T) -> T:

@@ -45,7 +45,7 @@ def _maths(cluster: str) -> str:
     """One character with its accents, in LaTeX's maths mode."""
     if cluster.isascii() or cluster in _MATHS:
         return _MATHS.get(cluster, cluster)
-    base, *marks = unicodedata.normalize("NFD", cluster)
+    base, *marks = list(unicodedata.normalize("NFD", cluster))
     if marks and all(mark in _ACCENTS for mark in marks):
         return "".join(rf"\{_ACCENTS[m][1]}{{" for m in marks) + _maths(base) + "}" * len(marks)
     kind, name = unicodedata.decomposition(base), unicodedata.name(base, "").split()
@@ -66,7 +66,7 @@ def latex_text(text: str) -> str:
         cluster = match[0]
         if cluster in _TEXT or cluster.isascii():
             return _TEXT.get(cluster, cluster if cluster.isprintable() else " ")
-        base, *marks = unicodedata.normalize("NFD", cluster)
+        base, *marks = list(unicodedata.normalize("NFD", cluster))
         if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
             return rf"\{_ACCENTS[marks[0]][0]}{{{base}}}"
         return rf"\ensuremath{{{_maths(cluster)}}}"

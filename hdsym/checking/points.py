@@ -139,11 +139,13 @@ def _smooth_forms(expr: sp.Expr) -> Iterator[sp.Expr]:
 
 
 def exact_roots(expr: sp.Expr, symbol: sp.Symbol) -> list[sp.Expr] | None:
-    """The real roots of every branch, or None unless all are quadratic at most."""
+    """The real roots of every branch, or None unless all are small polynomials."""
     roots = []
     for count, form in enumerate(_smooth_forms(expr)):
         numerator = form.as_numer_denom()[0]
         if count > 32 or not numerator.is_polynomial(symbol):
+            return None
+        if any(power.exp.is_Integer and power.exp > 10 for power in numerator.atoms(sp.Pow)):
             return None
         polynomial = sp.Poly(numerator, symbol)
         if polynomial.degree() == 1:
@@ -152,7 +154,9 @@ def exact_roots(expr: sp.Expr, symbol: sp.Symbol) -> list[sp.Expr] | None:
             a, b, c = polynomial.all_coeffs()
             roots += [(-b + sign * sp.sqrt(b**2 - 4 * a * c)) / (2 * a) for sign in (1, -1)]
         elif polynomial.degree() > 2:
-            return None
+            if polynomial.degree() > 10 or not all(c.is_Rational for c in polynomial.coeffs()):
+                return None
+            roots += polynomial.real_roots()
     if any(root.is_real is None for root in roots):
         return None
     return [root for root in roots if root.is_real]
@@ -192,7 +196,7 @@ def _bracketed_roots(
 
 def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The derivative along the real line."""
-    real = {s: sp.Dummy(real=True) for s in expr.free_symbols}
+    real = {s: sp.Dummy(real=True) for s in expr.free_symbols | {symbol}}
     return expr.xreplace(real).diff(real[symbol]).xreplace({v: k for k, v in real.items()})
 
 
@@ -235,7 +239,7 @@ def sample(
     if not symbols:
         yield {}
         return
-    count = 8 if sparse else 4 if len(symbols) == 1 else 40
+    count = 5 if sparse else 4 if len(symbols) == 1 else 40
     draws = (domain.draw(rng, tame=k < 300 and (sparse or k % 2 == 0)) for k in range(600))
     drawn = list(itertools.islice(filter(None, draws), count))
     yield from drawn
@@ -294,3 +298,25 @@ def _distance(point: Point, breaking: Sequence[sp.Expr]) -> Any:
         with suppress(Undefined, Imprecise, NotImplementedError):
             total += at.ctx.mag(at(switch).mid) if at(switch).nonzero else -30
     return total
+
+
+def lowest(gap: sp.Expr, domain: Domain) -> Iterator[Point]:
+    """Where a descent in all symbols at once ends: a dip that no line of points may cross."""
+    from scipy.optimize import minimize
+
+    def exact(values: Iterable[float]) -> Point:
+        return dict(zip(domain.ranges, (sp.Rational(float(v)) for v in values), strict=True))
+
+    def height(values: Iterable[float]) -> float:
+        with suppress(Undefined, Imprecise):
+            if domain.contains(point := exact(values)):
+                return max(-1e300, min(1e300, float(Evaluation(point, 120)(gap).mid.real)))
+        return 1e300
+
+    rng = random.Random(1)
+    draws = filter(None, (domain.draw(rng, tame=True) for _ in range(10)))
+    starts = [[float(v) for v in point.values()] for point in draws]
+    if starts := [start for start in starts if max(map(abs, start)) < 1e100]:
+        options = {"maxfev": min(400, 100 * len(domain.ranges)), "xatol": 1e-9, "fatol": 1e300}
+        found = minimize(height, min(starts, key=height), method="Nelder-Mead", options=options)
+        yield from filter(domain.contains, [exact(found.x)])

@@ -90,8 +90,8 @@ def _branch(expr: sp.Basic, at: Evaluation) -> sp.Basic:
     if isinstance(expr, sp.sign | sp.Heaviside):
         return expr.func(at.sign(args[0]), *args[1:]) if args[0].is_real else expr
     if isinstance(expr, sp.Max | sp.Min):
-        order = functools.cmp_to_key(lambda a, b: at.sign(a - b))
-        return (max if isinstance(expr, sp.Max) else min)(args, key=order)
+        side = 1 if isinstance(expr, sp.Max) else -1
+        return functools.reduce(lambda a, b: a if at.sign(a - b) == side else b, args)
     return expr.func(*args)
 
 

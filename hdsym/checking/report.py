@@ -14,7 +14,7 @@ PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=22mm]{geometry}
 \usepackage{lmodern,amsmath,amssymb,booktabs,graphicx,xcolor}
 \setlength{\parindent}{0pt}\setlength{\parskip}{7pt}\setlength{\emergencystretch}{4em}
-\newsavebox{\fitbox}\newsavebox{\trialbox}
+\newsavebox{\fitbox}\newsavebox{\trialbox}\newlength{\plotwidth}
 \newcommand{\fit}[1]{{\sbox{\fitbox}{$\displaystyle #1$}\ifdim\wd\fitbox>.94\linewidth
   \resizebox{.94\linewidth}{!}{\usebox{\fitbox}}\else\usebox{\fitbox}\fi}}
 \newcommand{\formula}[2]{\sbox{\trialbox}{$\displaystyle #1$}\par\nopagebreak
@@ -22,7 +22,9 @@ PREAMBLE = r"""\documentclass[10pt]{article}
   $\displaystyle #2$\par}\else{\centering$\fit{#1}$\par}\fi}
 \newcommand{\how}[2]{\par\nopagebreak{\parskip=2pt\raggedleft\small\itshape\textcolor{#1}{#2}\par}}
 \newcommand{\plot}[2]{\begin{minipage}{\linewidth}\centering
-  \includegraphics[width=\linewidth,height=.5\textheight,keepaspectratio]{#1}\par
+  \settowidth{\plotwidth}{\includegraphics{#1}}%
+  \ifdim\plotwidth>\linewidth\setlength{\plotwidth}{\linewidth}\fi
+  \includegraphics[width=\plotwidth,height=.7\textheight,keepaspectratio]{#1}\par
   \small #2\end{minipage}}
 \begin{document}
 """

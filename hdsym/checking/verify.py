@@ -1,5 +1,7 @@
 """`verify`: prove a claim, check it to many digits, or refute it."""
 
+import itertools
+import math
 import numbers
 import time
 from collections import Counter
@@ -15,12 +17,12 @@ from hdsym.checking import proof
 from hdsym.checking.balls import Point
 from hdsym.checking.compare import EXTRA_BITS, LAST_RESORT_BITS, Comparison, Outcome, exact
 from hdsym.checking.deadline import within
-from hdsym.checking.points import Domain, Range, sample, slope, switches
+from hdsym.checking.points import Domain, Range, lowest, sample, slope, switches
 from hdsym.errors import InvalidInput
 
 MAX_DIGITS = 2000
 STATUSES = ("refuted", "undecided", "checked", "proved")  # a conjunction has its parts' first
-EXPAND_SECONDS, PROOF_SECONDS = 0.3, 1.0
+EXPAND_SECONDS, PROOF_SECONDS, DOIT_SECONDS = 0.3, 1.0, 4.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -159,7 +161,10 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int, end: float) -> Verdict
         return Verdict("undecided", "because a side is undefined")
     sides = sides.xreplace(floats)
     if sides.has(sp.Derivative, sp.Subs, sp.Limit, sp.Integral, sp.Sum, sp.Product):
-        sides = bounded((end - time.monotonic()) / 4, lambda: _carried_out(sides)) or sides
+        sides = (
+            bounded(min(DOIT_SECONDS, (end - time.monotonic()) / 2), lambda: _carried_out(sides))
+            or sides
+        )
     relation = claim.rel_op.replace("<", ">")
     test = Comparison(
         sides[0], relation, sides[1], {v: k for k, v in floats.items()}, min(digits, held)
@@ -170,7 +175,7 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int, end: float) -> Verdict
         test.lhs == test.rhs or bounded(EXPAND_SECONDS, lambda: proof.expands_to_zero(test.gap))
     ):
         return proved
-    verdict = bounded(end, lambda: _try_points(test, domain))
+    verdict = bounded(math.inf, lambda: _try_points(test, domain))
     if verdict is None:
         return Verdict("undecided", "because time ran out: raise `timeout`, or split the claim")
     if verdict.status == "refuted":
@@ -207,12 +212,17 @@ def _try_points(test: Comparison, domain: Domain) -> Verdict:
     slopes = {}
     if test.relation != "==" and not test.costly:  # an inequality fails first at a minimum
         slopes = {symbol: slope(test.gap.xreplace(rational), symbol) for symbol in domain.ranges}
+    if test.relation == ">" and test.gap.xreplace(rational).is_rational_function():
+        breaking.append(test.gap.xreplace(rational))
+    points = sample(domain, breaking, slopes, sparse=test.costly)
+    if len(slopes) > 1:
+        points = itertools.chain(points, lowest(test.gap.xreplace(rational), domain))
     results: list[tuple[Point, Outcome, set[Any]]] = []
     try:
-        for point in sample(domain, breaking, slopes, sparse=test.costly):
+        for point in points:
             results.append((point, *_at(test, domain, point, EXTRA_BITS)))
             if results[-1][1] is Outcome.FAILS:
-                return _refuted(point)
+                return _refuted(_simplest(test, domain, point))
         if not results:
             raise InvalidInput(
                 "found no point that is in the domain and meets the symbols' assumptions: "
@@ -235,6 +245,16 @@ def _try_points(test: Comparison, domain: Domain) -> Verdict:
     count = sum(outcome is Outcome.HOLDS for _, outcome, _ in results)
     where = f" at {count} point{'s' * (count > 1)}" if domain.ranges else ""
     return Verdict("checked", f"to {test.digits} digits{where}", test.digits)
+
+
+def _simplest(test: Comparison, domain: Domain, point: Point) -> Point:
+    """A counterexample with shorter numbers, if there is one nearby."""
+    for limit in (1, 10, 1000) if all(v.is_Rational for v in point.values()) else ():
+        near = {symbol: value.limit_denominator(limit) for symbol, value in point.items()}
+        with suppress(NotImplementedError):
+            if domain.contains(near) and _at(test, domain, near, (0,))[0] is Outcome.FAILS:
+                return near
+    return point
 
 
 def _at(
