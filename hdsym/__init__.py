@@ -1,6 +1,43 @@
 """Symbolic and numeric derivations in high-dimensional inference."""
 
-from hdsym.checking.derivation import Derivation as Derivation
-from hdsym.checking.derivation import StepFailed as StepFailed
-from hdsym.checking.report import write_report as write_report
-from hdsym.checking.verify import verify as verify
+from hdsym.checking.derivation import Derivation, StepFailed
+from hdsym.checking.report import write_report
+from hdsym.checking.verify import verify
+from hdsym.convex.catalogue import (
+    Absolute,
+    Box,
+    ElasticNet,
+    EpsilonInsensitive,
+    Huber,
+    LogCosh,
+    Pinball,
+    Power,
+    Quadratic,
+)
+from hdsym.convex.function import Convex, ConvexFunction
+from hdsym.errors import (
+    AccuracyError,
+    HdsymError,
+    InvalidInput,
+    NoClosedForm,
+    NoSolution,
+    NotConvex,
+)
+from hdsym.laws.catalogue import (
+    BernoulliGaussian,
+    Cauchy,
+    Discrete,
+    Distribution,
+    Gaussian,
+    Laplace,
+    Logistic,
+    Mixture,
+    PointMass,
+    Rademacher,
+    StudentT,
+    Uniform,
+)
+from hdsym.laws.law import Law
+from hdsym.symbolic.special import Phi, phi, x
+from hdsym.theory.problem import Problem
+from hdsym.theory.solution import Solution

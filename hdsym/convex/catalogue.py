@@ -1,0 +1,136 @@
+"""The catalogue of convex functions. An entry states its definition; all else is derived."""
+
+import math
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.convex.curve import Curve
+from hdsym.convex.function import ConvexFunction
+from hdsym.convex.layout import Form
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import placeholders
+from hdsym.numeric.inputs import EXTENDED, NON_NEGATIVE, POSITIVE, Range, Value, read, require, show
+from hdsym.symbolic.special import x
+
+_A, _B = placeholders(["real", "real"])
+(_P,) = placeholders(["positive"])
+
+
+class _Entry(ConvexFunction):
+    def _set(self, allowed: Range, **given: Value) -> list:
+        """Check the parameters, which come in the order of the form's."""
+        free: list = []
+        for name, value in given.items():
+            given[name] = read(value, name, allowed, free)
+        vars(self).update(_given=given, _values=tuple(given.values()), _free=free)
+        return free
+
+
+class Quadratic(_Entry):
+    """weight·x²/2."""
+
+    _form = Form(_A * x**2 / 2, (_A,))
+
+    def __init__(self, weight: Value = 1) -> None:
+        self._set(NON_NEGATIVE, weight=weight)
+
+
+class Absolute(_Entry):
+    """weight·|x|."""
+
+    _form = Form(_A * abs(x), (_A,))
+
+    def __init__(self, weight: Value = 1) -> None:
+        self._set(NON_NEGATIVE, weight=weight)
+
+
+class ElasticNet(_Entry):
+    """l1·|x| + l2·x²/2."""
+
+    _form = Form(_A * abs(x) + _B * x**2 / 2, (_A, _B))
+
+    def __init__(self, l1: Value, l2: Value) -> None:
+        self._set(NON_NEGATIVE, l1=l1, l2=l2)
+
+
+class Huber(_Entry):
+    """x²/2 up to |x| = delta, and linear beyond."""
+
+    _form = Form(sp.Piecewise((x**2 / 2, abs(x) <= _P), (_P * abs(x) - _P**2 / 2, True)), (_P,))
+
+    def __init__(self, delta: Value) -> None:
+        self._set(POSITIVE, delta=delta)
+
+
+class Pinball(_Entry):
+    """tau·x above 0 and (tau − 1)·x below: the loss of the quantile tau."""
+
+    _form = Form(sp.Piecewise((_P * x, x > 0), ((_P - 1) * x, True)), (_P,))
+
+    def __init__(self, tau: Value) -> None:
+        self._set(Range(0, 1, (), "strictly between 0 and 1"), tau=tau)
+
+
+class EpsilonInsensitive(_Entry):
+    """max(|x| − epsilon, 0)."""
+
+    _form = Form(sp.Max(abs(x) - _A, 0), (_A,))
+
+    def __init__(self, epsilon: Value) -> None:
+        self._set(NON_NEGATIVE, epsilon=epsilon)
+
+
+class LogCosh(_Entry):
+    """log cosh x."""
+
+    _form = Form(sp.log(sp.cosh(x)), ())
+
+    def __init__(self) -> None:
+        self._set(POSITIVE)
+
+
+class Power(_Entry):
+    """|x|^p / p, for p ≥ 1."""
+
+    _form = Form(abs(x) ** _P / _P, (_P,))
+
+    def __init__(self, p: Value) -> None:
+        self._set(Range(1, math.inf, (1,), "at least 1 and finite"), p=p)
+
+
+class Box(_Entry):
+    """0 between the ends and ∞ outside. The ends may be infinite or equal."""
+
+    _forms: Any = {  # by which ends are finite
+        (low, high): Form(
+            sp.Piecewise((0, ((x >= _A) | (not low)) & ((x <= _B) | (not high))), (sp.oo, True)),
+            (_A, _B),
+        )
+        for low in (False, True)
+        for high in (False, True)
+    }
+
+    def __init__(self, lower: Value, upper: Value) -> None:
+        free = self._set(EXTENDED, lower=lower, upper=upper)
+        lower, upper = self._values
+        finite = [
+            np.asarray(end != side * math.inf, bool) for end, side in ((lower, -1), (upper, 1))
+        ]
+        message = f"Box needs lower ≤ upper, with a finite point between, not {show(lower)} and {show(upper)}."
+        require(np.all(lower != math.inf) and np.all(upper != -math.inf), message, free)
+        if finite[0].any() and finite[1].any():
+            require(lower <= upper, message, free)
+        if all(side.all() or not side.any() for side in finite):
+            sides = tuple(bool(side.all()) for side in finite)
+            values = tuple(
+                end if side else 0 for end, side in zip(self._values, sides, strict=True)
+            )
+            vars(self).update(_form=self._forms[sides], _values=values)
+
+    def bind(self, ar: Arithmetic) -> Curve:
+        if self._form:
+            return super().bind(ar)
+        ar.single()  # a sweep with infinite ends among finite ones
+        return Box(*map(ar.pick, self._values)).bind(ar)

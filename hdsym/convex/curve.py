@@ -1,0 +1,355 @@
+"""A convex function with its parameters as numbers, as the solvers use it.
+
+A curve need give only its value, slopes and knots. The proximal map, the envelope and the
+conjugate then follow by root-finding; a piecewise quadratic has them as formulas.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hdsym.convex.layout import Layout
+from hdsym.errors import NoClosedForm
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.features import features, growth
+from hdsym.numeric.kits import multi
+from hdsym.numeric.quadrature import Mark
+from hdsym.numeric.roots import invert
+from hdsym.symbolic.special import x
+
+Split = tuple[Any, Any, Any, Any]
+
+
+class Curve(ABC):
+    """Methods take and give arrays, unless they give a value with its error."""
+
+    quadratic = False  # piecewise quadratic, with formulas for everything
+
+    def __init__(self, ar: Arithmetic, function: Any) -> None:
+        self.ar, self.function = ar, function
+
+    @property
+    @abstractmethod
+    def knots(self) -> list[tuple]:
+        """The position, left slope and right slope of each change of formula or end of the domain."""
+
+    @abstractmethod
+    def features(self) -> list[Mark]:
+        """The places and widths over which the slope changes, in u. A singular knot has width 0."""
+
+    @abstractmethod
+    def slopes(self, u: Any) -> tuple[Any, Any]:
+        """f′ and f″, between the knots."""
+
+    @abstractmethod
+    def slope_error(self, u: Any) -> Any:
+        """A bound on the error of f′."""
+
+    @abstractmethod
+    def evaluate(self, u: Any) -> tuple[Any, Any]:
+        """f(u) and its error."""
+
+    @abstractmethod
+    def growth(self, side: int) -> float:
+        """The power with which f′ grows to the left (−1) or right (1); inf at a wall."""
+
+    def value(self, u: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.evaluate(u)[0] + np.zeros(np.shape(u), self.ar.kit.dtype)
+
+    @property
+    def domain(self) -> tuple:
+        knots = self.knots
+        lower = knots[0][0] if knots and knots[0][1] == -math.inf else -math.inf
+        return lower, knots[-1][0] if knots and knots[-1][2] == math.inf else math.inf
+
+    @cached_property
+    def rough(self) -> "Curve":
+        """The same function in floats, which gives mpmath its starting points."""
+        return self.function.bind(self.ar.at(None))
+
+    def stiffness(self, scale: Any) -> Any:
+        """A rough curvature over that scale, from which a solver may start."""
+        lower, upper = self.domain
+        centre = min(
+            max(0, lower + min(scale, (upper - lower) / 2)), upper - min(scale, (upper - lower) / 2)
+        )
+        reach = min(scale, (centre - lower) / 2, (upper - centre) / 2)
+        with np.errstate(all="ignore"):
+            left, right = self.slopes(self.ar.vector([centre - reach, centre + reach]))[0]
+        return (
+            float(right - left) / (2 * reach) if reach > 0 and 0 < right - left < math.inf else 0.0
+        )
+
+    def marks(self, step: Any) -> list[Mark]:
+        """Where the proximal map has features, in y."""
+        marks = [
+            (at + step * s, math.inf)
+            for at, *slopes in self.knots
+            for s in slopes
+            if abs(s) < math.inf
+        ]
+        for at, width in self.features():
+            around = self.ar.vector([at - width, at, at + width])
+            with np.errstate(all="ignore"):
+                images = around + step * self.slopes(around)[0]
+            if width == 0:
+                marks += [
+                    (at + step * s, 0)
+                    for k in self.knots
+                    if k[0] == at
+                    for s in k[1:]
+                    if abs(s) < math.inf
+                ]
+            elif abs(images[1]) < math.inf:
+                marks.append(
+                    (
+                        images[1],
+                        min((w for w in abs(np.diff(images)) if 0 < w < math.inf), default=width),
+                    )
+                )
+        return marks
+
+    def split(self, y: Any, step: Any) -> Split:
+        """The proximal map P (12), the rest y − P, and the derivatives of both."""
+        kit = self.ar.kit.array
+        with np.errstate(all="ignore"):
+            u, flat = self._solve(1, step, y)
+            first, second = self.slopes(u)
+            bend = np.where(flat, math.inf, step * second)
+            rest = np.where(bend < 1, step * first, y - u)
+            kept = kit.div(1, 1 + bend)
+            return u, rest, kept, np.where(bend < 1, bend * kept, 1 - kept)
+
+    def _solve(self, own: int, step: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The u with own·u + step·∂f(u) ∋ target, and where that is a knot."""
+        kit = self.ar.kit.array
+        shape = np.broadcast_shapes(np.shape(target), np.shape(step))
+        y, step = (
+            a.ravel() for a in np.broadcast_arrays(self.ar.vector(target), self.ar.vector(step))
+        )
+        lower, upper = np.full((2, len(y)), [[-math.inf], [math.inf]], kit.dtype)
+        flat, u = np.zeros(len(y), bool), y * math.nan
+        for at, left, right in self.knots:
+            below, above = y < own * at + step * left, y > own * at + step * right
+            here = ~(below | above) & (y == y)
+            lower, upper = (
+                np.where(above, np.maximum(lower, at), lower),
+                np.where(below, np.minimum(upper, at), upper),
+            )
+            u[here], flat = at, flat | (here & (left != right))
+        rows = np.flatnonzero((u != u) & (y == y))
+        y, step, lower, upper = y[rows], step[rows], lower[rows], upper[rows]
+        start = own * y
+        if not kit.tiny:
+            start = kit.number(self.rough._solve(own, step.astype(float), y.astype(float))[0])
+        between = np.where(
+            upper < math.inf,
+            np.where(lower > -math.inf, (lower + upper) / 2, upper - 1 - abs(upper)),
+            np.where(lower > -math.inf, lower + 1 + abs(lower), 0),
+        )
+        start = np.where((start > lower) & (start < upper), start, between)
+
+        def excess(u: np.ndarray, index: np.ndarray) -> tuple:
+            first, second = self.slopes(u)
+            return own * u + step[index] * first - y[index], own + step[index] * second
+
+        u[rows] = invert(kit, excess, start, lower, upper, 2 * kit.eps * abs(y))
+        return u.reshape(shape), flat.reshape(shape)
+
+    def _numeric(self) -> None:
+        if self.ar.symbolic:
+            raise NoClosedForm(
+                f"{self.function} is not piecewise quadratic, so this has no closed form. Give numbers to get its values."
+            )
+
+    def prox(self, y: Any, step: Any) -> tuple[Any, Any]:
+        self._numeric()
+        u, _, kept, _ = self.split(y, step)
+        eps = self.ar.kit.eps
+        moved = np.where(kept > 0, kept * (8 * eps * abs(y) + step * self.slope_error(u)), 0)
+        return _unboxed(u, 16 * eps * abs(u) + moved)
+
+    def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
+        """(13). It is stationary in the minimiser, whose error therefore does not count."""
+        self._numeric()
+        u, rest, _, _ = self.split(y, step)
+        value, error = self.evaluate(u)
+        pull = rest * rest / (2 * step)
+        return _unboxed(value + pull, error + 16 * self.ar.kit.eps * (pull + abs(rest * y) / step))
+
+    def conjugate(self, y: Any) -> tuple[Any, Any]:
+        self._numeric()
+        u, _ = self._solve(0, 1, y)
+        value, error = self.evaluate(u)
+        return _unboxed(y * u - value, error + 16 * self.ar.kit.eps * abs(y * u))
+
+
+def _unboxed(value: Any, error: Any) -> tuple[Any, Any]:
+    return np.asarray(value)[()], np.asarray(error)[()]
+
+
+class FormCurve(Curve):
+    """A function with an expression."""
+
+    def __init__(self, ar: Arithmetic, function: Any, layout: Layout, numbers: Sequence) -> None:
+        self.ar, self.function, self.layout, self.numbers = ar, function, layout, numbers
+        self.quadratic = layout.quadratic
+        if not layout.quadratic and ar.sweep and function._free:
+            ar.single()
+
+    @cached_property
+    def knots(self) -> list[tuple]:
+        table = self.layout.knot_table.on(self.ar.kit)(*self.numbers)
+        return [table[i : i + 3] for i in range(0, len(table), 3)]
+
+    def features(self) -> list[Mark]:
+        if self.quadratic:
+            return []
+        values = dict(zip(self.layout.parameters, self.numbers, strict=True))
+        ends = sorted({*self.domain, *(knot[0] for knot in self.knots)})
+        marks = [
+            (knot[0], 0)
+            for knot, singular in zip(self.knots, self.layout.singular, strict=True)
+            if singular
+        ]
+        for piece, lower, upper in zip(self.layout.pieces, ends, ends[1:], strict=False):
+            marks += [
+                tuple(map(self.ar.kit.number, mark))
+                for mark in features(piece.expr, float(lower), float(upper), values)
+            ]  # type: ignore[misc]
+        return marks
+
+    def slopes(self, u: Any) -> tuple[Any, Any]:
+        kernel, zero = self.layout.slopes, np.zeros(np.shape(u), self.ar.kit.dtype)
+        first, second = (
+            np.asarray(v + zero) for v in kernel.on(self.ar.kit.array)(u, *self.numbers)
+        )
+        if self.ar.kit.tiny and (lost := np.isnan(first + second) & np.isfinite(u)).any():
+            # An expression such as exp(u)/(exp(u) + 2) overflows where its value is plain.
+            kit = multi(30)
+            first[lost], second[lost] = kernel.on(kit)(*map(kit.number, (u[lost], *self.numbers)))
+        return first, second
+
+    def slope_error(self, u: Any) -> Any:
+        return self.ar.evaluate(self.layout.slopes, u, *self.numbers)[1][0]
+
+    def evaluate(self, u: Any) -> tuple[Any, Any]:
+        return self._formula(self.layout.value, u)
+
+    def _formula(self, kernel: Any, *first: Any) -> tuple[Any, Any]:
+        (value,), (error,) = self.ar.evaluate(kernel, *first, *self.numbers)
+        return value, error
+
+    def growth(self, side: int) -> float:
+        if abs(self.domain[side > 0]) < math.inf:
+            return math.inf
+        values = dict(zip(self.layout.parameters, self.numbers, strict=True))
+        return max(
+            0,
+            growth(self.layout.pieces[-(side > 0)].expr.diff(x), values, side * math.inf, side)[0],
+        )
+
+    def stiffness(self, scale: Any) -> Any:
+        if not self.quadratic:
+            return super().stiffness(scale)
+        return self.layout.stiffness.on(self.ar.kit)(scale, *self.numbers)[0]
+
+    def split(self, y: Any, step: Any) -> Split:
+        if not self.quadratic:
+            return super().split(y, step)
+        zero = 0 * y
+        return tuple(
+            v + zero for v in self.layout.split.on(self.ar.kit.array)(y, step, *self.numbers)
+        )  # type: ignore[return-value]
+
+    def prox(self, y: Any, step: Any) -> tuple[Any, Any]:
+        return self._formula(self.layout.prox, y, step) if self.quadratic else super().prox(y, step)
+
+    def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
+        return (
+            self._formula(self.layout.envelope, y, step)
+            if self.quadratic
+            else super().envelope(y, step)
+        )
+
+    def conjugate(self, y: Any) -> tuple[Any, Any]:
+        """Beyond the range of the slopes it is ∞. At its ends the error is: see `conjugate_at_edge`."""
+        if self.ar.symbolic:
+            return (
+                self._formula(self.layout.conjugate, y) if self.quadratic else super().conjugate(y)
+            )
+        kit = self.ar.kit
+        ends, errors = self.ar.evaluate(self.layout.slope_range, *self.numbers)
+        beyond = (y < ends[0]) | (y > ends[1])
+        edge = [
+            abs(y - end) <= error + 2 * kit.eps * abs(y)
+            for end, error in zip(ends, errors, strict=True)
+        ]
+        if self.quadratic:
+            value, error = self._formula(self.layout.conjugate, y)
+        else:
+            inner = kit.where(beyond | edge[0] | edge[1], math.nan, y)
+            value, error = super().conjugate(inner)
+        return kit.where(beyond, math.inf, value), kit.where(
+            edge[0] | edge[1], math.inf, kit.where(beyond, 0, error)
+        )
+
+    def conjugate_at_edge(self, y: Any) -> Any:
+        """The exact conjugate at an exact y that rounding cannot tell from an end of the range."""
+        if self.quadratic:
+            return self.conjugate(y)[0]
+        least, greatest = self.layout.slope_range.substituted(*self.numbers)
+        table = dict(zip(self.layout.parameters, self.numbers, strict=True))
+        if y in (least, greatest):
+            return self.layout.conjugate_at_edge(1 if y == greatest else -1, table)
+        return None if least < y < greatest else math.inf
+
+
+class SumCurve(Curve):
+    """A weighted sum of curves, not all of which have an expression."""
+
+    def __init__(self, ar: Arithmetic, function: Any, terms: list[tuple[Any, Curve]]) -> None:
+        super().__init__(ar, function)
+        self.terms = terms
+
+    @cached_property
+    def knots(self) -> list[tuple]:
+        lower, upper = (
+            max(c.domain[0] for _, c in self.terms),
+            min(c.domain[1] for _, c in self.terms),
+        )
+        knots = []
+        for at in sorted({k[0] for _, c in self.terms for k in c.knots if lower <= k[0] <= upper}):
+            sides = 0
+            for weight, curve in self.terms:
+                own = [k[1:] for k in curve.knots if k[0] == at] or [
+                    curve.slopes(self.ar.vector([at, at]))[0]
+                ]
+                sides = sides + weight * self.ar.vector(own[0])
+            knots.append((at, *sides))  # type: ignore[misc]
+        return knots
+
+    def features(self) -> list[Mark]:
+        return [mark for _, curve in self.terms for mark in curve.features()]
+
+    def slopes(self, u: Any) -> tuple[Any, Any]:
+        return tuple(sum(weight * np.array(curve.slopes(u)) for weight, curve in self.terms))  # type: ignore[arg-type, return-value]
+
+    def slope_error(self, u: Any) -> Any:
+        return sum(weight * curve.slope_error(u) for weight, curve in self.terms)
+
+    def evaluate(self, u: Any) -> tuple[Any, Any]:
+        pairs = [(weight, *curve.evaluate(u)) for weight, curve in self.terms]
+        return sum(w * value for w, value, _ in pairs), sum(w * error for w, _, error in pairs)
+
+    def growth(self, side: int) -> float:
+        return max(curve.growth(side) for _, curve in self.terms)
+
+    def split(self, y: Any, step: Any) -> Split:
+        (weight, curve), *others = self.terms
+        return super().split(y, step) if others else curve.split(y, weight * step)

@@ -1,0 +1,245 @@
+"""What every convex function offers, and how functions combine."""
+
+import math
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+
+from hdsym.convex.curve import Curve, FormCurve, SumCurve
+from hdsym.convex.layout import Form, combined, form_of
+from hdsym.errors import InvalidInput
+from hdsym.numeric.answer import Digits, answer, check
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import lift, placeholders
+from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, REAL, Frozen, Value, exact, read, show
+from hdsym.numeric.kits import FLOATS
+from hdsym.symbolic import parse
+from hdsym.symbolic.special import x
+
+
+class ConvexFunction(Frozen):
+    """A convex function of one variable, for use as a loss or a penalty.
+
+    One with an expression has a `_form`, and `_values` for the form's parameters.
+    """
+
+    _form: Form | None = None
+    _values: tuple = ()
+    __array_ufunc__ = None  # so that array * f is a sweep of weights
+
+    def bind(self, ar: Arithmetic) -> Curve:
+        numbers = tuple(map(ar.number, self._values))
+        return FormCurve(ar, self, self._form.cases.select(ar, self._values, numbers), numbers)  # type: ignore[union-attr]
+
+    def curve(self) -> Curve:
+        """The function in floats, without the checks of accuracy: for solvers on data."""
+        if self._free:
+            raise InvalidInput(
+                f"{self} has a symbol or an array among its parameters. Give plain numbers."
+            )
+        return self.bind(Arithmetic(FLOATS))
+
+    def __call__(self, x: Value, *, digits: Digits = None, errors: str = "raise") -> Any:
+        """The value at x: inf outside the domain."""
+        return self._answer(self._value, x, None, digits, errors)
+
+    def _value(self, ar: Arithmetic, u: Any) -> tuple:
+        if ar.symbolic and self._form and u.free_symbols:
+            table = dict(zip(self._form.parameters, map(ar.number, self._values), strict=True))
+            return self._form.expr.xreplace(table | {x: u}), 0
+        return self.bind(ar).evaluate(u)
+
+    def prox(
+        self, x: Value, step: Value = 1, *, digits: Digits = None, errors: str = "raise"
+    ) -> Any:
+        """The proximal map (12): the u that minimises (u − x)²/(2 step) + f(u)."""
+        return self._answer(lambda ar, *at: self.bind(ar).prox(*at), x, step, digits, errors)
+
+    def envelope(
+        self, x: Value, step: Value = 1, *, digits: Digits = None, errors: str = "raise"
+    ) -> Any:
+        """The Moreau envelope (13): the minimum of (u − x)²/(2 step) + f(u)."""
+        return self._answer(lambda ar, *at: self.bind(ar).envelope(*at), x, step, digits, errors)
+
+    def conjugate(self, x: Value, *, digits: Digits = None, errors: str = "raise") -> Any:
+        """The convex conjugate: the supremum of x u − f(u)."""
+
+        def compute(ar: Arithmetic, y: Any) -> tuple:
+            curve = self.bind(ar)
+            value, error = curve.conjugate(y)
+            if isinstance(curve, FormCurve) and not (ar.symbolic or ar.sweep) and error == math.inf:
+                exactly = ar.exactly()
+                edge = self.bind(exactly).conjugate_at_edge(exactly.number(read(x, "x", REAL, [])))  # type: ignore[attr-defined]
+                return (value, error) if edge is None else (ar.kit.number(edge), 0)
+            return value, error
+
+        return self._answer(compute, x, None, digits, errors)
+
+    def _answer(
+        self, compute: Callable, at: Value, step: Value, digits: Digits, errors: str
+    ) -> Any:
+        free = list(self._free)
+        given = [
+            read(at, "x", REAL, free),
+            *([] if step is None else [read(step, "step", POSITIVE, free)]),
+        ]
+
+        def attempt(ar: Arithmetic) -> tuple:
+            value, error = compute(ar, *map(ar.number, given))
+            return [value], [error]
+
+        return answer(attempt, free, digits, errors)[0]
+
+    def subs(self, values: Mapping[Any, Value]) -> "ConvexFunction":
+        """The function with values for its symbols, which are matched by name."""
+        return type(self)(
+            **{name: substitute(value, values) for name, value in self._given.items()}
+        )
+
+    def __add__(self, other: Any) -> "ConvexFunction":
+        return (
+            self
+            if isinstance(other, int) and other == 0
+            else Sum(((1, self), (1, as_convex(other))))
+        )
+
+    def __radd__(self, other: Any) -> "ConvexFunction":
+        return self if isinstance(other, int) and other == 0 else as_convex(other) + self
+
+    def __mul__(self, weight: Value) -> "ConvexFunction":
+        return Sum(((weight, self),))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Value) -> "ConvexFunction":
+        divisor = read(divisor, "A divisor", POSITIVE, [])
+        return self * (1 / divisor if hasattr(divisor, "shape") else 1 / exact(divisor))
+
+    def _repr_latex_(self) -> str | None:
+        if self._form is None or any(hasattr(item, "shape") for item in self._free):
+            return None
+        return rf"$\displaystyle x \mapsto {sp.latex(self(x))}$"
+
+
+def substitute(value: Any, values: Mapping[Any, Value]) -> Any:
+    """A parameter, or a nest of them, with values for the symbols of those names."""
+    if isinstance(value, ConvexFunction):
+        return value.subs(values)
+    if isinstance(value, tuple):
+        return tuple(substitute(item, values) for item in value)
+    if not isinstance(value, sp.Expr):
+        return value
+    by_name = {str(name): given for name, given in values.items()}
+    if value.is_Symbol:
+        return by_name.get(value.name, value)
+    table = {
+        s: read(by_name[s.name], s.name, REAL, []) for s in value.free_symbols if s.name in by_name
+    }
+    return value.xreplace({symbol: exact(number) for symbol, number in table.items()})
+
+
+class Sum(ConvexFunction):
+    """A sum of convex functions with weights that are not negative."""
+
+    def __init__(self, terms: tuple[tuple[Value, ConvexFunction], ...]) -> None:
+        free: list = []
+        flat = [
+            t for w, f in terms for t in (f.terms if type(f) is Sum and _is_one(w) else [(w, f)])
+        ]
+        terms = tuple(
+            (read(w, "The weight of a convex function", NON_NEGATIVE, free), f) for w, f in flat
+        )
+        vars(self).update(
+            _given={"terms": terms}, _free=free + [item for _, f in terms for item in f._free]
+        )
+        if all(f._form for _, f in terms):
+            values = tuple(
+                v for w, f in terms for v in (f._values if _is_one(w) else (w, *f._values))
+            )
+            vars(self).update(
+                _form=combined(*((not _is_one(w), f._form) for w, f in terms)), _values=values
+            )
+
+    def bind(self, ar: Arithmetic) -> Curve:
+        if self._form:
+            return super().bind(ar)
+        if self._free:
+            ar.single()
+        return SumCurve(ar, self, [(ar.number(weight), f.bind(ar)) for weight, f in self.terms])
+
+    def __repr__(self) -> str:
+        def term(weight: Value, f: ConvexFunction) -> str:
+            factor = f"({weight})" if isinstance(weight, sp.Add) else show(weight)
+            return (
+                repr(f)
+                if _is_one(weight)
+                else f"{factor}*({f})"
+                if type(f) is Sum
+                else f"{factor}*{f}"
+            )
+
+        return " + ".join(term(*pair) for pair in self.terms)
+
+
+def _is_one(weight: Value) -> bool:
+    return type(weight) is int and weight == 1
+
+
+class Convex(ConvexFunction):
+    """A typed function: text in x, or a sympy expression. Its convexity is proved, or it is refused."""
+
+    def __init__(self, expression: Any, values: Mapping[Any, Value] | None = None) -> None:
+        expr, form, defaults = _typed(parse.expression(expression))
+        free: list = []
+        given = tuple(read(substitute(v, values or {}), str(v), REAL, free) for v in defaults)
+        vars(self).update(
+            _given={"expression": expr, "values": values}, _free=free, _form=form, _values=given
+        )
+        check(self.bind, free)
+
+    def subs(self, values: Mapping[Any, Value]) -> ConvexFunction:
+        earlier = {name: substitute(value, values) for name, value in (self.values or {}).items()}
+        names = {symbol.name for symbol in self.expression.free_symbols - {x}}
+        return Convex(
+            self.expression, {str(k): v for k, v in values.items() if str(k) in names} | earlier
+        )
+
+    def __repr__(self) -> str:
+        text = f"Convex('{self.expression}')"
+        return (
+            f"{text}.subs({{{', '.join(f'{k!r}: {show(v)}' for k, v in self.values.items())}}})"
+            if self.values
+            else text
+        )
+
+
+@lru_cache(maxsize=1024)
+def _typed(expr: sp.Expr) -> tuple[sp.Expr, Form, tuple]:
+    """The form of an expression. The weights of its terms are parameters, so new ones cost little."""
+    if not expr.has(x) and expr.free_symbols:
+        raise InvalidInput(
+            f"{expr} does not depend on x. Write a convex function in the variable x."
+        )
+    shape, parameters, values = lift(expr)
+    terms = [term.as_coeff_Mul() for term in sp.Add.make_args(shape)]
+    terms.sort(key=lambda term: sp.default_sort_key(term[1]))
+    if all(weight.is_positive and weight.is_finite for weight, _ in terms):
+        weights = placeholders(["positive"] * len(terms), len(parameters))
+        shape = sp.Add(*(weight * rest for weight, (_, rest) in zip(weights, terms, strict=True)))
+        parameters, values = (
+            parameters + weights,
+            values + tuple(Fraction(w.p, w.q) for w, _ in terms),
+        )
+    return expr, form_of(shape, parameters, True), values
+
+
+def as_convex(f: Any) -> ConvexFunction:
+    """A convex function, from one or from what stands for one."""
+    if isinstance(f, ConvexFunction):
+        return f
+    if isinstance(f, type) and issubclass(f, ConvexFunction):
+        raise InvalidInput(f"{f.__name__} is a class. Call it, as in {f.__name__}(...).")
+    return Convex(f)

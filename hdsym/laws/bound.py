@@ -1,0 +1,214 @@
+"""A law with its parameters as numbers of one arithmetic, and its scalar channel y = u + √q z."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.laws.density import Density
+from hdsym.laws.posterior import Posterior, blurred, mixed, of_atom, of_density, of_samples
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import Value
+from hdsym.numeric.quadrature import Mark, Nodes, integrate
+
+
+class Samples:
+    """Equally likely places of an atom, in rising order."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = np.sort(values)
+
+
+class Part(NamedTuple):
+    """One term of a mixture: location + scale × (a draw from `family`) + Gaussian blur.
+
+    Without a family it is an atom, so a Gaussian is a blurred atom. The weight is the product of
+    `weights`, and the variance of the blur the sum of `blurs`: both are done at the precision asked.
+    """
+
+    location: Value = 0
+    blurs: tuple = ()
+    family: Any = None
+    scale: Value = 1
+    values: tuple = ()
+    weights: tuple = ()
+
+
+class Component(NamedTuple):
+    """A part in numbers. The location of samples is their array."""
+
+    weight: Any
+    location: Any
+    blur: Any
+    density: Density | None
+    scale: Any
+    numbers: Sequence
+    part: Part
+
+    @property
+    def sampled(self) -> bool:
+        return type(self.part.location) is Samples
+
+    @property
+    def centred(self) -> bool:
+        return type(self.part.location) is int and self.part.location == 0
+
+
+class BoundLaw:
+    """The components of a law. At one point, those of weight zero are left out."""
+
+    def __init__(self, ar: Arithmetic, parts: Sequence[Part]) -> None:
+        self.ar, self.components = ar, []
+        number = ar.number
+        for part in parts:
+            location, blurs, family, scale, values, weights = part
+            weight, blur, density, numbers = number(1), number(0), None, ()
+            for factor in weights:
+                weight = weight * number(factor)
+            if weights and not ar.sweep and weight == 0:
+                continue
+            for term in blurs:
+                blur = blur + number(term)
+            if family:
+                numbers = tuple(map(number, values))
+                density = family.cases.select(ar, values, numbers)
+            location = self._samples(location) if type(location) is Samples else number(location)
+            self.components.append(
+                Component(weight, location, blur, density, number(scale), numbers, part)
+            )
+
+    def _samples(self, samples: Samples) -> Any:
+        self.ar.single()
+        return samples if self.ar.symbolic else self.ar.kit.array.number(samples.values)
+
+    @cached_property
+    def atoms(self) -> list[Component]:
+        """The components that have no density."""
+        self.ar.single()
+        return [c for c in self.components if c.density is None and c.blur == 0]
+
+    def posterior(self, nodes: Nodes, q: Any, careful: bool = False) -> Posterior:
+        """What y at the nodes tells of u. `q` is a number, or a column with a row for each panel.
+
+        With q = 0 it gives the density and its score, without the atoms. `careful` bounds the
+        rounding at each node, which an integral can see for itself.
+        """
+        ar, posteriors, unsmoothed = self.ar, [], not np.any(q != 0)
+        for c in self.components:
+            variance = q + c.blur
+            if c.density is not None:
+                core = of_density(ar, c, nodes, variance, careful)
+            elif unsmoothed and c.blur == 0:
+                continue
+            else:
+                core = (of_samples if c.sampled else of_atom)(ar, c.location, nodes, variance)
+            core = blurred(core, nodes, q, c.blur) if c.blur != 0 else core
+            posteriors.append(
+                core
+                if c.weight == 1
+                else core._replace(log_density=core.log_density + ar.kit.log(c.weight))
+            )
+        if len(posteriors) == 1:
+            return posteriors[0]
+        return mixed(
+            ar,
+            Posterior(
+                *(
+                    np.array(np.broadcast_arrays(*field, nodes.offset)[:-1])
+                    for field in zip(*posteriors, strict=True)
+                )
+            ),
+            q,
+        )
+
+    def marks(self, q: Any) -> list[Mark]:
+        """The features of the smoothed density. `q` is a number, or has one for each integral."""
+        ar, kit = self.ar, self.ar.kit.array
+        marks, atoms = [], []
+        for c in self.components:
+            width = kit.sqrt(q + c.blur)
+            if c.density is not None:
+                for at, own in c.density.marks(ar, c.numbers):
+                    sharp = own == math.inf and np.all(width > 0)
+                    marks.append(
+                        (c.location + c.scale * at, width if sharp else own * c.scale + width)
+                    )
+            elif np.all(width > 0):
+                places = _thinned(c.location, np.min(width)) if c.sampled else [c.location]
+                marks += [(place, width) for place in places]
+                atoms += [(place, c.blur, c.weight) for place in places]
+        atoms.sort()
+        for (a, blur, weight), (b, other_blur, other_weight) in zip(atoms, atoms[1:], strict=False):
+            variance = q + blur  # the posterior turns from one atom to the next within variance/gap
+            if blur == other_blur and np.any((b - a) ** 2 > 36 * variance):
+                turn = variance / (b - a)
+                marks.append(((a + b) / 2 + turn * ar.kit.log(weight / other_weight), 2 * turn))
+        return marks
+
+    def size(self) -> Any:
+        """A rough mean square, finite for every law."""
+        total = 0
+        for weight, location, blur, density, scale, _, part in self.components:
+            square = (location**2).mean() if type(part.location) is Samples else location * location
+            total = total + weight * (
+                square + blur + (scale * scale * density.size if density else 0)
+            )
+        return total
+
+    def support(self) -> tuple:
+        """The least and the greatest value."""
+        ends = []
+        for c in self.components:
+            if c.blur != 0:
+                return -math.inf, math.inf
+            if c.density is not None:
+                ends += [
+                    c.location + c.scale * end for end in c.density.support(self.ar, c.numbers)
+                ]
+            else:
+                ends += [c.location[0], c.location[-1]] if c.sampled else [c.location]
+        return min(ends), max(ends)
+
+    def tail_index(self, side: int) -> float:
+        """The power from which moments diverge, to the left (−1) or to the right (1)."""
+        indices = [math.inf]
+        for c in self.components:
+            if c.density is not None and c.density.smoothed is None:
+                self.ar.single()
+                indices.append(c.density.tail_index(tuple(map(self.ar.pick, c.part.values)), side))
+        return min(indices)
+
+    def average(
+        self,
+        q: Any,
+        rows: Callable[[Nodes, Posterior], Sequence],
+        marks: Sequence[Mark] = (),
+        lower: Any = -math.inf,
+        upper: Any = math.inf,
+        **options: Any,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Averages over y of `rows`, and their errors, as arrays [row, entry of q]."""
+        kit = self.ar.kit.array
+
+        def integrand(nodes: Nodes) -> tuple[Sequence, Any]:
+            posterior = self.posterior(nodes, q[nodes.owner] if np.ndim(q) else q)
+            density = kit.exp(posterior.log_density)
+            empty = density <= kit.tiny * 1e20
+            # What lies just short of underflow speaks for what lies beyond it.
+            noise = (
+                np.where(density < kit.tiny * 1e60, 1, posterior.noise)
+                if kit.tiny
+                else posterior.noise
+            )
+            values = [np.where(empty, 0, row * density) for row in rows(nodes, posterior)]
+            return values, np.where(empty, 0, noise) if np.ndim(noise) else noise
+
+        return integrate(self.ar, integrand, [*self.marks(q), *marks], lower, upper, **options)
+
+
+def _thinned(samples: np.ndarray, width: Any) -> list:
+    """Samples that leave none of the others further away than a few widths."""
+    bins = np.floor(np.asarray((samples - samples[0]) / (3 * width), float))
+    return list(samples[np.unique(bins, return_index=True)[1]])

@@ -1,0 +1,140 @@
+"""Gaussian smoothing of a density that has no formula for it, in the density's own units."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.quadrature import Mark, Nodes, integrate
+
+
+class Source(NamedTuple):
+    """What is smoothed. `at(u)` gives the density, and its score if that is wanted too."""
+
+    at: Callable[[Any], tuple]
+    marks: list[Mark]
+    support: tuple
+    analytic: bool
+
+
+def convolve(
+    ar: Arithmetic, source: Source, y: np.ndarray, sigma: np.ndarray, width: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sums ∫ w tᵏ du for k ≤ 2, then ∫ w E′ tᵏ du for k ≤ 1; the centres; the first sum's error.
+
+    Here w = p(u) exp(−(y − u)²/2σ²) and t = u − centre. The centre is near the posterior's bulk.
+    """
+    kit = ar.kit.array
+    below, above = source.at(y - sigma), source.at(y + sigma)
+    local = np.minimum(below[0], above[0]) * sigma + 0 * y
+    # Where the Gaussian is below exp(−depth) it leaves less than the tolerance, whatever p does.
+    depth = np.asarray(np.maximum(-kit.log(local), 0) + 8 - kit.log(ar.tolerance), float)
+    depth = np.where(depth < math.inf, depth, math.inf)
+    bulk = min(source.marks, key=lambda mark: abs(mark[0]))[0]
+    near_y = (sigma < width) | (local > kit.exp(((y - bulk) / sigma) ** 2 / -2))
+    centre = np.where(near_y, y, bulk)
+    sums, errors = np.zeros((2 * len(below) + 1, len(y)), kit.dtype), 0 * y + math.inf
+    if source.analytic:
+        for rows, step, count in _lattices(ar, source.marks, y, sigma, depth):
+            found = _on_lattice(ar, source, y[rows], sigma[rows[0]], step, count)
+            good = found[2] <= found[0][0] * ar.tolerance
+            sums[:, rows[good]], centre[rows[good]], errors[rows[good]] = (
+                f[..., good] for f in found
+            )
+    if len(rows := np.flatnonzero(errors == math.inf)):
+        sums[:, rows], errors[rows] = _adaptively(
+            ar, source, y[rows], sigma[rows], depth[rows], centre[rows]
+        )
+    return sums, centre, errors + kit.exp(-depth)
+
+
+def _lattices(
+    ar: Arithmetic, marks: list[Mark], y: np.ndarray, sigma: np.ndarray, depth: np.ndarray
+) -> list[tuple[np.ndarray, Any, int]]:
+    """Groups of points that one trapezoidal rule serves, each with its step and half its length.
+
+    The rule's error falls as exp(−2π width/step) for a feature of some width. The step is half
+    of what that needs, so that every other point gives an estimate.
+    """
+    spread = np.asarray(sigma, float)
+    step = spread * math.pi / np.sqrt(2 * depth)
+    for at, width in marks:
+        felt = depth - np.minimum(np.asarray(abs(y - at) / sigma, float), 1e9) ** 2 / 2
+        step = np.minimum(step, math.pi * float(width) / np.maximum(felt, 1e-9))
+    level = np.floor(3 * np.log2(step / spread))
+    count = np.sqrt(2 * depth) / 2 ** (level / 3) + 2
+    usable = np.flatnonzero(count < (400 if ar.kit.lazy else 3000))
+    keys, group = np.unique(spread[usable] + 1j * level[usable], return_inverse=True)
+    groups = []
+    for i, key in enumerate(keys):
+        rows = usable[group == i]
+        half = 2 * math.ceil(count[rows].max() / 2)
+        for part in np.array_split(rows, -(-len(rows) * half // 2**16)):
+            groups.append((part, sigma[rows[0]] * 2 ** (float(key.imag) / 3), half))
+    return groups
+
+
+def _on_lattice(
+    ar: Arithmetic, source: Source, y: np.ndarray, sigma: Any, step: Any, half: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The trapezoidal rule. Points that lie close together share their values of the density."""
+    kit = ar.kit.array
+    j = np.arange(-half, half + 1)
+    t = ar.vector(j.tolist()) * step
+    if max(abs(y)) < step * 2**40 and max(y) - min(y) < step * half * len(y):
+        nearest = np.asarray(y / step, float).round().astype(int)
+        centre = ar.vector(nearest.tolist()) * step
+        lattice = ar.vector(range(nearest.min() - half, nearest.max() + half + 1)) * step
+        index = (nearest - nearest.min() + half)[:, None] + j
+        density, *score = (np.broadcast_to(v, lattice.shape)[index] for v in source.at(lattice))
+        rate = (y - centre) / sigma**2
+        if kit.tiny:
+            tilt = np.exp(rate[:, None] * (t - (y - centre)[:, None] / 2))
+        else:  # a running product spares mpmath an exp for each term
+            tilt = np.repeat(kit.exp(rate * step)[:, None], len(j), axis=1)
+            tilt[:, 0] = kit.exp(rate * (t[0] - (y - centre) / 2))
+            tilt = np.cumprod(tilt, axis=1)
+        density = density * tilt
+    else:
+        centre, (density, *score) = y, source.at(y[:, None] + t)
+    bell = kit.exp((t / sigma) ** 2 / -2) * step
+    rules = np.array([bell, bell * t, bell * t * t])
+    sums = np.hstack([kit.dot(density, rules), *(kit.dot(density * s, rules[:2]) for s in score)]).T
+    coarse = 2 * kit.dot(density[:, ::2], rules[:1, ::2])[:, 0]
+    return sums, centre, abs(sums[0] - coarse) / 16 + 4 * kit.eps * sums[0]
+
+
+def _adaptively(
+    ar: Arithmetic,
+    source: Source,
+    y: np.ndarray,
+    sigma: np.ndarray,
+    depth: np.ndarray,
+    centre: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    kit, rate = ar.kit.array, -0.5 / sigma**2
+
+    def integrand(nodes: Nodes) -> tuple[list, Any]:
+        gap, t = nodes.beyond(y[nodes.owner]), nodes.beyond(centre[nodes.owner])
+        density, *score = source.at(nodes.x)
+        weight = density * kit.exp(gap * gap * rate[nodes.owner])
+        rows = [weight, first := weight * t, first * t]
+        return rows + [row * s for s in score for row in rows[:2]], 0
+
+    reach = np.maximum(sigma * np.sqrt(2 * depth), abs(y) * (64 * kit.eps))
+    lower, upper = (
+        np.maximum(source.support[0], y - reach),
+        np.minimum(source.support[1], y + reach),
+    )
+    sums, errors = integrate(
+        ar,
+        integrand,
+        [*source.marks, (y, sigma)],
+        lower,
+        np.maximum(lower, upper),
+        checked=1,
+        tame=True,
+    )
+    return sums, errors[0]

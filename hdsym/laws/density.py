@@ -1,0 +1,319 @@
+"""A family of densities in standard units, and all that is derived from its one expression."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+from hdsym.errors import InvalidInput, NoClosedForm
+from hdsym.numeric.answer import answer
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import Cases
+from hdsym.numeric.features import divergence, features, growth
+from hdsym.numeric.kernel import Kernel
+from hdsym.numeric.kits import FLOATS
+from hdsym.numeric.quadrature import Mark, integrate
+from hdsym.symbolic import calculus
+from hdsym.symbolic.nodes import slope
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
+from hdsym.symbolic.sign import Undecided, negative_point
+from hdsym.symbolic.special import phi, x
+
+LOCATION = sp.Symbol("m", real=True)
+SCALE, SIGMA = sp.symbols("b sigma", positive=True)  # sigma² is the variance of the smoothing
+
+
+class Family:
+    """A density in x and some parameters.
+
+    A catalogue family is normalised. If the calculus cannot give its moments, it may state them
+    as `moment(n, oracle)`, and its Fisher information. A `typed` one is checked and normalised.
+    """
+
+    def __init__(
+        self,
+        density: sp.Expr,
+        parameters: Sequence[sp.Symbol] = (),
+        *,
+        typed: bool = False,
+        moment: Callable[[int, Oracle], sp.Expr] | None = None,
+        fisher: sp.Expr | None = None,
+    ) -> None:
+        self.expr, self.parameters, self.typed = density, tuple(parameters), typed
+        self.moment, self.fisher = moment, fisher
+        self.cases = Cases(parameters, lambda oracle: Density(self, oracle))
+
+
+@lru_cache(maxsize=256)
+def typed_family(density: sp.Expr, parameters: tuple[sp.Symbol, ...]) -> Family:
+    return Family(density, parameters, typed=True)
+
+
+class Normaliser(sp.AtomicExpr):
+    """The integral of a typed density: a constant that evaluates by hdsym's own quadrature."""
+
+    __slots__ = ("piece",)
+    is_number = is_positive = is_commutative = True
+
+    def __new__(cls, piece: Piece) -> "Normaliser":
+        self = super().__new__(cls)
+        self.piece = piece
+        return self
+
+    def __getnewargs__(self) -> tuple:
+        return (self.piece,)
+
+    def _hashable_content(self) -> tuple:
+        return tuple(self.piece)
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return _normaliser(self.piece, -(-mpmath.libmp.prec_to_dps(prec) // 10) * 10)
+
+    def _latex(self, printer: Any) -> str:
+        return printer._print(_integral(self.piece))
+
+    _sympystr = _latex
+
+    def _pythoncode(self, printer: Any) -> str:
+        return printer._print(self.evalf(60))
+
+    _numpycode = _mpmathcode = _pythoncode
+
+
+def _integral(piece: Piece) -> sp.Integral:
+    t = sp.Dummy("t", real=True)
+    return sp.Integral(piece.expr.xreplace({x: t}), (t, piece.lower, piece.upper))
+
+
+@lru_cache(maxsize=256)
+def _normaliser(piece: Piece, digits: int) -> sp.Float:
+    kernel = Kernel([x], [piece.expr])
+
+    def attempt(ar: Arithmetic) -> tuple:
+        values, errors = integrate(
+            ar,
+            lambda nodes: ([kernel.on(ar.kit.array)(nodes.x)[0] + 0 * nodes.x], 0),
+            piece_marks(ar, [piece], {}),
+            *map(ar.number, piece[:2]),
+            absolute=True,
+        )
+        return values[0], errors[0]
+
+    return answer(attempt, (), digits)[0]
+
+
+def piece_marks(ar: Arithmetic, pieces: Sequence[Piece], values: dict) -> list[Mark]:
+    """The ends and the features of smooth pieces."""
+    marks = []
+    for piece in pieces:
+        ends = _ends(piece[:2], tuple(values)).on(ar.kit)(*values.values())
+        for end, number in zip(piece[:2], ends, strict=True):
+            if not end.is_infinite:
+                marks.append((number, 0 if is_singular(piece.expr, end) else math.inf))
+        found = features(piece.expr, *map(float, ends), values)  # type: ignore[call-arg]
+        # A feature at an end must be at exactly that end.
+        exactly = {float(end): end for end in ends}
+        marks += [(exactly.get(at, ar.kit.number(at)), ar.kit.number(width)) for at, width in found]
+    return marks or [(ar.kit.number(0), math.inf)]
+
+
+@lru_cache(maxsize=1024)
+def _ends(ends: tuple, parameters: tuple) -> Kernel:
+    return Kernel(parameters, ends)
+
+
+class Density:
+    """A family's density, for one order of its break points."""
+
+    def __init__(self, family: Family, oracle: Oracle) -> None:
+        self.family, self.parameters, self.oracle = family, family.parameters, oracle
+        pieces = [p for p in cut(family.expr, oracle) if p.expr not in (0, OUTSIDE)]
+        self.pieces = self._normalised(pieces) if family.typed else pieces
+        if (
+            family.typed and family.parameters
+        ):  # the signs that the calculus needs are part of the case
+            _ = self.smoothed
+
+    def _normalised(self, pieces: list[Piece]) -> list[Piece]:
+        shown = self.oracle.show(self.family.expr, short=False)
+        if not pieces:
+            raise InvalidInput(
+                f"The density {shown} is zero almost everywhere. For atoms use Discrete."
+            )
+        for piece in pieces:
+            here = Piece(*(e.xreplace(self.oracle.witness) for e in piece))
+            place = f"between {here.lower} and {here.upper}"
+            if piece.expr == COMPLEX or piece.expr.has(sp.oo, -sp.oo):
+                raise InvalidInput(
+                    f"The density {shown} has no real value {place}. Give its support with Piecewise, or use |x|."
+                )
+            try:
+                point = negative_point(here.expr, here.lower, here.upper)
+            except Undecided as error:
+                raise InvalidInput(
+                    f"hdsym cannot show that the density {shown} is never negative {place}. Simplify it."
+                ) from error
+            if point is not None:
+                raise InvalidInput(
+                    f"The density {shown} is negative at x = {point}. Give its support with Piecewise."
+                )
+            if divergence(here):
+                raise InvalidInput(
+                    f"The density {shown} has an infinite integral {place}. Give its support with Piecewise, or make it decay."
+                )
+        total = sp.S.Zero
+        for piece in pieces:
+            try:
+                total += calculus.collect(
+                    calculus.integrate(piece.expr, x, *piece[:2], self.oracle)
+                )
+            except NoClosedForm:
+                total += (
+                    _integral(piece) if sp.Tuple(*piece).free_symbols - {x} else Normaliser(piece)
+                )
+        self.oracle.guards = {
+            g: (s, "role" if use == "strict" else use) for g, (s, use) in self.oracle.guards.items()
+        }
+        return [piece._replace(expr=piece.expr / total) for piece in pieces]
+
+    def piecewise(self, of: Callable[[sp.Expr], sp.Expr], outside: Any = 0) -> sp.Expr:
+        """One expression for a quantity that is derived piece by piece. Pieces keep their ends."""
+        return sp.Piecewise(
+            *((of(p.expr), (x >= p.lower) & (x <= p.upper)) for p in self.pieces), (outside, True)
+        )
+
+    @cached_property
+    def pdf(self) -> Kernel:
+        return Kernel([x, *self.parameters], [self.piecewise(lambda p: p)])
+
+    @cached_property
+    def placed(self) -> Kernel:
+        """The density at a location and a scale."""
+        moved = self.pdf.outputs[0].xreplace({x: (x - LOCATION) / SCALE}) / SCALE
+        return Kernel([x, LOCATION, SCALE, *self.parameters], [moved])
+
+    @cached_property
+    def with_score(self) -> Kernel:
+        """The density and its score E′ = −p′/p."""
+        score = self.piecewise(lambda p: slope(energy(p), x))
+        return Kernel([x, *self.parameters], [self.pdf.outputs[0], score])
+
+    @cached_property
+    def scaled(self) -> list[Piece]:
+        """The pieces at the scale SCALE."""
+        return [
+            Piece(p.lower * SCALE, p.upper * SCALE, p.expr.xreplace({x: x / SCALE}) / SCALE)
+            for p in self.pieces
+        ]
+
+    @cached_property
+    def smoothed(self) -> sp.Expr | None:
+        """The density at the scale SCALE, convolved with a Gaussian of width SIGMA, if closed."""
+        u = sp.Dummy(real=True)
+        try:
+            parts = [
+                calculus.integrate(
+                    p.expr.xreplace({x: u}) * phi((x - u) / SIGMA) / SIGMA,
+                    u,
+                    p.lower,
+                    p.upper,
+                    self.oracle,
+                )
+                for p in self.scaled
+            ]
+            return calculus.canonical(sp.Add(*parts), x)
+        except NoClosedForm:
+            return None
+
+    @cached_property
+    def smoothed_slopes(self) -> Kernel | None:
+        """The smoothed density and its first two derivatives."""
+        if self.smoothed is None:
+            return None
+        first = calculus.canonical(self.smoothed.diff(x), x)
+        return Kernel(
+            [x, SCALE, SIGMA, *self.parameters],
+            [self.smoothed, first, calculus.canonical(first.diff(x), x)],
+        )
+
+    @cached_property
+    def jumps(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """Where the density jumps, and by how much."""
+        sizes: dict[sp.Expr, sp.Expr] = {}
+        for piece in self.pieces:
+            for side, end in (1, piece.lower), (-1, piece.upper):
+                if not end.is_infinite:
+                    sizes[end] = sizes.get(end, 0) + side * piece.limit(
+                        piece.expr, end, self.oracle
+                    )
+        return [(end, size) for end, size in sizes.items() if sp.cancel(size) != 0]
+
+    @cached_property
+    def regular(self) -> bool:
+        """Whether the score of the smoothed law is the posterior mean of this density's."""
+        return (
+            not self.jumps
+            and not any(
+                is_singular(p.expr, e) for p in self.pieces for e in p[:2] if not e.is_infinite
+            )
+            and self.pieces[0].lower == -sp.oo
+            and self.pieces[-1].upper == sp.oo
+        )
+
+    @cached_property
+    def analytic(self) -> bool:
+        return self.pieces[0][:2] == (-sp.oo, sp.oo)
+
+    @cached_property
+    def even(self) -> bool:
+        mirror = [
+            Piece(-p.upper, -p.lower, p.expr.xreplace({x: -x})) for p in reversed(self.pieces)
+        ]
+        return mirror == self.pieces
+
+    def evaluate(self, ar: Arithmetic, u: Any, numbers: Sequence, score: bool) -> tuple:
+        """The density at an array of points, and its score if asked."""
+        return (self.with_score if score else self.pdf).on(ar.kit.array)(u, *numbers)
+
+    def marks(self, ar: Arithmetic, numbers: Sequence) -> list[Mark]:
+        return piece_marks(ar, self.pieces, dict(zip(self.parameters, numbers, strict=True)))
+
+    @cached_property
+    def size(self) -> float:
+        """A rough mean square."""
+        marks = self.marks(
+            Arithmetic(FLOATS), [float(self.oracle.witness[p]) for p in self.parameters]
+        )
+        return (
+            max(at * at + (width * width if width < math.inf else 0) for at, width in marks) or 1.0
+        )
+
+    def support(self, ar: Arithmetic, numbers: Sequence) -> tuple:
+        return _ends((self.pieces[0].lower, self.pieces[-1].upper), self.parameters).on(ar.kit)(
+            *numbers
+        )
+
+    @lru_cache(maxsize=256)  # noqa: B019 (densities live in a cache themselves)
+    def tail_index(self, values: tuple, side: int) -> float:
+        """The power from which moments diverge on one side."""
+        return (
+            -1
+            - growth(
+                self.pdf.outputs[0],
+                dict(zip(self.parameters, values, strict=True)),
+                side * math.inf,
+                side,
+            )[0]
+        )
+
+
+def energy(density: sp.Expr) -> sp.Expr:
+    """−log of one smooth, positive piece, factor by factor."""
+    total = sp.S.Zero
+    for factor in sp.Mul.make_args(density):
+        base, power = factor.as_base_exp()
+        total -= power * (sp.log(base) if base.is_positive else sp.log(abs(base)))
+    return total

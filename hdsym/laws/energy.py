@@ -1,0 +1,66 @@
+"""A law's energy, −log density, as a convex function."""
+
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+
+from hdsym.convex.function import Convex, ConvexFunction
+from hdsym.convex.layout import Form, form_of
+from hdsym.errors import NotConvex
+from hdsym.laws.density import Density, energy
+from hdsym.numeric.answer import check, derive
+from hdsym.numeric.cases import placeholders
+from hdsym.symbolic.special import phi, x
+
+
+class Energy(ConvexFunction):
+    """−log pdf of a Gaussian, or of one density that is not smoothed."""
+
+    def __init__(self, law: Any) -> None:
+        (part,) = law._parts
+        if part.family:
+            symbols = [item for item in law._free if isinstance(item, sp.Basic)]
+            numbers = [value.flat[0] if hasattr(value, "flat") else value for value in part.values]
+            density = next(
+                derive(
+                    lambda ar: part.family.cases.select(ar, numbers, list(map(ar.number, numbers))),
+                    symbols,
+                )
+            )[0]
+            form, values = _form(density, 0), (part.location, part.scale, *part.values)
+        else:
+            form, values = _form(None, len(part.blurs)), (part.location, *part.blurs)
+        vars(self).update(_given={"law": law}, _free=law._free, _form=form, _values=values)
+        check(self.bind, law._free)
+
+    def __repr__(self) -> str:
+        return f"{self.law}.energy"
+
+
+@lru_cache(maxsize=256)
+def _form(density: Density | None, blurs: int) -> Form:
+    if density is None:
+        location, *variances = parameters = placeholders(["real"] * (1 + blurs))
+        variance = sp.Add(*variances)
+        standard = energy(phi(x).rewrite(sp.exp)).xreplace({x**2: (x - location) ** 2 / variance})
+        return form_of(standard + sp.log(variance) / 2, parameters)
+    location, scale = placeholders(["real", "positive"], len(density.parameters))
+    standard = density.piecewise(energy, sp.oo).xreplace({x: (x - location) / scale})
+    own = placeholders(
+        ["real", "positive", *("positive" if p.is_positive else "real" for p in density.parameters)]
+    )
+    renamed = dict(zip((location, scale, *density.parameters), own, strict=True))
+    return form_of((standard + sp.log(scale)).xreplace(renamed), own, True)
+
+
+def energy_of(law: Any) -> ConvexFunction:
+    part, *others = law._parts
+    try:
+        if not others and not (part.family and part.blurs):
+            return Energy(law)
+        return Convex(-sp.log(law.pdf(x).rewrite(sp.exp)))
+    except NotConvex as error:
+        raise NotConvex(
+            f"{law} is not log-concave, so its energy is not convex. Problem.optimal() gives the best convex loss and penalty. {error}"
+        ) from None

@@ -1,0 +1,286 @@
+"""Averages of an expression over a law: in closed form where there is one, else by quadrature."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
+from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density, piece_marks
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import Cases
+from hdsym.numeric.features import divergence
+from hdsym.numeric.inputs import Value, exact
+from hdsym.numeric.kernel import Kernel
+from hdsym.symbolic import calculus
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut
+from hdsym.symbolic.special import phi, x
+
+BLUR = sp.Symbol("h", positive=True)
+GAUSSIAN = phi(x / SIGMA) / SIGMA
+
+
+def centred_pieces(density: Density | None, blurred: bool) -> list[Piece] | None:
+    """A component's density about its location, in SCALE and SIGMA, if it has a formula."""
+    if density is not None and not blurred:
+        return density.scaled
+    smoothed = GAUSSIAN if density is None else density.smoothed
+    return None if smoothed is None else [Piece(-sp.oo, sp.oo, smoothed)]
+
+
+def is_blurred(ar: Arithmetic, blur: Any) -> bool:
+    """Whether a variance is positive. In a sweep, the first point decides."""
+    if not ar.sweep:
+        return bool(blur != 0)
+    first = bool(np.ravel(blur)[0] != 0)
+    ar.valid = ar.valid & ((blur != 0) == first)
+    return first
+
+
+def over_samples(samples: np.ndarray, function: Callable[[np.ndarray], Sequence]) -> np.ndarray:
+    """The mean of each row that a function gives, over samples taken a cacheful at a time."""
+    chunks = np.array_split(samples, -(-len(samples) // 4096))
+    sums = [
+        np.array(np.broadcast_arrays(*function(chunk), chunk)[:-1]).sum(axis=1) for chunk in chunks
+    ]
+    return np.sum(sums, axis=0) / len(samples)
+
+
+def weighted(ar: Arithmetic, terms: Sequence[tuple[Any, Any, Any]]) -> tuple[Any, Any]:
+    """The sum of weight × value, and its error, from each weight, value and error."""
+    total = sum(weight * value for weight, value, _ in terms)
+    if ar.symbolic:
+        return total, 0
+    error = sum(weight * (error + 4 * ar.kit.eps * abs(value)) for weight, value, error in terms)
+    # What diverges is exactly infinite, or nan. An overflow has no finite error.
+    return total, ar.kit.where(ar.kit.finite(total), error, 0 * sum(term[2] for term in terms))
+
+
+def expectation(
+    law: BoundLaw,
+    expr: sp.Expr,
+    parameters: tuple = (),
+    values: Sequence[Value] = (),
+    method: str | None = None,
+) -> tuple[Any, Any]:
+    """⟨expr⟩ and its error. It is nan with no error where it is ∞ − ∞."""
+    ar, terms = law.ar, []
+    numbers = [ar.number(value) for value in values]
+    for c in law.components:
+        if c.sampled and ar.symbolic:
+            raise NoClosedForm("An average over samples has no formula. Ask for floats or digits.")
+        blurred = is_blurred(ar, c.blur)
+        arguments = [c.location, c.scale, c.blur, *c.numbers, *numbers]
+        kernel = None
+        if method != "quadrature" or (c.density is None and not blurred):
+            cases = _closed_forms(expr, parameters, c.density, blurred)
+            # Under a Gaussian no case depends on the location, so the first sample speaks for all.
+            raw = [c.part.location.values[0] if c.sampled else c.part.location, c.part.scale]
+            raw += [_LazySum(c.part.blurs, ar), *c.part.values, *values]
+            kernel = cases.select(
+                ar, raw, [c.location[0], *arguments[1:]] if c.sampled else arguments
+            )
+        if kernel is not None:
+            value, error = _evaluated(ar, kernel, arguments)
+            precise = not (ar.symbolic or ar.kit.tiny)  # in floats, nan may be an overflow
+            if precise and c.density is None and not blurred and value != value:
+                raise InvalidInput(
+                    f"{expr} has no value at an atom of the law. Define it there with Piecewise."
+                )
+        elif ar.symbolic or method == "formula":
+            raise NoClosedForm(
+                f"The average of {expr} over this law has no closed form. Give numbers, and leave out method, to get it by quadrature."
+            )
+        else:
+            ar.single()
+            at_point = expr.xreplace(
+                {p: exact(ar.pick(v)) for p, v in zip(parameters, values, strict=True)}
+            )
+            value, error = _by_quadrature(ar, c, at_point)
+        terms.append((c.weight, value, error))
+    return weighted(ar, terms)
+
+
+def _evaluated(ar: Arithmetic, kernel: Kernel, arguments: list) -> Sequence:
+    def at(location: Any) -> list:
+        return [row[0] for row in ar.evaluate(kernel, location, *arguments[1:])]
+
+    return (
+        at(arguments[0])
+        if ar.sweep or not np.ndim(arguments[0])
+        else over_samples(arguments[0], at)
+    )
+
+
+class _LazySum:
+    """A sum of parameters that is made exact only if a new case must be derived."""
+
+    def __init__(self, terms: Sequence[Value], ar: Arithmetic) -> None:
+        self.terms, self.ar = terms, ar
+
+    def _sympy_(self) -> sp.Expr:
+        return sp.Add(*(exact(np.ravel(self.ar.pick(term))[0]) for term in self.terms))
+
+
+@lru_cache(maxsize=1024)
+def _closed_forms(
+    expr: sp.Expr, parameters: tuple, density: Density | None, blurred: bool
+) -> Cases[Kernel | None]:
+    arguments = LOCATION, SCALE, BLUR, *(density.parameters if density else ()), *parameters
+
+    def build(oracle: Oracle) -> Kernel | None:
+        oracle.witness[SIGMA] = sp.sqrt(oracle.witness[BLUR])
+        try:
+            formula = _average(expr, density, blurred, oracle)
+        except NoClosedForm:
+            return None
+        finally:
+            oracle.guards = {
+                g.xreplace({SIGMA: sp.sqrt(BLUR)}): use for g, use in oracle.guards.items()
+            }
+        return Kernel(arguments, [formula.xreplace({SIGMA: sp.sqrt(BLUR)})])
+
+    return Cases(arguments, build)
+
+
+def _average(expr: sp.Expr, density: Density | None, blurred: bool, oracle: Oracle) -> sp.Expr:
+    if density is None and not blurred:
+        return expr.xreplace({x: LOCATION})
+    if density is not None and density.family.moment and expr.is_polynomial(x):
+        return _from_moments(expr, density, blurred, oracle)
+    own = centred_pieces(density, blurred)
+    if own is None:
+        raise NoClosedForm
+    total = sp.S.Zero
+    for piece in cut(expr, oracle):
+        for lower, upper, p in own:
+            lower = (
+                lower
+                if oracle.compare(piece.lower - LOCATION, lower) <= 0
+                else piece.lower - LOCATION
+            )
+            upper = (
+                upper
+                if oracle.compare(piece.upper - LOCATION, upper) >= 0
+                else piece.upper - LOCATION
+            )
+            if oracle.compare(lower, upper) < 0 and piece.expr != 0:
+                if piece.expr.has(OUTSIDE, COMPLEX, sp.oo, -sp.oo, sp.nan):
+                    raise NoClosedForm
+                total += calculus.integrate(
+                    piece.expr.xreplace({x: x + LOCATION}) * p, x, lower, upper, oracle
+                )
+    return calculus.collect(total)
+
+
+def _from_moments(expr: sp.Expr, density: Density, blurred: bool, oracle: Oracle) -> sp.Expr:
+    u = sp.Dummy(real=True)
+    inner = expr.xreplace({x: LOCATION + SCALE * u + x * int(blurred)})
+    inner = calculus.integrate(inner * GAUSSIAN, x, -sp.oo, sp.oo, oracle) if blurred else inner
+    total = sp.S.Zero
+    for (n,), coefficient in sp.Poly(inner, u).terms():
+        moment = density.family.moment(n, oracle)  # type: ignore[misc]
+        if moment.is_infinite:
+            return sp.nan if n % 2 else oracle.sign(coefficient, "strict") * sp.oo
+        total += coefficient * moment
+    return total
+
+
+def _by_quadrature(ar: Arithmetic, c: Component, expr: sp.Expr) -> tuple[Any, Any]:
+    law = BoundLaw(ar, [c.part._replace(weights=())])
+    lower, upper = law.support()
+    pieces = [p for p in _cut(expr) if p.upper > lower and p.lower < upper]
+    signs = {sign for piece in pieces for sign in _divergence(ar, c, piece)}
+    if signs:
+        return math.nan if len(signs) > 1 else signs.pop() * math.inf, 0
+    if (
+        not c.sampled
+        and (c.density is None or c.density.even)
+        and c.location == 0
+        and _is_odd(expr)
+    ):
+        return 0, 0
+    kernel = _integrand(tuple(pieces)).on(ar.kit.array)
+    marks = [
+        mark for mark in piece_marks(ar, pieces, {}) if mark != (0, math.inf) or len(pieces) > 1
+    ]
+    values, errors = law.average(
+        ar.number(0), lambda nodes, _: kernel(nodes.x), marks, lower, upper, absolute=True
+    )
+    return values[0, 0], errors[0, 0]
+
+
+@lru_cache(maxsize=256)
+def _is_odd(expr: sp.Expr) -> bool:
+    return bool(expr + expr.xreplace({x: -x}) == 0)
+
+
+@lru_cache(maxsize=256)
+def _cut(expr: sp.Expr) -> list[Piece]:
+    return cut(expr, Oracle({}))
+
+
+@lru_cache(maxsize=256)
+def _integrand(pieces: tuple[Piece, ...]) -> Kernel:
+    defined = [
+        (0 if p.expr.has(OUTSIDE, COMPLEX, sp.oo, -sp.oo, sp.nan) else p.expr, x < p.upper)
+        for p in pieces
+    ]
+    return Kernel([x], [sp.Piecewise(*defined, (0, True))])
+
+
+def _divergence(ar: Arithmetic, c: Component, piece: Piece) -> set[int]:
+    """The signs with which a piece's average diverges. A blurred law has its core's tails or a Gaussian's."""
+    location = 0 if c.sampled else exact(ar.pick(c.part.location))
+    table = {SCALE: exact(ar.pick(c.part.scale)), SIGMA: sp.sqrt(exact(_LazySum(c.part.blurs, ar)))}
+    own = [Piece(-sp.oo, sp.oo, GAUSSIAN)] * (c.blur != 0)
+    if c.density is not None:
+        table |= {
+            p: exact(ar.pick(v)) for p, v in zip(c.density.parameters, c.part.values, strict=True)
+        }
+        own += c.density.scaled
+    signs: set[int] = set()
+    for lower, upper, density in own:
+        lower, upper = (
+            max(piece.lower, lower.xreplace(table) + location),
+            min(piece.upper, upper.xreplace(table) + location),
+        )
+        if lower >= upper:
+            continue
+        if piece.expr.has(OUTSIDE, COMPLEX, sp.nan):
+            raise InvalidInput(
+                f"The expression has no real value between {lower} and {upper}, where the law has mass. Define it there with Piecewise, or use |x|."
+            )
+        signs |= divergence(
+            Piece(lower, upper, piece.expr * density.xreplace(table | {x: x - location}))
+        )
+    return signs
+
+
+def second_moment(law: BoundLaw) -> tuple[Any, Any]:
+    """⟨u²⟩ and its error, which every solution needs."""
+    ar, terms = law.ar, []
+    for c in law.components:
+        if c.density is None and not c.sampled:
+            terms.append((c.weight, c.location * c.location + c.blur, 0))
+        else:
+            terms.append(
+                (c.weight, *expectation(BoundLaw(ar, [c.part._replace(weights=())]), _SQUARE))
+            )
+    return weighted(ar, terms)
+
+
+_SQUARE = x**2
+
+
+def defined(value: Any, error: Any, expr: sp.Expr) -> tuple[list, list]:
+    """Refuse an average that is ∞ − ∞."""
+    if value is sp.nan or (np.ndim(value) == 0 and value != value and error == 0):
+        raise NoSolution(
+            f"The average of {expr} is ∞ − ∞ under this law. Average its positive and negative parts apart."
+        )
+    return [value], [error]

@@ -1,0 +1,125 @@
+"""Fisher information and the minimum mean squared error of a smoothed law, (7) and (9)."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import NoClosedForm
+from hdsym.laws.bound import BoundLaw
+from hdsym.laws.density import SCALE, SIGMA, Density, energy
+from hdsym.laws.expectation import BLUR, centred_pieces, is_blurred
+from hdsym.numeric.features import divergence
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.kernel import Kernel
+from hdsym.symbolic import calculus
+from hdsym.symbolic.nodes import Mass
+from hdsym.symbolic.pieces import Oracle, Piece
+from hdsym.symbolic.special import Phi, x
+
+Q = sp.Symbol("q", positive=True)
+
+
+class Information(NamedTuple):
+    """J[u_q] and mmse(q), their errors, and q ∂/∂q of each."""
+
+    fisher: Any
+    mmse: Any
+    fisher_error: Any
+    mmse_error: Any
+    fisher_slope: Any
+    mmse_slope: Any
+
+
+@lru_cache(maxsize=256)
+def _closed_form(density: Density | None, blurred: bool) -> Kernel | None:
+    pieces = centred_pieces(density, blurred)
+    if pieces is None or any(p.expr.is_Add or p.expr.has(Phi, Mass) for p in pieces if blurred):
+        return None
+    oracle = Oracle(density.oracle.witness if density else {})
+    if density is not None and not blurred and density.jumps:
+        fisher = sp.oo
+    elif density is not None and not blurred and density.family.fisher is not None:
+        fisher = density.family.fisher / SCALE**2
+    else:
+        try:
+            squares = [
+                Piece(a, b, sp.factor(energy(p.rewrite(sp.exp)).diff(x)) ** 2 * p)
+                for a, b, p in pieces
+            ]
+            fisher = calculus.collect(
+                sp.Add(*(calculus.integrate(p.expr, x, *p[:2], oracle) for p in squares))
+            )
+        except NoClosedForm:
+            return None
+    fisher = fisher.xreplace({SIGMA: sp.sqrt(Q + BLUR)})
+    mmse = sp.factor(Q - Q**2 * fisher) if blurred else 0
+    return Kernel([Q, SCALE, BLUR, *(density.parameters if density else ())], [fisher, mmse])
+
+
+def information(law: BoundLaw, q: Any, method: str | None = None) -> Information:
+    """By formula if the law has one. Otherwise by quadrature, for which q may be an array."""
+    ar = law.ar
+    c = law.components[0]
+    if not is_blurred(ar, q) if ar.sweep or not np.ndim(q) else False:
+        if any(
+            other.density is None and not is_blurred(ar, other.blur) for other in law.components
+        ):
+            return Information(sp.oo if ar.symbolic else math.inf, 0, 0, 0, 0, 0)
+    if len(law.components) == 1 and not c.sampled and method != "quadrature":
+        kernel = _closed_form(
+            c.density, (bool(np.ndim(q)) and not ar.sweep) or is_blurred(ar, q + c.blur)
+        )
+        if kernel is not None:
+            arguments = q, c.scale, c.blur, *c.numbers
+            values, errors = ar.evaluate(kernel, *arguments)
+            slopes = (
+                [0, 0]
+                if ar.symbolic
+                else kernel.on(ar.kit.array if np.ndim(q) else ar.kit, (0,))(*arguments)[2:]
+            )
+            return Information(*values, *errors, *slopes)
+    if ar.symbolic or method == "formula":
+        raise NoClosedForm(
+            "The Fisher information and MMSE of this law have no closed form. Give numbers, and leave out method, to get them by quadrature."
+        )
+    ar.single()
+    if not np.any(q != 0) and _is_infinite(law):
+        return Information(math.inf, 0, 0, 0, 0, 0)
+    lower, upper = (-math.inf, math.inf) if np.any(q != 0) else law.support()
+    values, errors = law.average(
+        q,
+        lambda _, p: (p.score**2, p.variance, p.curvature**2, p.variance**2),
+        (),
+        lower,
+        upper,
+        checked=2,
+    )
+    if not np.ndim(q):
+        values, errors = values[:, 0], errors[:, 0]
+    mmse_slope = values[3] / q if np.all(q != 0) else 0
+    return Information(*values[:2], *errors, -q * values[2], mmse_slope)
+
+
+def _is_infinite(law: BoundLaw) -> bool:
+    """Whether the unsmoothed density jumps, or rises too steeply from zero."""
+    ar, jumps = law.ar, {}
+    steep = False
+    for c in law.components:
+        if c.density is None or c.blur != 0:
+            continue
+        location, scale = exact(ar.pick(c.part.location)), exact(ar.pick(c.part.scale))
+        weight = sp.Mul(*(exact(ar.pick(w)) for w in c.part.weights))
+        table = {
+            p: exact(ar.pick(v)) for p, v in zip(c.density.parameters, c.part.values, strict=True)
+        }
+        for at, size in c.density.jumps:
+            place = location + scale * at.xreplace(table)
+            jumps[place] = jumps.get(place, 0) + weight * size.xreplace(table) / scale
+        for a, b, p in c.density.pieces if len(law.components) == 1 else ():
+            steep |= bool(
+                divergence(Piece(*(e.xreplace(table) for e in (a, b, p.diff(x) ** 2 / p))))
+            )
+    return steep or any(sp.cancel(size) != 0 for size in jumps.values())

@@ -1,0 +1,92 @@
+"""A law's density and posterior mean at given points."""
+
+import math
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import NoClosedForm
+from hdsym.laws.bound import BoundLaw
+from hdsym.laws.density import SCALE, SIGMA
+from hdsym.laws.expectation import centred_pieces, is_blurred
+from hdsym.laws.posterior import Posterior, points
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import Value
+from hdsym.numeric.kits import FLOATS
+from hdsym.symbolic import calculus
+from hdsym.symbolic.special import x
+
+
+def smoothed_formulas(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """The density of y = u + √q z, and its derivative where it is smoothed."""
+    density = slope = sp.S.Zero
+    for c in law.components:
+        blurred = q + c.blur != 0
+        pieces = None if c.sampled else centred_pieces(c.density, blurred)
+        if pieces is None:
+            raise NoClosedForm(
+                "The smoothed density of this law has no closed form. Give numbers to get its values."
+            )
+        table = {x: y - c.location, SCALE: c.scale, SIGMA: sp.sqrt(q + c.blur)}
+        table |= dict(zip(c.density.parameters, c.numbers, strict=True)) if c.density else {}
+        if blurred:
+            density += c.weight * pieces[0].expr.xreplace(table)
+            slope += c.weight * calculus.canonical(pieces[0].expr.diff(x), x).xreplace(table)
+        else:
+            standard = c.density.pdf.outputs[0] if c.density.family.typed else c.density.family.expr
+            density += (
+                c.weight * standard.xreplace(table | {x: (y - c.location) / c.scale}) / c.scale
+            )
+    return density, slope
+
+
+def mean_formula(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
+    """Tweedie's formula, ⟨u | y⟩ = y − q E′(y)."""
+    if all(c.density and c.density.even and c.location == y for c in law.components):
+        return y
+    density, slope = smoothed_formulas(law, y, q)
+    numerator = calculus.collect(y * density + q * slope)
+    return numerator / density if density.is_Add else sp.factor(numerator / density)
+
+
+def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Value, q: Value) -> Posterior:
+    """The posterior at y, with error bounds. A sweep of y and q alone is done at once."""
+    if free:
+        ar.single()
+    y, q = np.broadcast_arrays(ar.vector(ar.number(y)), ar.vector(ar.number(q)))
+    is_blurred(ar, q)
+    one = Arithmetic(FLOATS) if ar.sweep else ar
+    q = q.reshape(-1, 1) if ar.sweep else q.item()
+    if ar.sweep and not q.flat[0]:
+        q = 0.0
+    with np.errstate(all="ignore"):
+        posterior = BoundLaw(one, parts).posterior(points(one, y), q, careful=True)
+    fields = np.broadcast_arrays(*posterior, np.empty((y.size, 1)))[:-1]
+    return Posterior(*(field[:, 0] if ar.sweep else field.item() for field in fields))
+
+
+def density_at(ar: Arithmetic, parts: Any, free: list, y: Value) -> tuple[list, list]:
+    law = BoundLaw(ar, parts)
+    if ar.symbolic:
+        return [smoothed_formulas(law, ar.number(y), sp.S.Zero)[0]], [0]
+    total = error = 0
+    for c in law.components:
+        if c.density is not None and not is_blurred(ar, c.blur):
+            (value,), (bound,) = ar.evaluate(
+                c.density.placed, ar.number(y), c.location, c.scale, *c.numbers
+            )
+        else:
+            at = posterior_at(ar, [c.part._replace(weights=())], free, y, 0)
+            value = ar.kit.exp(at.log_density)
+            shift = abs(at.score) * (abs(ar.number(y)) + abs(at.mean))
+            bound = ar.kit.where(
+                value == 0,
+                0,
+                value * (at.noise + 4 * ar.kit.eps * (2 + abs(at.log_density) + shift)),
+            )
+        total, error = (
+            total + c.weight * value,
+            error + c.weight * ar.kit.where(value == math.inf, 0, bound),
+        )
+    return [total], [error]

@@ -1,0 +1,203 @@
+"""The posterior of u given y = u + √q z, for each kind of component and for their mixture.
+
+Each quantity is computed in a way that does not cancel, whether q is tiny or huge.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.laws.convolution import Source, convolve
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import multi
+from hdsym.numeric.quadrature import Nodes
+
+_CLOSED_UP_TO = 40  # variance/width², beyond which a smoothed density's formula cancels in floats
+
+
+class Posterior(NamedTuple):
+    """At each y: log p(y), the score E′(y), E″(y), and the mean and variance of u.
+
+    `noise` is a relative error of these, and `slack` an absolute error of the mean.
+    """
+
+    log_density: Any
+    score: Any
+    curvature: Any
+    mean: Any
+    variance: Any
+    noise: Any = 0
+    slack: Any = 0
+
+
+def points(ar: Arithmetic, y: Any) -> Nodes:
+    """Plain points as nodes, in one column."""
+    y = np.reshape(ar.vector(y), (-1, 1))
+    return Nodes(y, 0 * y, np.zeros(y.shape, int))
+
+
+def of_atom(ar: Arithmetic, location: Any, nodes: Nodes, variance: Any) -> Posterior:
+    kit = ar.kit.array
+    gap = nodes.beyond(location)
+    score = gap / variance
+    log_density = gap * score * -0.5 - kit.log(2 * ar.pi * variance) / 2
+    return Posterior(log_density, score, 1 / variance, location, 0 * variance)
+
+
+def of_samples(ar: Arithmetic, samples: np.ndarray, nodes: Nodes, variance: Any) -> Posterior:
+    """A mixture of many atoms. Each node sees only those near enough to count."""
+    y, variance = (np.broadcast_to(v, nodes.offset.shape).ravel() for v in (nodes.x, variance))
+    after = np.searchsorted(samples, y).clip(max=len(samples) - 1)
+    nearest = np.minimum(abs(y - samples[after]), abs(y - samples[(after - 1).clip(min=0)]))
+    reach = ar.kit.array.sqrt(nearest**2 + variance * (5 * ar.kit.digits + 30)) * (1 + 1e-9)
+    first, last = np.searchsorted(samples, [y - reach, y + reach])
+    fields = np.empty((5, len(y)), ar.kit.dtype)
+    order, start = np.argsort(last - first), 0
+    while start < len(y):  # windows of like length together, in arrays of bounded size
+        length = 2 * (last - first)[order[start]] + 8
+        stop = min(np.searchsorted((last - first)[order], length), start + max(1, 2**17 // length))
+        block, start = order[start:stop], stop
+        window = first[block] + np.arange(max(1, (last - first)[block].max()))[:, None]
+        near = samples[window.clip(max=len(samples) - 1)]
+        each = of_atom(ar, near, Nodes(y[block], 0, block), variance[block])  # type: ignore[arg-type]
+        each = each._replace(
+            log_density=np.where(window < len(samples), each.log_density, -math.inf)
+        )
+        fields[:, block] = mixed(ar, each, variance[block])[:5]
+    fields[0] -= ar.kit.log(ar.kit.number(len(samples)))
+    return Posterior(*fields.reshape(5, *nodes.offset.shape))
+
+
+def blurred(core: Posterior, nodes: Nodes, q: Any, blur: Any) -> Posterior:
+    """From the posterior of a core seen through blur + q, that of core + blur seen through q."""
+    kept, lost = q / (q + blur), blur / (q + blur)
+    return core._replace(
+        mean=kept * core.mean + lost * nodes.x, variance=kept * kept * core.variance + lost * q
+    )
+
+
+def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
+    """Join posteriors that are stacked along the first axis, with their weights in the density."""
+    kit = ar.kit.array
+    top = each.log_density.max(axis=0)
+    share = kit.exp(each.log_density - np.where(top > -math.inf, top, 0))
+    total = share.sum(axis=0)
+    share, present = kit.div(share, total), share > 0
+
+    def mean(values: Any) -> Any:
+        return np.where(present, share * values, 0).sum(axis=0)
+
+    score, centre = mean(each.score), mean(each.mean)
+    shift = q * (score - each.score)
+    gap = np.where(q * abs(each.score) < abs(each.mean), shift, each.mean - centre)
+    noise = mean(each.noise)
+    if kit.tiny and np.any(each.noise):  # a density that underflowed may outweigh a Gaussian tail
+        noise = np.where(
+            (top < -600) & ~(each.log_density > -math.inf).all(axis=0), math.inf, noise
+        )
+    return Posterior(
+        top + kit.log(total),
+        score,
+        mean(each.curvature - (each.score - score) ** 2),
+        centre,
+        mean(each.variance + gap * gap),
+        noise,
+        mean(
+            each.slack
+            + kit.eps * 4 * abs(each.mean)
+            + abs(gap) * (each.noise + 8 * kit.eps * (1 + abs(each.log_density)))
+        ),
+    )
+
+
+def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool) -> Posterior:
+    """A component with a density: by its formula where that keeps its digits, else by convolution."""
+    kit, y = ar.kit.array, nodes.beyond(c.location)
+    if not np.any(variance != 0):
+        density, score = c.density.evaluate(ar, y / c.scale, c.numbers, True)
+        return Posterior(
+            kit.log(density / c.scale + 0 * y), score / c.scale, 0, nodes.x, 0, 8 * kit.eps
+        )
+    marks, support = c.density.marks(ar, c.numbers), c.density.support(ar, c.numbers)
+    width = min([(support[1] - support[0]) / 2, *(w for _, w in marks if w > 0)])
+    width = width if width < math.inf else 1
+    spread = np.max(variance) / (width * c.scale) ** 2
+    if c.density.smoothed is not None and (spread < _CLOSED_UP_TO or not ar.kit.lazy):
+        centred = _by_formula(ar, c, y, variance, spread, careful)
+    else:
+        centred = _by_convolution(ar, c, y, variance, marks, support, width)
+    return centred._replace(mean=centred.mean + c.location)
+
+
+def _by_formula(
+    ar: Arithmetic, c: Any, y: Any, variance: Any, spread: Any, careful: bool
+) -> Posterior:
+    kit = ar.kit.array
+    noise = 2 * kit.eps * (2 + spread) ** 2
+    arguments = [y, variance, c.scale, *c.numbers]
+    if not ar.kit.lazy and noise > ar.tolerance / 100:
+        kit = multi(kit.digits + 10 * math.ceil(kit.log(spread + 2) / 8))
+        arguments, noise = list(map(kit.number, arguments)), ar.kit.eps
+    y, variance, scale, *numbers = arguments
+    p, first, second, *bounds = c.density.smoothed_slopes.on(kit, bounds=careful)(
+        y, scale, kit.sqrt(variance), *numbers
+    )
+    score = -kit.div(first, p)
+    curvature = score * score - kit.div(second, p)
+    fields = [
+        kit.log(p),
+        score,
+        curvature,
+        y - variance * score,
+        variance - variance * variance * curvature,
+    ]
+    if kit is not ar.kit.array:
+        fields = list(map(ar.kit.number, fields))
+    if not careful:
+        return Posterior(*fields, noise=noise)
+    noise = kit.eps * kit.div(bounds[0], p)
+    slack = variance * (kit.eps * kit.div(bounds[1], p) + noise * abs(score)) + 4 * kit.eps * abs(y)
+    return Posterior(*fields, noise=noise, slack=slack)
+
+
+def _by_convolution(
+    ar: Arithmetic, c: Any, ys: Any, variance: Any, marks: list, support: tuple, width: Any
+) -> Posterior:
+    kit, scale = ar.kit.array, c.scale
+    y, variance = (
+        ys.ravel() / scale,
+        np.broadcast_to(ar.vector(variance / scale**2), ys.shape).ravel(),
+    )
+    sign: Any = 1
+    back: Any = slice(None)
+    if c.density.even and np.all(variance == variance[0]):
+        sign, (y, back) = np.where(y < 0, -1, 1), np.unique(abs(y), return_inverse=True)
+        variance = variance[: len(y)]
+    sigma = kit.sqrt(variance)
+    # Under little smoothing the score is the mean of the density's own, which does not cancel.
+    narrow = sigma < width / 4
+    by_score = bool(c.density.regular and narrow.any())
+    source = Source(
+        lambda u: c.density.evaluate(ar, u, c.numbers, by_score), marks, support, c.density.analytic
+    )
+    sums, centre, error = convolve(ar, source, y, sigma, width)
+    first, second, *scores = kit.div(sums[1:], sums[0])
+    noise, spread = kit.div(error, sums[0]), second - first * first
+    score, curvature = (y - centre - first) / variance, (1 - spread / variance) / variance
+    if by_score:
+        score = np.where(narrow, scores[0], score)
+        curvature = np.where(narrow, (scores[1] - first * scores[0]) / variance, curvature)
+    log_density = kit.log(sums[0] / (scale * sigma * kit.sqrt(2 * ar.pi)))
+    slack = 4 * noise * kit.sqrt(second) + 4 * kit.eps * abs(centre)
+    fields = (
+        log_density,
+        score / scale,
+        curvature / scale**2,
+        (centre + first) * scale,
+        spread * scale**2,
+        noise,
+        slack * scale,
+    )
+    signs = 1, sign, 1, sign, 1, 1, 1
+    return Posterior(*((f[back] * s).reshape(ys.shape) for f, s in zip(fields, signs, strict=True)))

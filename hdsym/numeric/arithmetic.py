@@ -1,0 +1,197 @@
+"""An arithmetic is one way to compute an answer: in floats, arrays, mpmath or formulas.
+
+Each computation is written once, as a function of an arithmetic `ar`.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import InvalidInput
+from hdsym.numeric.inputs import Value, exact
+from hdsym.numeric.kernel import Kernel
+from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
+
+FLOAT_GOAL = 5e-12  # half of the promise
+_FLOAT_TOLERANCE = 2e-14
+
+
+class PointByPoint(Exception):
+    """Raised by a computation that cannot take a whole sweep at once."""
+
+
+class Progress:
+    """A progress bar on a terminal or in a notebook, which opens once work has lasted a while."""
+
+    def __init__(self, total: int | None = None) -> None:
+        self.total, self.done, self.start = total, 0, time.monotonic()
+        self.bar: Any = None
+
+    def advance(self, count: int = 1) -> None:
+        if self.bar is None and time.monotonic() - self.start > 2:
+            from tqdm.auto import tqdm
+
+            unit = " points" if self.total else " steps"
+            self.bar = tqdm(
+                total=self.total, initial=self.done, unit=unit, leave=False, disable=None
+            )
+        self.done += count
+        if self.bar is not None:
+            self.bar.update(count)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+
+class Arithmetic:
+    """Numbers of one kit, at one point of a sweep or at many.
+
+    `goal` is the relative error that the answer may have, and `tolerance` the one that each
+    integral aims at. `memo` lasts while one point is tried at rising precisions.
+    """
+
+    symbolic = False
+
+    def __init__(
+        self,
+        kit: Kit,
+        goal: Any = FLOAT_GOAL,
+        tolerance: Any = _FLOAT_TOLERANCE,
+        where: tuple[tuple[int, ...], Any] | None = None,
+        memo: dict | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.kit, self.goal, self.tolerance, self.where = kit, goal, tolerance, where
+        self.memo = {} if memo is None else memo
+        self.progress = progress
+        self.sweep = kit is ARRAYS
+        self.valid: Any = True  # in a sweep, the points that have the shape of the first
+        self.number = kit.number if where is None else lambda v: kit.number(self.pick(v))
+
+    def pick(self, value: Value) -> Value:
+        """A parameter at this arithmetic's points."""
+        if self.where is None or not isinstance(value, np.ndarray):
+            return value
+        shape, index = self.where
+        return np.broadcast_to(value, shape)[index]
+
+    def evaluate(self, kernel: Kernel, *arguments: Any) -> tuple[Sequence, Sequence]:
+        """The outputs of a kernel, and bounds on their errors."""
+        kit = self.kit
+        if kit.lazy and np.ndarray in map(type, arguments):
+            kit = kit.array
+        results, count = kernel.on(kit, bounds=True)(*arguments), len(kernel.outputs)
+        return results[:count], [kit.eps * error for error in results[count:]]
+
+    def at(self, digits: int | None, tolerance: Any = None) -> "Arithmetic":
+        """The same point with other working digits, or in floats."""
+        kit = FLOATS if digits is None else multi(digits)
+        tolerance = _FLOAT_TOLERANCE if digits is None else kit.number(tolerance)
+        goal = max(kit.number(self.goal), tolerance)
+        return Arithmetic(kit, goal, tolerance, self.where, self.memo, self.progress)
+
+    def exactly(self) -> "Formulas":
+        """The same point in exact numbers."""
+        self.single()
+        return Formulas((), where=self.where)
+
+    def single(self) -> None:
+        """Ask to be run at one point at a time."""
+        if self.sweep:
+            raise PointByPoint
+
+    def vector(self, values: Any) -> np.ndarray:
+        """An array of this arithmetic's numbers."""
+        return np.array(values, self.kit.dtype)
+
+    @property
+    def pi(self) -> Any:
+        return 4 * self.kit.atan(self.kit.number(1))
+
+
+class Formulas(Arithmetic):
+    """Exact sympy expressions.
+
+    Where a formula's shape depends on the symbols, it is the shape at the `witness` values, and
+    `assumed` collects the inequalities under which it holds. `roles` are those that the
+    parameters must satisfy anyway.
+    """
+
+    symbolic = True
+
+    def __init__(self, free: Sequence, witness: dict | None = None, where: Any = None) -> None:
+        self.where, self.memo, self.sweep, self.valid, self.progress = where, {}, False, True, None
+        formulas = [item for item in free if isinstance(item, sp.Basic)]
+        self.names = namesakes(formulas)
+        self.roles = [f.xreplace(self.names) for f in formulas if isinstance(f, sp.Rel)]
+        self.witness = witness or {}
+        self.assumed: list[sp.Rel] = []
+        self.number = lambda value: exact(self.pick(value)).xreplace(self.names)
+
+    def evaluate(self, kernel: Kernel, *arguments: Any) -> tuple[Sequence, Sequence]:
+        return kernel.substituted(*arguments), [0] * len(kernel.outputs)
+
+    def assume(self, condition: Any, role: bool = False) -> None:
+        """Note a condition of the result, without the factors that the roles make positive."""
+        if isinstance(condition, sp.Rel):
+            gap = sp.factor(condition.lhs - condition.rhs)
+            factors = [
+                f if f.is_Add or not f.is_Pow or f.exp != -1 else f.base
+                for f in sp.Mul.make_args(gap)
+            ]
+            gap = sp.Mul(*(f for f in factors if not self.with_roles(f).is_positive))
+            number, rest = (
+                sp.expand(gap).primitive()[1].as_independent(*gap.free_symbols, as_Add=True)
+            )
+            condition = (
+                condition.func(rest, -number).canonical
+                if gap.free_symbols
+                else condition.func(gap, 0)
+            )
+        if condition is not sp.true and condition not in self.roles + self.assumed:
+            (self.roles if role else self.assumed).append(condition)
+
+    def with_roles(self, expr: sp.Basic) -> sp.Basic:
+        """The expression in stand-ins that are positive where the roles say so, and else real."""
+        gaps = [role.gts - role.lts for role in self.roles if not isinstance(role, sp.Eq)]
+        plain = [s for s in expr.free_symbols if s in gaps or s.is_real is None]
+        return expr.xreplace(
+            {s: sp.Dummy(**{"positive" if s in gaps else "real": True}) for s in plain}
+        )
+
+    def implied(self, condition: sp.Rel) -> bool:
+        """Whether the roles alone give the condition."""
+        if self.with_roles(condition) is sp.true:
+            return True
+        if not isinstance(condition, sp.Rel) or isinstance(condition, sp.Eq):
+            return False
+        gaps = (role.gts - role.lts for role in self.roles if not isinstance(role, sp.Eq))
+        return any(
+            self.with_roles(sp.cancel((condition.gts - condition.lts) / gap)).is_positive
+            for gap in gaps
+        )
+
+    @property
+    def cases(self) -> list[sp.Rel]:
+        """What was assumed beyond the roles."""
+        return [condition for condition in self.assumed if not self.implied(condition)]
+
+
+def namesakes(formulas: Sequence[sp.Basic]) -> dict[sp.Symbol, sp.Symbol]:
+    """Map each plain symbol, as typed text gives it, to the user's own symbol of that name."""
+    symbols = {s for formula in formulas for s in formula.free_symbols}
+    own: dict[sp.Symbol, sp.Symbol] = {}
+    for symbol in symbols:
+        plain = sp.Symbol(symbol.name)
+        if symbol != plain and own.setdefault(plain, symbol) != symbol:
+            raise InvalidInput(f"Two different symbols are named {symbol}. Use one, or rename one.")
+    return {
+        plain: symbol for plain, symbol in own.items() if plain in symbols and plain.name != "x"
+    }

@@ -1,0 +1,47 @@
+"""Gauss-Legendre rules at any precision, with the null rules that measure their error."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from hdsym.numeric.kits import Kit
+
+
+@lru_cache(maxsize=256)
+def rule(kit: Kit, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes on (−1, 1), and rows to multiply a function's values by.
+
+    Row 0 gives the integral. Rows 1-2 give the two highest Legendre coefficients, and rows 3-4
+    two from three quarters of the way up. Rows 5-6 extrapolate to −1 and to 1.
+    """
+    bits = int(kit.digits * 3.33) + 64
+    one = 1 << bits
+
+    def legendre(t: Any) -> list:
+        values = [t * 0 + one, t]
+        for n in range(1, order):
+            values.append(((2 * n + 1) * (t * values[n] >> bits) - n * values[n - 1]) // (n + 1))
+        return values
+
+    # Newton's method in integers with a fixed point: ten times the speed of mpmath's numbers.
+    start = np.polynomial.legendre.leggauss(order)[0]
+    t = np.array([int(node * 2.0**53) << (bits - 53) for node in start], object)
+    for _ in range((bits // 40).bit_length() + 1):
+        p = legendre(t)
+        slope = order * (p[-2] - (t * p[-1] >> bits)) * one // (one - (t * t >> bits))
+        t = t - p[-1] * one // slope
+    weights = 2 * one**4 // ((one - (t * t >> bits)) * slope * slope)
+    degrees = order - 1, order - 2, 3 * order // 4 - 1, 3 * order // 4 - 2
+    rows = [weights, *((2 * n + 1) * weights * p[n] >> bits for n in degrees)]
+    rows += [end**order * one**3 // ((end * one - t) * slope) for end in (-1, 1)]
+    scaled = kit.number(np.array([t, *rows], object)) / kit.number(one)
+    return scaled[0], scaled[1:]
+
+
+@lru_cache(maxsize=4096)
+def stretched(kit: Kit, order: int, lower: float, upper: float) -> np.ndarray:
+    """sinh t, and cosh t times half the length, at the nodes in (lower, upper) and at both ends."""
+    a, b = (kit.number(n) / d for n, d in (lower.as_integer_ratio(), upper.as_integer_ratio()))
+    t = (a + b) / 2 + (b - a) / 2 * np.append(rule(kit, order)[0], [-1, 1])
+    return np.array([kit.sinh(t), kit.cosh(t) * ((b - a) / 2)])

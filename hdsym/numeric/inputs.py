@@ -1,0 +1,215 @@
+"""Read the numbers, arrays and symbols that users give, and hold them in immutable objects."""
+
+import math
+from decimal import Context, Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any, NamedTuple
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import InvalidInput
+from hdsym.symbolic.parse import decimal, parse
+
+Value = Any  # a number, text for one, an array of them, or a sympy expression
+_EXACT = Context(prec=1000, traps=[])
+
+
+class Range(NamedTuple):
+    """The values that a parameter may take: those between the ends, and the `closed` ends."""
+
+    lower: float
+    upper: float
+    closed: tuple[float, ...]
+    words: str
+
+
+REAL = Range(-math.inf, math.inf, (), "a finite number")
+EXTENDED = Range(-math.inf, math.inf, (-math.inf, math.inf), "a number or ±inf")
+POSITIVE = Range(0, math.inf, (), "positive and finite")
+NON_NEGATIVE = Range(0, math.inf, (0,), "finite and not negative")
+PROBABILITY = Range(0, 1, (0, 1), "between 0 and 1")
+
+
+def read(value: Value, name: str, allowed: Range, free: list) -> Value:
+    """Check a parameter, and return it in a form that every arithmetic takes.
+
+    What makes an answer an array or a formula is added to `free`: the array, or the expression
+    and the inequalities that its role needs.
+    """
+    if type(value) in (float, int) and allowed[0] < value < allowed[1]:
+        return value
+    value = _standard(value, name)
+    if isinstance(value, sp.Expr) and value.free_symbols:
+        free.append(value)
+        for end, gap in (allowed.lower, 1), (allowed.upper, -1):
+            if math.isfinite(end):
+                require(
+                    gap * (value - int(end)) > 0,
+                    f"{name} must be {allowed.words}, not {value}.",
+                    free,
+                )
+        return value
+    with np.errstate(invalid="ignore"):
+        good = np.asarray(value > allowed.lower, bool) & np.asarray(value < allowed.upper, bool)
+    for end in allowed.closed:
+        good = good | (value == (decimal(float(end)) if isinstance(value, sp.Expr) else end))
+    if not good.all():
+        bad = value[~good][0] if isinstance(value, np.ndarray) else value
+        raise InvalidInput(f"{name} must be {allowed.words}, not {bad}.")
+    if isinstance(value, np.ndarray):
+        free.append(value)
+    return value
+
+
+def whole(value: Any, name: str, lower: int, upper: int) -> int:
+    """Check a count. 1e4 is as good as 10000."""
+    if isinstance(value, bool) or not (
+        isinstance(value, Real) and lower <= value <= upper and value == int(value)
+    ):  # type: ignore[call-overload, operator]
+        raise InvalidInput(
+            f"{name} must be a whole number from {lower} to {upper:,}, not {value!r}."
+        )
+    return int(value)  # type: ignore[call-overload]
+
+
+def require(condition: Any, message: str, free: list) -> None:
+    """Refuse a condition that is false, and keep one that depends on symbols."""
+    if isinstance(condition, sp.Rel):
+        free.append(condition)
+    elif not np.asarray(condition, bool).all():
+        raise InvalidInput(message)
+
+
+def _standard(value: Value, name: str) -> Value:
+    if isinstance(value, str):
+        value = parse(value)
+    if isinstance(value, bool | np.bool_):
+        raise InvalidInput(f"{name} must be a number, not {value}.")
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, float | np.floating):
+        return float(str(value))
+    if isinstance(value, Fraction):
+        return value
+    if isinstance(value, Decimal):
+        return Fraction(value) if value.is_finite() else float(value)
+    if isinstance(value, mpmath.ctx_mp_python.mpnumeric):
+        value = sp.sympify(value)
+    if isinstance(value, sp.Expr):
+        value = value.xreplace({f: exact(f) for f in value.atoms(sp.Float)})
+        if value is sp.nan or value.is_extended_real is False:
+            raise InvalidInput(f"{name} must be a real number, not {value}.")
+        if value.is_Rational:
+            return Fraction(value.p, value.q)
+        return float(value) if value.is_infinite else value
+    if isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
+        return _array(value, name)
+    raise InvalidInput(
+        f"{name} must be a number, an array of numbers or a sympy expression, "
+        f"not a {type(value).__name__}."
+    )
+
+
+def _array(value: Value, name: str) -> Value:
+    if np.ma.is_masked(value):
+        raise InvalidInput(f"{name} has masked entries. Drop or fill them.")
+    try:
+        array = np.array(value)
+    except ValueError as error:
+        raise InvalidInput(
+            f"{name} has rows of different lengths. Give a regular array."
+        ) from error
+    if array.ndim == 0:
+        return _standard(array[()], name)
+    if array.dtype == float or array.dtype.kind in "iu":
+        array = array.astype(float, copy=False)
+    elif array.dtype.kind == "f":
+        array = array.astype(str).astype(float)
+    else:
+        array = np.frompyfunc(lambda v: _standard(v, name), 1, 1)(np.array(value, object))
+        if any(getattr(v, "free_symbols", None) or np.ndim(v) for v in array.flat):
+            raise InvalidInput(f"The entries of {name} must be numbers. Give a symbol by itself.")
+    array.flags.writeable = False
+    return array
+
+
+def exact(value: Value) -> sp.Expr:
+    """A parameter as a sympy expression. A float means its shortest decimal."""
+    if isinstance(value, sp.Float):
+        return decimal(float(value)) if value._prec == 53 else sp.Rational(str(value))
+    if isinstance(value, float):
+        return decimal(float(value))
+    if isinstance(value, Decimal):
+        return sp.Rational(*value.as_integer_ratio()) if value.is_finite() else sp.S(float(value))
+    return sp.sympify(value, strict=True)
+
+
+def difference(a: Value, b: Value) -> Value:
+    """a − b for parameters, exactly: floats are subtracted as the decimals that they mean."""
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return np.frompyfunc(difference, 2, 1)(a, b)
+    if isinstance(a, sp.Expr | Fraction) or isinstance(b, sp.Expr | Fraction):
+        return exact(a) - exact(b)
+    return _EXACT.subtract(Decimal(str(a)), Decimal(str(b)))
+
+
+class Frozen:
+    """An immutable object that shows itself as the call that made it.
+
+    `_free` holds the arrays, expressions and role inequalities of all its parameters.
+    """
+
+    _free: list
+    _given: dict[str, Any]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable. Make a new one.")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["_given"][name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}") from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._given]
+
+    def __reduce__(self) -> tuple:
+        return _rebuild, (type(self), self._given)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={show(v)}" for name, v in self._given.items() if v is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and _key(self) == _key(other)
+
+    def __hash__(self) -> int:
+        return hash(_key(self))
+
+
+def _rebuild(kind: type, given: dict[str, Any]) -> Any:
+    return kind(**given)
+
+
+def _key(value: Any) -> Any:
+    if isinstance(value, Frozen):
+        return type(value), _key(value._given)
+    if isinstance(value, np.ndarray):
+        return value.shape, tuple(value.flat)
+    if hasattr(value, "items"):
+        return _key(list(value.items()))
+    return tuple(map(_key, value)) if isinstance(value, list | tuple) else value
+
+
+def show(value: Any) -> str:
+    """A parameter as a person would type it."""
+    if isinstance(value, np.ndarray):
+        return np.array2string(value, separator=", ", threshold=8, formatter={"object": str})
+    return str(value) if isinstance(value, Fraction | np.generic) else repr(value)

@@ -1,0 +1,239 @@
+"""Compile sympy expressions to straight-line code, with derivatives and rounding-error bounds.
+
+The source is made from the expression tree alone: it holds numbered variables and the names of a
+kit's functions, never a user's text.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+from hdsym.errors import InvalidInput
+from hdsym.numeric.kits import FLOATS, Kit
+from hdsym.symbolic.nodes import GammaRatio, Where, stable
+
+_VARIABLE = re.compile(r"\bv\d+\b")
+_FUNCTION_ULPS = 4  # what one call of a library function may lose
+
+
+class Kernel:
+    """Expressions of some arguments, for any kind of number.
+
+    `kernel.on(kit)` is a function of the arguments that returns the outputs. With
+    `logs=(i, j)` it goes on with a·∂/∂a of each output for argument i, then for j. With
+    `bounds=True` it ends with a bound on each output's error, in units of `kit.eps`, that
+    covers the rounding of the arguments and of every step.
+    """
+
+    def __init__(self, arguments: Sequence[sp.Symbol], outputs: Sequence[sp.Expr]) -> None:
+        self.arguments = tuple(arguments)
+        self.outputs = tuple(map(sp.S, outputs))
+        self._compiled: dict[Any, Callable[..., tuple]] = {}
+
+    def on(
+        self, kit: Kit, logs: tuple[int, ...] = (), bounds: bool = False
+    ) -> Callable[..., tuple]:
+        key = kit, logs, bounds
+        if key not in self._compiled:
+            self._compiled[key] = _Program(self.arguments).compile(
+                self._stable(), kit, logs, bounds
+            )
+        return self._compiled[key]
+
+    def _stable(self) -> list[sp.Expr]:
+        if not hasattr(self, "_arranged"):
+            self._arranged = [stable(output) for output in self.outputs]
+        return self._arranged
+
+    def substituted(self, *values: sp.Expr) -> tuple[sp.Expr, ...]:
+        """The outputs as formulas in the given values."""
+        table = dict(zip(self.arguments, map(sp.S, values), strict=True))
+        return tuple(output.xreplace(table) for output in self.outputs)
+
+
+class _Program:
+    """Assignments that are each made once, and for each the partial derivatives by its inputs."""
+
+    def __init__(self, arguments: Sequence[sp.Symbol]) -> None:
+        self.arguments = [f"a{i}" for i in range(len(arguments))]
+        self.names: dict[Any, str] = dict(zip(arguments, self.arguments, strict=True))
+        self.lines: dict[str, str] = {}
+        self.constants: dict[sp.Expr, str] = {}
+        self.partials: dict[str, list[tuple[str, Callable[[], str]]]] = {}
+        self.roundings: dict[str, int] = {}
+        self.branches: dict[str, tuple[str, str, str]] = {}
+        self.derived: dict[tuple[str, str], str | None] = {}
+
+    def emit(self, source: str, roundings: int = 1, *partials: tuple[str, Any]) -> str:
+        name = self.lines.setdefault(source, f"v{len(self.lines)}")
+        self.partials.setdefault(name, list(partials))
+        self.roundings.setdefault(name, roundings)
+        return name
+
+    def constant(self, value: Any) -> str:
+        return self.constants.setdefault(sp.S(value), f"c{len(self.constants)}")
+
+    def times(self, a: str, b: str) -> str:
+        one, minus = self.constant(1), self.constant(-1)
+        a, b = sorted((a, b))
+        if one in (a, b):
+            return a if b == one else b
+        if minus in (a, b):
+            other = a if b == minus else b
+            return self.emit(f"-{other}", 0, (other, lambda: minus))
+        return self.emit(f"{a}*{b}", 1, (a, lambda: b), (b, lambda: a))
+
+    def plus(self, a: str, b: str) -> str:
+        one = self.constant(1)
+        return self.emit(f"{a}+{b}", 1, (a, lambda: one), (b, lambda: one))
+
+    def branch(self, condition: str, a: str, b: str) -> str:
+        name = self.emit(f"IF({condition};{a};{b})", 0)
+        self.branches[name] = condition, a, b
+        return name
+
+    def call(self, source: str, template: sp.Expr, roundings: int) -> str:
+        """A function of variables, whose derivatives sympy gives from `template`."""
+
+        def partial(symbol: sp.Symbol) -> str:
+            self.names[template] = self.lines[source]
+            if isinstance(template, sp.Abs):
+                return self.value(Where(symbol, -1, 1))
+            if isinstance(template, GammaRatio):  # an upper bound, for error bounds alone
+                return self.value(template / symbol)
+            derivative = template.diff(symbol)
+            if (
+                template.is_Pow and not template.exp.is_Number
+            ):  # a base of exactly 0 passes nothing on
+                derivative = Where(-sp.Abs(template.base, evaluate=False), derivative, 0)
+            return self.value(derivative)
+
+        symbols = sorted(template.free_symbols, key=str)
+        return self.emit(source, roundings, *((s.name, lambda s=s: partial(s)) for s in symbols))
+
+    def symbol(self, expr: sp.Expr) -> sp.Symbol:
+        symbol = sp.Symbol(self.value(expr))
+        self.names[symbol] = symbol.name
+        return symbol
+
+    def value(self, expr: sp.Expr) -> str:
+        if expr not in self.names:
+            self.names[expr] = self._value(expr)
+        return self.names[expr]
+
+    def _value(self, e: sp.Expr) -> str:
+        if e.is_Relational:
+            return self.emit(f"{self.value(e.lhs)}{e.rel_op}{self.value(e.rhs)}")
+        if isinstance(e, sp.And | sp.Or):
+            return self.emit(("&" if isinstance(e, sp.And) else "|").join(map(self.value, e.args)))
+        if isinstance(e, sp.logic.boolalg.BooleanFunction):
+            return self.value(e.to_nnf(simplify=False))
+        if not e.free_symbols:
+            return self.constant(e)
+        if e.is_Add:
+            return reduce(self.plus, map(self.value, e.args))
+        if e.is_Mul:  # the number last, so that t and −t share their work
+            rest, number = sp.sift(e.args, lambda f: bool(f.free_symbols), binary=True)
+            return reduce(self.times, map(self.value, [*rest, sp.Mul(*number)]))
+        if e.is_Pow:
+            return self._power(self.symbol(e.base), e.exp)
+        if isinstance(e, Where):
+            return self.branch(
+                self.emit(f"{self.value(e.args[0])}<0"), *map(self.value, e.args[1:])
+            )
+        if isinstance(e, sp.Piecewise):
+            result = self.constant(sp.nan)
+            for piece, condition in reversed(e.args):
+                name = self.value(piece)
+                result = (
+                    name
+                    if condition is sp.true
+                    else self.branch(self.value(condition), name, result)
+                )
+            return result
+        if isinstance(e, sp.Max | sp.Min):
+            order = ">" if isinstance(e, sp.Max) else "<"
+            pick = lambda a, b: self.branch(self.emit(f"{a}{order}{b}"), a, b)  # noqa: E731
+            return reduce(pick, map(self.value, e.args))
+        if isinstance(e, sp.sign | sp.Heaviside):
+            z = e.args[0]
+            return self.value(Where(z, e.func(-1), Where(-z, 1, e.func(0, *e.args[1:]))))
+        name = "abs" if isinstance(e, sp.Abs) else type(e).__name__
+        if name != "abs" and not (e.is_Function and hasattr(FLOATS, name)):
+            raise InvalidInput(f"hdsym cannot evaluate {name}. Write it with the usual functions.")
+        z = self.symbol(e.args[0])
+        return self.call(f"{name}({z})", e.func(z), 0 if name == "abs" else _FUNCTION_ULPS)
+
+    def _power(self, base: sp.Symbol, exponent: sp.Expr) -> str:
+        if exponent == -1:
+            return self.call(f"DIV({self.constant(1)};{base})", 1 / base, 1)
+        if exponent == sp.S.Half:
+            return self.call(f"sqrt({base})", sp.sqrt(base), 1)
+        if not (exponent.is_Rational and exponent.q <= 2 and abs(exponent) <= 64):
+            power = self.symbol(exponent)
+            return self.call(f"power({base},{power})", base**power, _FUNCTION_ULPS)
+        if exponent < 0:
+            return self._power(self.symbol(base**-exponent), sp.S.NegativeOne)
+        half = exponent.p // exponent.q if exponent.q == 2 else exponent // 2
+        return self.times(self.value(base**half), self.value(base ** (exponent - half)))
+
+    def propagate(self, name: str, by: str) -> str | None:
+        """a·∂name/∂a for the argument `by`, or the error bound if `by` is empty. None is 0."""
+        if (name, by) not in self.derived:
+            self.derived[name, by] = self._propagate(name, by)
+        return self.derived[name, by]
+
+    def _propagate(self, name: str, by: str) -> str | None:
+        def size(n: str) -> str:
+            return n if by else self.constant(1) if n in units else self.emit(f"abs({n})")
+
+        units = self.constant(1), self.constant(-1)
+        if name in self.branches:
+            condition, *sides = self.branches[name]
+            a, b = (self.propagate(side, by) for side in sides)
+            return (a or b) and self.branch(condition, a or self.constant(0), b or self.constant(0))
+        if name not in self.partials:  # a constant's rounding counts as one more of its product's
+            return size(name) if name == by or (not by and name in self.arguments) else None
+        changes = [(self.propagate(child, by), partial) for child, partial in self.partials[name]]
+        terms = [self.times(change, size(partial())) for change, partial in changes if change]
+        if not by and self.roundings[name]:
+            count = self.roundings[name] + any(child[0] == "c" for child, _ in self.partials[name])
+            terms.append(self.times(self.constant(count), size(name)))
+            if count >= _FUNCTION_ULPS:
+                terms.append("tiny")
+        return reduce(self.plus, terms) if terms else None
+
+    def compile(
+        self, outputs: Sequence[sp.Expr], kit: Kit, logs: tuple[int, ...], bounds: bool
+    ) -> Callable[..., tuple]:
+        values = [self.value(output) for output in outputs]
+        results = list(values)
+        for by in [self.arguments[i] for i in logs] + [""] * bounds:
+            results += [self.propagate(name, by) or self.constant(0) for name in values]
+        namespace = vars(kit) | {name: kit.number(c) for c, name in self.constants.items()}
+        exec(self._source(results, kit.lazy), namespace)
+        return namespace["kernel"]
+
+    def _source(self, results: list[str], lazy: bool) -> str:
+        """Drop unused lines and inline those used once, which frees arrays early."""
+        uses = Counter(results * 2)
+        for source, name in reversed(self.lines.items()):
+            if uses[name]:
+                uses.update(_VARIABLE.findall(source))
+        choice = r"\2 if \1 else \3" if lazy else r"where(\1,\2,\3)"
+        inlined: dict[str, str] = {}
+        body = []
+        for source, name in self.lines.items():
+            source = re.sub(r"IF\((\w+);(\w+);(\w+)\)", choice, source)
+            source = re.sub(r"DIV\((\w+);(\w+)\)", r"\1/\2" if lazy else r"div(\1,\2)", source)
+            source = _VARIABLE.sub(lambda match: inlined.get(match[0], match[0]), source)
+            if uses[name] == 1 and len(source) < 200:
+                inlined[name] = f"({source})"
+            elif uses[name]:
+                body.append(f"    {name} = {source}\n")
+        head = f"def kernel({', '.join(self.arguments)}):\n"
+        return f"{head}{''.join(body)}    return ({''.join(f'{r},' for r in results)})"

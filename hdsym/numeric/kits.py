@@ -1,0 +1,238 @@
+"""The elementary functions of each kind of number: floats, arrays, and mpmath at any precision."""
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache, lru_cache
+from types import SimpleNamespace
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+from mpmath import libmp
+
+_PLAIN = (
+    "exp",
+    "log",
+    "sqrt",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "atanh",
+    "sin",
+    "cos",
+    "tan",
+    "atan",
+)
+_ROOT_HALF, _ROOT_2PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
+
+
+class Kit(SimpleNamespace):
+    """The names that a compiled kernel may call, and how numbers get in.
+
+    `eps` is the rounding unit, `tiny` what an underflow may lose in that unit, `number` converts
+    a parameter, and `array` is the kit for arrays of these numbers. A `lazy` kit is for scalars:
+    it skips the branch not taken, and may raise where others give inf or nan.
+    """
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+
+    def complete(self) -> "Kit":
+        """Add the functions that are made from the others."""
+        k = self
+        k.Softplus = lambda z: k.where(z > 0, z, 0 * z) + k.Log1p(k.exp(-abs(z)))
+        k.Expit = lambda z: k.exp(k.where(z < 0, z, 0 * z)) / (1 + k.exp(-abs(z)))
+
+        def log_cosh(z: Any) -> Any:
+            z = abs(z)
+            near = k.Log1p(2 * k.sinh(k.where(z < 1, z, 0 * z) / 2) ** 2)
+            return k.where(z < 1, near, z + k.Log1p((k.exp(-2 * z) - 1) / 2))
+
+        k.LogCosh = log_cosh
+        k.finite = lambda z: abs(z) < math.inf
+        return k
+
+
+def _constant(value: sp.Expr, digits: int) -> sp.Expr:
+    return value.evalf(digits, maxn=digits + 2000)
+
+
+@lru_cache(maxsize=1024)
+def _gamma_ratio(z: Any, digits: int = 17) -> Any:
+    """Γ(z + 1/2)/Γ(z). The logarithms cancel, so floats go through mpmath too."""
+    if not 0 < z < math.inf:
+        return math.nan
+    exact = getattr(z, "_mpf_", None) or libmp.from_float(z)
+    bits = int(digits * 3.33) + 20 + abs(exact[2] + exact[3])
+    upper, lower = (libmp.mpf_loggamma(t, bits) for t in (libmp.mpf_add(exact, libmp.fhalf), exact))
+    ratio = libmp.mpf_exp(libmp.mpf_sub(upper, lower), bits)
+    return libmp.to_float(ratio) if digits == 17 else ratio
+
+
+def _choose(condition: Any, a: Any, b: Any) -> Any:
+    return a if condition else b
+
+
+def _late(name: str) -> Callable[..., Any]:
+    """A function of scipy.special, which is imported on first use."""
+
+    def call(*args: Any) -> Any:
+        return _special(name)(*args)
+
+    return call
+
+
+@cache
+def _special(name: str) -> Any:
+    import scipy.special
+
+    return getattr(scipy.special, name)
+
+
+_erfcx, _ndtr = _late("erfcx"), _late("ndtr")
+
+
+def _scaled_phi(z: Any) -> Any:
+    lower = 0.5 * _erfcx(np.abs(z) * _ROOT_HALF)
+    return np.where(z < 0, lower, 1 - lower * np.exp(-0.5 * z * z))
+
+
+ARRAYS = Kit(
+    **{name: getattr(np, name) for name in _PLAIN},
+    Log1p=np.log1p,
+    erf=_late("erf"),
+    erfc=_late("erfc"),
+    GammaRatio=np.vectorize(_gamma_ratio, [float]),
+    Phi=_ndtr,
+    phi=lambda z: np.exp(-0.5 * z * z) / _ROOT_2PI,
+    ScaledPhi=_scaled_phi,
+    power=np.power,
+    div=np.divide,
+    where=np.where,
+    all=np.all,
+    dot=lambda values, rules: values @ rules.T,
+    number=lambda value: value.astype(float) if isinstance(value, np.ndarray) else float(value),
+    dtype=float,
+    digits=16,
+    eps=2.0**-53,
+    tiny=2.0**-1021,
+    lazy=False,
+).complete()
+ARRAYS.array = ARRAYS
+
+FLOATS = Kit(
+    **vars(ARRAYS)
+    | {name: getattr(math, name) for name in (*_PLAIN, "erf", "erfc")}
+    | {
+        "Log1p": math.log1p,
+        "GammaRatio": _gamma_ratio,
+        "Phi": lambda z: 0.5 * math.erfc(-z * _ROOT_HALF),
+        "phi": lambda z: math.exp(-0.5 * z * z) / _ROOT_2PI,
+        "ScaledPhi": lambda z: (
+            0.5 * (float(_erfcx(-z * _ROOT_HALF)) if z < 0 else 2 - math.erfc(z * _ROOT_HALF))
+        ),
+        "power": math.pow,
+        "div": lambda a, b: a / b,
+        "where": _choose,
+        "all": bool,
+        "number": float,
+        "lazy": True,
+    }
+).complete()
+
+
+class _Context(mpmath.MPContext):
+    def convert(self, value: Any, strings: bool = True) -> Any:
+        # mpmath prints a whole array into its TypeError before it lets numpy take over.
+        if isinstance(value, np.ndarray):
+            raise TypeError
+        return super().convert(value, strings)
+
+
+@lru_cache(maxsize=64)
+def multi(digits: int) -> Kit:
+    """mpmath numbers, and object arrays of them, in a private context that never changes."""
+    ctx = _Context()
+    ctx.dps = digits
+    bits, make, nan, inf = ctx.prec, ctx.make_mpf, ctx.nan, ctx.inf
+    root_half, root_2pi = ctx.sqrt(0.5), ctx.sqrt(2 * ctx.pi)
+
+    def real(function: Any, size: int = 0, *beyond: Any) -> Callable[[Any], Any]:
+        """nan outside the domain, and `beyond` for arguments past 2^size, where mpmath fails."""
+
+        def call(z: Any) -> Any:
+            z = z if hasattr(z, "_mpf_") else ctx.mpf(z)
+            if beyond and z._mpf_[2] + z._mpf_[3] > size:
+                return ctx.mpf(beyond[int(z > 0)])
+            try:
+                return make(function(z._mpf_, bits, "n"))
+            except (libmp.ComplexResult, ValueError):
+                return nan
+
+        return call
+
+    limits = {"exp": (4000, 0, inf), "sinh": (4000, -inf, inf), "cosh": (4000, inf, inf)}
+    limits |= {"tanh": (500, -1, 1), "erf": (500, -1, 1), "erfc": (500, 2, 0)}
+    scalar = {
+        name: real(getattr(libmp, f"mpf_{name}"), *limits.get(name, ()))
+        for name in (*_PLAIN, "erf", "erfc")
+    }
+    exp, log, erfc = scalar["exp"], scalar["log"], scalar["erfc"]
+
+    def scaled_phi(z: Any) -> Any:
+        t = -z * root_half
+        if t > 2**499:
+            return 1 / (-z * root_2pi) if bits < 998 else nan
+        return erfc(t) / 2 * (exp(ctx.fmul(t, t, exact=True)) if z < 0 else 1)
+
+    def number(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return np.frompyfunc(number, 1, 1)(value)
+        if isinstance(value, float):
+            return ctx.mpf(repr(float(value))) if math.isfinite(value) else ctx.mpf(value)
+        if isinstance(value, Decimal):
+            return ctx.mpf(str(value))
+        if isinstance(value, Fraction):
+            return ctx.mpf(value.numerator) / value.denominator
+        if isinstance(value, sp.Expr) and (value.is_infinite or value is sp.nan):
+            return ctx.mpf(float(value))
+        return ctx.mpf(_constant(value, digits + 5) if isinstance(value, sp.Expr) else value)
+
+    def dot(values: Any, rules: Any) -> Any:
+        rows = values.reshape(-1, values.shape[-1])
+        sums = [[ctx.fdot(row, rule) for rule in rules] for row in rows]
+        return np.array(sums, object).reshape(*values.shape[:-1], len(rules))
+
+    def power(base: Any, exponent: Any) -> Any:
+        if base > 0 or exponent == ctx.floor(exponent):
+            return ctx.mpf(base) ** exponent if base or exponent >= 0 else inf
+        return (ctx.zero if exponent > 0 else inf) if base == 0 else nan
+
+    scalar |= {
+        "Log1p": lambda z: z if abs(z) < ctx.eps else log(ctx.fadd(1, z, prec=2 * bits + 8)),
+        "Phi": lambda z: erfc(-z * root_half) / 2,
+        "phi": lambda z: exp(-z * z / 2) / root_2pi,
+        "ScaledPhi": scaled_phi,
+        "GammaRatio": lambda z: ctx.mpf(_gamma_ratio(z, digits + 10)),
+    }
+    kit = Kit(
+        **{name: np.frompyfunc(function, 1, 1) for name, function in scalar.items()},
+        power=np.frompyfunc(power, 2, 1),
+        div=np.frompyfunc(lambda a, b: a / b if b else a * inf, 2, 1),
+        where=lambda c, a, b: np.where(c, a, b) if isinstance(c, np.ndarray) else a if c else b,
+        all=np.all,
+        dot=dot,
+        number=number,
+        context=ctx,
+        dtype=object,
+        digits=digits,
+        eps=ctx.eps,
+        tiny=ctx.zero,
+        lazy=False,
+    )
+    kit.array = kit
+    return kit.complete()

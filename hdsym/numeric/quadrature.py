@@ -1,0 +1,286 @@
+"""Adaptive quadrature of many integrals at once, in floats or mpmath, with error estimates.
+
+The caller names *marks*: the places where the integrand has a feature, each with its width. From
+each mark the line is stretched by x = mark ± scale·sinh t, which resolves every scale between the
+width and the next mark, a singularity at a mark, and a heavy tail.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.gauss import rule, stretched
+
+_FLOAT_ORDER, _SCOUT_ORDER = 32, 12
+_BREAKS = np.array([0, 1, 2, 3, 4.5, 7, *(3 + 2.0 ** np.arange(3, 15))])
+_MAX_ROUNDS = 150
+_MAX_GROWTH = 400  # panels an integral may gain by refinement
+_BATCH = 2**17  # nodes at a time
+
+Mark = tuple[Any, Any]  # a position and a width: inf for a plain break, 0 for a singularity
+
+
+class Nodes(NamedTuple):
+    """Points origin + offset, a row for each panel, and the integral that owns each row."""
+
+    origin: np.ndarray
+    offset: np.ndarray
+    owner: np.ndarray
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.origin + self.offset
+
+    def beyond(self, point: Any) -> np.ndarray:
+        """x − point, which keeps its digits when the point is a mark."""
+        return (self.origin - point) + self.offset
+
+
+Integrand = Callable[[Nodes], tuple[Sequence[np.ndarray], Any]]
+
+
+class _Panels(NamedTuple):
+    owner: np.ndarray
+    origin: np.ndarray
+    scale: np.ndarray  # negative towards the left
+    lower: np.ndarray  # in t
+    upper: np.ndarray
+    end: np.ndarray  # the t at which the panel meets the next mark, 0 for none, inf for a tail
+    order: np.ndarray
+    depth: np.ndarray
+
+    def take(self, index: np.ndarray) -> "_Panels":
+        return _Panels(*(column[index] for column in self))
+
+
+def integrate(
+    ar: Arithmetic,
+    integrand: Integrand,
+    marks: Sequence[Mark],
+    lower: Any = -math.inf,
+    upper: Any = math.inf,
+    *,
+    checked: int | None = None,
+    tame: bool = False,
+    absolute: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Integrals and their error estimates, as arrays [row, integral].
+
+    The integrand returns rows of values and their relative error. Marks and ends may be arrays,
+    with an entry for each integral. Only the first `checked` rows steer the refinement and get
+    an estimate. A `tame` integrand has no feature but its marks, so the rate at which its
+    Legendre coefficients fall is trusted to go on. An `absolute` one reads `nodes.x`, whose
+    rounding counts.
+    """
+    ar.single()
+    ar.memo["integrated"] = True
+    with np.errstate(all="ignore"):
+        new, count = _first_panels(ar, marks, lower, upper)
+        limit = len(new.owner) * 4 + _MAX_GROWTH * count
+        state: list[Any] = []
+        for _ in range(_MAX_ROUNDS):
+            fresh = [*new, *_measure(ar, integrand, new, checked, tame, absolute)]
+            state = (
+                [np.concatenate(pair) for pair in zip(state, fresh, strict=True)]
+                if state
+                else fresh
+            )
+            panels = _Panels(*state[:8])
+            values, size, error, tail, floor = state[8:]
+            wanted = (_totals(size, panels.owner, count) * (ar.tolerance / 4))[
+                panels.owner
+            ] + ar.kit.tiny
+            rough = ((error > wanted) & (error > floor)).any(axis=1)
+            short = (tail > wanted).any(axis=1) & (
+                panels.upper < (340 if ar.kit.lazy else _BREAKS[-1])
+            )
+            if not (rough | short).any() or len(rough) > limit:
+                break
+            new = _refined(
+                ar, panels, rough, short & ~rough, size / np.where(wanted > 0, wanted, 1), tame
+            )
+            tail[short & ~rough] = 0
+            state = [column[~rough] for column in state]
+        else:
+            return _totals(values, panels.owner, count).T * math.nan, np.full(
+                (size.shape[1], count), math.inf
+            )
+        return _totals(values, panels.owner, count).T, _totals(
+            np.maximum(error, floor) + tail, panels.owner, count
+        ).T
+
+
+def _totals(values: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
+    if count == 1:
+        return values.sum(axis=0, keepdims=True)
+    totals = np.zeros((count, values.shape[1]), values.dtype)
+    np.add.at(totals, owner, values)
+    return totals
+
+
+def _logs(ar: Arithmetic, values: np.ndarray) -> np.ndarray:
+    return np.asarray(ar.kit.array.log(values), float)
+
+
+def _first_panels(
+    ar: Arithmetic, marks: Sequence[Mark], lower: Any, upper: Any
+) -> tuple[_Panels, int]:
+    kit = ar.kit.array
+    columns = [lower, upper, *(value for mark in marks for value in mark)]
+    count = max(map(np.size, columns))
+    table = np.empty((len(columns), count), kit.dtype)
+    for row, column in zip(table, columns, strict=True):
+        row[:] = column
+    lower, upper, at, width = table[0], table[1], table[2::2], table[3::2]
+    inside = np.minimum(np.maximum(at, lower), upper)
+    reach = np.where(width < math.inf, width, 0).max(axis=0)
+    width = np.concatenate([width + abs(at - inside), np.full((2, count), math.inf)])
+    ends = [np.where(kit.finite(end), end, inside[0]) for end in (lower, upper)]
+    at = np.concatenate([inside, ends])
+    order = np.argsort(at, axis=0), np.arange(count)
+    at, width = at[order], width[order]
+    gap = at[1:] - at[:-1]
+    for i in range(len(gap)):  # a feature also bounds the scale at its neighbours
+        width[i + 1] = np.minimum(width[i + 1], width[i] + gap[i])
+    for i in reversed(range(len(gap))):
+        width[i] = np.minimum(width[i], width[i + 1] + gap[i])
+    reach = 20 * np.where(reach > 0, reach, 1 + abs(at).max(axis=0))
+    whole = gap <= 3 * np.minimum(width[1:], width[:-1])
+    tails = [np.where(kit.finite(end), 0, reach)[None] for end in (lower, upper)]
+    length = np.concatenate(
+        [np.where(whole, gap, gap / 2), tails[1], tails[0], np.where(whole, 0, gap / 2)]
+    )
+    kind = np.concatenate([whole, np.full((2, count), 2), np.zeros_like(whole)])
+    mark, owner = np.nonzero(length > 0)
+    length, kind, index = length[mark, owner], kind[mark, owner], (mark % len(at), owner)
+    width = np.minimum(np.where(width[index] > 0, width[index], length * ar.tolerance**1.5), length)
+    # The length in t is rounded, so that few tables of nodes are ever made.
+    top = np.ceil(2 * np.asarray(kit.asinh(length / (2 * width)), float) - 0.2) / 2
+    top = np.clip(np.nan_to_num(top, nan=1), 0.5, 700 if ar.kit.lazy else _BREAKS[-1])
+    scale = length / kit.sinh(top) * np.where(mark < len(at), 1, -1)
+    half, step = np.nonzero(top[:, None] > _BREAKS[:-1])
+    last = np.minimum(_BREAKS[step + 1], top[half])
+    end = np.where(last < top[half], 0, np.choose(kind.astype(int), [0, top, math.inf])[half])
+    orders = np.full(len(half), _FLOAT_ORDER if ar.kit.lazy else _SCOUT_ORDER)
+    return _Panels(
+        owner[half], at[index][half], scale[half], _BREAKS[step], last, end, orders, 0 * orders
+    ), count
+
+
+def _measure(
+    ar: Arithmetic,
+    integrand: Integrand,
+    panels: _Panels,
+    checked: int | None,
+    tame: bool,
+    absolute: bool,
+) -> list[np.ndarray]:
+    """For each panel and row: the integral, its size, its error, the tail beyond, and the noise."""
+    batches = []
+    for order in dict.fromkeys(panels.order.tolist()):
+        index = np.flatnonzero(panels.order == order)
+        step = max(1, (_BATCH if ar.kit.lazy else _BATCH // 32) // order)
+        batches += [index[i : i + step] for i in range(0, len(index), step)]
+    if len(batches) == 1:
+        return _batch(ar, integrand, panels, checked, tame, absolute)
+    parts = [
+        _batch(ar, integrand, panels.take(index), checked, tame, absolute) for index in batches
+    ]
+    back = np.argsort(np.concatenate(batches))
+    return [np.concatenate(column)[back] for column in zip(*parts, strict=True)]
+
+
+def _batch(
+    ar: Arithmetic,
+    integrand: Integrand,
+    panels: _Panels,
+    checked: int | None,
+    tame: bool,
+    absolute: bool,
+) -> list[np.ndarray]:
+    kit, order = ar.kit.array, int(panels.order[0])
+    if ar.progress:
+        ar.progress.advance(0 if ar.progress.total else 1)
+    spans, which = np.unique(panels.lower + 1j * panels.upper, return_inverse=True)
+    table = np.array([stretched(kit, order, span.real, span.imag) for span in spans.tolist()])[
+        which
+    ]
+    at_mark = np.array([panels.lower == 0, panels.upper == panels.end]).T
+    # The two last columns probe the ends, but not at a mark, where the integrand may jump.
+    table[:, 0, -2:] = np.where(at_mark, table[:, 0, :2], table[:, 0, -2:])
+    scale = panels.scale[:, None]
+    rows, noise = integrand(
+        Nodes(panels.origin[:, None], table[:, 0] * scale, panels.owner[:, None])
+    )
+    values = np.array(rows, kit.dtype) * table[:, 1]
+    nodes, rules = rule(kit, order)
+    inner, probes = values[..., :-2], values[:checked, :, -2:]
+    integrals = kit.dot(inner, rules[:1])[..., 0]
+    size = kit.dot(abs(inner[:checked]), rules[:1])[..., 0]
+    null = kit.dot(inner[:checked], rules[1 : 5 if tame else 7])
+    error = abs(null[..., 0]) + abs(null[..., 1])
+    decay = np.minimum(kit.div(error, abs(null[..., 2]) + abs(null[..., 3])), 1)
+    decay = np.where(error > 0, decay, 0)
+    # Coefficients that are small and have stopped falling are rounding noise.
+    stalled = (decay > 0.2) & (error < size * kit.eps**0.5) & (panels.depth > 1)
+    floor = size * (4 * kit.eps) + np.where(stalled, error, 0)
+    if tame:
+        relative = np.where(size > 0, kit.div(error, size), 0)
+        error = error * np.maximum(decay**3, np.minimum(kit.power(relative, 0.7), 1))
+    else:  # a step may hide between an end and the first node
+        missed = np.where(at_mark, 0, abs(null[..., 4:] - probes)).sum(axis=-1) * (1 - nodes[-1])
+        error = np.maximum(error, missed)
+    if isinstance(noise, np.ndarray):
+        floor = floor + kit.dot(abs(inner[:checked]) * noise[:, :-2], rules[:1])[..., 0]
+    else:
+        floor = floor + size * noise
+    if absolute:
+        floor = floor + size * (
+            kit.eps * abs(panels.origin / panels.scale) / np.cosh(np.minimum(panels.upper, 700))
+        )
+    last = abs(probes[..., 1])
+    tail = np.where(
+        last > abs(inner[:checked, :, -1]),
+        math.inf,
+        last * (2 * panels.upper / (panels.upper - panels.lower)),
+    )
+    tail = np.where((panels.end == math.inf) & (last > kit.tiny), tail, 0)
+    return [(column * abs(panels.scale)).T for column in (integrals, size, error, tail, floor)]
+
+
+def _refined(
+    ar: Arithmetic,
+    panels: _Panels,
+    rough: np.ndarray,
+    short: np.ndarray,
+    excess: np.ndarray,
+    tame: bool,
+) -> _Panels:
+    """Give a rough panel the order that its share of the digits needs, or else halve it."""
+    old, tails = panels.take(rough), panels.take(short)
+    order = old.order
+    if not ar.kit.lazy:
+        digits = np.clip(_logs(ar, excess[rough].max(axis=1)) / math.log(10), 0, ar.kit.digits)
+        needed = np.log2((1.25 * digits + 10) * (0.65 if tame else 1))
+        order = np.maximum(order, 2 * np.round(2 ** (np.ceil(3 * needed) / 3 - 1)).astype(int))
+    raised = order > old.order
+    halved = old.take(~raised)
+    middle = (halved.lower + halved.upper) / 2
+    halved = halved._replace(depth=halved.depth + 1)
+    parts = [
+        old._replace(order=order).take(raised),
+        halved._replace(upper=middle, end=0 * middle),
+        halved._replace(lower=middle),
+        tails._replace(
+            lower=tails.upper,
+            upper=np.minimum(
+                _BREAKS[np.searchsorted(_BREAKS, tails.upper + 0.6).clip(max=len(_BREAKS) - 1)],
+                340 if ar.kit.lazy else math.inf,
+            ),
+            order=np.minimum(tails.order, _FLOAT_ORDER if ar.kit.lazy else _SCOUT_ORDER),
+        ),
+    ]
+    return _Panels(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,247 @@
+"""Cut an expression in x into smooth pieces.
+
+The order of the cuts may depend on parameters. An `Oracle` decides it at given values and notes
+each sign that it used, so that the result serves all values with those signs.
+"""
+
+from functools import cmp_to_key
+from typing import NamedTuple
+
+import sympy as sp
+
+from hdsym.errors import InvalidInput
+from hdsym.symbolic.nodes import plain
+from hdsym.symbolic.sign import Undecided, negative_point
+from hdsym.symbolic.special import x
+
+MAX_PIECES = 64
+OUTSIDE = sp.Dummy("outside")  # the logarithm of a negative number
+COMPLEX = sp.Dummy("complex")  # a fractional power of one
+
+
+class Oracle:
+    """Signs of expressions in parameters, at the `witness` values.
+
+    `guards` maps each expression asked about to its sign and its use: "order" if the result also
+    holds where it is zero, "strict" if not, and "role" if no other sign makes sense.
+    """
+
+    def __init__(self, witness: dict[sp.Symbol, sp.Expr]) -> None:
+        self.witness = witness
+        self.guards: dict[sp.Expr, tuple[int, str]] = {}
+
+    def sign(self, expr: sp.Expr, use: str = "order") -> int:
+        expr = sp.S(expr)
+        if expr.free_symbols:
+            expr = sp.factor(expr)
+        if expr.is_extended_positive or expr.is_extended_negative:
+            return 1 if expr.is_extended_positive else -1
+        value = expr.xreplace(self.witness)
+        if value.is_zero or (value.is_zero is None and sp.simplify(value) == 0):
+            sign = 0
+        else:
+            sign = 1 if value.evalf(30, maxn=1000) > 0 else -1
+        if expr.free_symbols and (use != "order" or expr not in self.guards):
+            self.guards[expr] = sign, use
+        return sign
+
+    def signed(self, symbols: set[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
+        """A stand-in for each parameter that tells sympy its sign."""
+        kinds = sp.S.Zero, lambda: sp.Dummy(positive=True), lambda: sp.Dummy(negative=True)
+        return {p: kinds[s]() if (s := self.sign(p, "strict")) else kinds[0] for p in symbols - {x}}
+
+    def compare(self, a: sp.Expr, b: sp.Expr) -> int:
+        if a.is_infinite or b.is_infinite:
+            return 0 if a == b else int(sp.sign(a if a.is_infinite else -b))
+        return self.sign(a - b)
+
+    def sorted(self, points: list[sp.Expr]) -> list[sp.Expr]:
+        """The distinct points, in rising order."""
+        points = sorted(dict.fromkeys(points), key=cmp_to_key(self.compare))
+        return [p for i, p in enumerate(points) if i == 0 or self.compare(points[i - 1], p)]
+
+    def show(self, expr: sp.Expr, short: bool = True) -> str:
+        value = sp.S(expr).xreplace(self.witness)
+        return str(value.evalf(6) if short and len(str(value)) > 11 else value)
+
+
+class Piece(NamedTuple):
+    lower: sp.Expr
+    upper: sp.Expr
+    expr: sp.Expr
+
+    @property
+    def inside(self) -> sp.Expr:
+        """A point strictly between the ends."""
+        if self.lower.is_infinite:
+            return sp.S.Zero if self.upper.is_infinite else self.upper - 1
+        return self.lower + 1 if self.upper.is_infinite else (self.lower + self.upper) / 2
+
+    def limit(self, expr: sp.Expr, end: sp.Expr, oracle: Oracle) -> sp.Expr:
+        """The limit of `expr` at one end, from inside."""
+        value = sp.nan if end.is_infinite else expr.xreplace({x: end})
+        zeros = {
+            p: sp.S.Zero ** oracle.sign(p.exp, "role") for p in value.atoms(sp.Pow) if p.base == 0
+        }
+        value = value.xreplace(zeros)
+        if not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+            return value
+        t, side = sp.Dummy(positive=True), -1 if end == self.lower else 1
+        powers = {
+            p: p.base ** (oracle.sign(p.exp) * sp.Dummy(positive=True))
+            for p in expr.atoms(sp.Pow)
+            if p.base.has(x) and p.exp.free_symbols - {x}
+        }
+        near = plain(expr.xreplace(powers)).xreplace(
+            {x: side * t if end.is_infinite else end - side / t}
+        )
+        signed = oracle.signed(near.free_symbols & expr.free_symbols)
+        try:
+            limit = sp.limit(near.xreplace(signed), t, sp.oo)
+        except NotImplementedError:
+            limit = sp.nan
+        if limit.has(sp.Limit, sp.AccumBounds, sp.nan):
+            raise InvalidInput(
+                f"hdsym cannot find the limit of {oracle.show(expr, False)} at {oracle.show(end)}. Simplify it."
+            )
+        return limit.xreplace({dummy: p for p, dummy in signed.items() if dummy})
+
+
+def cut(
+    expr: sp.Expr, oracle: Oracle, lower: sp.Expr = -sp.oo, upper: sp.Expr = sp.oo
+) -> list[Piece]:
+    """Open intervals that cover (lower, upper), on each of which `expr` is analytic.
+
+    Where it has no real value, the piece's expression is OUTSIDE or COMPLEX.
+    """
+    pieces: list[Piece] = []
+    waiting = [(Piece(lower, upper, expr), frozenset[sp.Expr]())]
+    while waiting:
+        piece, settled = waiting.pop()
+        switch = _switch(piece.expr, settled)
+        if switch is None:
+            pieces.append(piece)
+            continue
+        node, g = switch
+        roots = [
+            r
+            for r in _roots(g, piece, oracle)
+            if oracle.compare(piece.lower, r) < 0 < oracle.compare(piece.upper, r)
+        ]
+        ends = [piece.lower, *oracle.sorted(roots), piece.upper]
+        for part in reversed(
+            [Piece(a, b, piece.expr) for a, b in zip(ends, ends[1:], strict=False)]
+        ):
+            sign = oracle.sign(g.xreplace({x: part.inside}))
+            waiting.append((part._replace(expr=_resolve(part.expr, node, sign)), settled | {node}))
+        if len(pieces) + len(waiting) > MAX_PIECES:
+            raise InvalidInput(f"{expr} has more than {MAX_PIECES} pieces. Use a simpler one.")
+    return _merged(pieces)
+
+
+def _merged(pieces: list[Piece]) -> list[Piece]:
+    merged = pieces[:1]
+    for piece in pieces[1:]:
+        if piece.expr == merged[-1].expr and not is_singular(piece.expr, piece.lower):
+            merged[-1] = merged[-1]._replace(upper=piece.upper)
+        else:
+            merged.append(piece)
+    return merged
+
+
+def is_singular(expr: sp.Expr, point: sp.Expr) -> bool:
+    """Whether a smooth piece has a pole or a branch point at one of its ends."""
+    bases = [node.args[0] for node in expr.atoms(sp.log, sp.Pow) if _has_branch(node)]
+    return any(sp.expand(base.xreplace({x: point})) in (0, sp.zoo) for base in bases if base.has(x))
+
+
+def value_at(expr: sp.Expr, point: sp.Expr, oracle: Oracle) -> sp.Expr:
+    """The value at a single point, which the open pieces do not give."""
+    expr, settled = expr.xreplace({x: point}), frozenset[sp.Expr]()
+    while switch := _switch(expr, settled, cuts_only=True):
+        expr = _resolve(expr, switch[0], oracle.sign(switch[1]))
+    return expr
+
+
+def _has_branch(node: sp.Basic) -> bool:
+    return isinstance(node, sp.log) or bool(
+        node.is_Pow and not (node.exp.is_Integer and node.exp > 0)
+    )
+
+
+def _switch(
+    expr: sp.Basic, settled: frozenset, cuts_only: bool = False
+) -> tuple[sp.Basic, sp.Expr] | None:
+    """An innermost node that changes its form where some g changes sign, with that g."""
+    # A Piecewise's first condition comes first: a branch not taken may be undefined.
+    for arg in [expr.args[0].cond] if isinstance(expr, sp.Piecewise) else expr.args:
+        if found := _switch(arg, settled, cuts_only):
+            return found
+    if isinstance(expr, sp.Abs | sp.sign | sp.Heaviside):
+        return expr, expr.args[0]
+    if isinstance(expr, sp.Max | sp.Min | sp.Rel):
+        return expr, expr.args[0] - expr.args[1]
+    if cuts_only or expr in settled or not expr.args or not expr.args[0].has(x):
+        return None
+    if isinstance(expr, sp.atanh):
+        return expr, 1 - expr.args[0] ** 2
+    if isinstance(expr, sp.tan):
+        return expr, sp.cos(expr.args[0]) ** 2
+    return (expr, expr.args[0]) if _has_branch(expr) else None
+
+
+def _resolve(expr: sp.Expr, node: sp.Basic, sign: int) -> sp.Expr:
+    if isinstance(node, sp.Abs):
+        value = sign * node.args[0]
+    elif isinstance(node, sp.sign | sp.Heaviside):
+        value = node.func(sign, *node.args[1:])
+    elif isinstance(node, sp.Max | sp.Min):
+        first_wins = (sign > 0) == isinstance(node, sp.Max)
+        value = node.func(node.args[0 if first_wins else 1], *node.args[2:])
+    elif isinstance(node, sp.Rel):
+        value = node.func(sign, 0)
+    elif sign >= 0 or (node.is_Pow and node.exp.is_Integer):
+        return expr
+    else:
+        return COMPLEX if node.is_Pow else OUTSIDE
+    return expr.xreplace({node: value})
+
+
+def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
+    """The real zeros of a g that is smooth on the piece."""
+    if not g.has(x) or g.is_infinite or g.is_positive or g.is_negative:
+        return []
+    if g.is_Mul or g.is_Pow:
+        return [r for f in (g.args if g.is_Mul else g.args[:1]) for r in _roots(f, piece, oracle)]
+    if g.is_rational_function(x):
+        poly = sp.Poly(sp.together(g).as_numer_denom()[0], x)
+        *_, a, b, c = sp.S.Zero, sp.S.Zero, *poly.all_coeffs()
+        if poly.degree() <= 2:
+            if not oracle.sign(a, "strict"):
+                return [sp.cancel(-c / b)] if oracle.sign(b, "strict") else []
+            square = sp.factor(b**2 - 4 * a * c)
+            root = sp.powdenest(sp.sqrt(square), force=True)
+            return [
+                sp.factor((s * root - b) / (2 * a)) for s in (-1, 1) if oracle.sign(square) >= 0
+            ]
+        if poly.domain in (sp.ZZ, sp.QQ):
+            return list(poly.real_roots())
+    if g.free_symbols == {x} and _keeps_sign(g, piece):
+        return []
+    domain = (
+        sp.S.Reals if (piece.lower + piece.upper).free_symbols else sp.Interval.open(*piece[:2])
+    )
+    roots = sp.solveset(g, x, domain)
+    if not (roots.is_FiniteSet or roots.is_empty):
+        raise InvalidInput(
+            f"hdsym cannot list the points where {g.xreplace(oracle.witness)} is zero. "
+            "Write the expression as a Piecewise with explicit break points."
+        )
+    return list(roots)
+
+
+def _keeps_sign(g: sp.Expr, piece: Piece) -> bool:
+    try:
+        return any(negative_point(s * g, piece.lower, piece.upper) is None for s in (1, -1))
+    except Undecided:
+        return False

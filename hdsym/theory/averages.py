@@ -1,0 +1,233 @@
+"""The averages in (17)-(18) for one side: a law, a convex function, a smoothing q and a step λ.
+
+With y = u + √q z, the proximal map P(y) and the rest R = y − P = λ M′(y), they are
+
+    kept = ⟨P′⟩   lost = ⟨R′⟩ = λ⟨M″⟩   rest = ⟨R²⟩   error = ⟨(P − u)²⟩   power = ⟨P²⟩.
+
+The formula route and the quadrature route share no code beyond the law and the function.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.convex.curve import Curve
+from hdsym.convex.layout import STEP, Layout
+from hdsym.errors import NoClosedForm, NoSolution
+from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
+from hdsym.laws.expectation import BLUR, centred_pieces, expectation, over_samples
+from hdsym.laws.information import Q
+from hdsym.laws.posterior import Posterior
+from hdsym.numeric.kernel import Kernel
+from hdsym.numeric.quadrature import Nodes
+from hdsym.symbolic import calculus
+from hdsym.symbolic.pieces import Oracle
+from hdsym.symbolic.special import x
+
+Names = tuple[str, ...]
+_LOW, _HIGH, _C, _B = sp.symbols("low high c d", real=True)
+_OWN = sp.symbols("w:64", real=True)  # a density's parameters, apart from a function's
+
+
+@lru_cache(maxsize=256)
+def _over_interval(
+    density: Density | None, lower: sp.Expr, upper: sp.Expr
+) -> tuple[sp.Expr, ...] | None:
+    """Over one interval of y: the mass, ⟨(c y − d)²⟩, and ⟨(√q z − (c y − d))²⟩."""
+    pieces = centred_pieces(density, True)
+    if pieces is None:
+        return None
+    oracle = Oracle(density.oracle.witness | {SCALE: 1, SIGMA: 1} if density else {})
+    try:
+        mass, square = (
+            calculus.collect(calculus.integrate(g * pieces[0].expr, x, lower, upper, oracle))
+            for g in (1, (_C * x - _B) ** 2)
+        )
+    except NoClosedForm:
+        return None
+
+    def by_powers_of_q(coefficient: sp.Expr) -> sp.Expr:  # a sum of squares, which does not cancel
+        expanded = (
+            sp.expand(coefficient).subs(SIGMA**2, Q + BLUR)
+            if coefficient.is_polynomial(SIGMA)
+            else coefficient
+        )
+        return sp.collect(sp.expand(expanded), Q, sp.factor)
+
+    # Stein's lemma gives the cross term ⟨√q z R⟩ = q⟨R′⟩.
+    error = calculus.collect(square + Q * (1 - 2 * _C) * mass, by_powers_of_q)
+    return tuple(e.xreplace({SIGMA: sp.sqrt(Q + BLUR)}) for e in (mass, square, error))
+
+
+@lru_cache(maxsize=1024)
+def _formulas(
+    layout: Layout, density: Density | None, centred: bool, names: Names
+) -> Kernel | None:
+    """The named averages over one component, as a kernel whose last arguments are q and λ."""
+    location = sp.S.Zero if centred else LOCATION
+    own = dict(zip(density.parameters, _OWN, strict=False)) if density else {}
+    totals = dict.fromkeys(("kept", "lost", "rest", "error", "power"), sp.S.Zero)
+    for lower, upper, kept, lost, shift in layout.segments:
+        generic = _over_interval(
+            density, lower if lower.is_infinite else _LOW, upper if upper.is_infinite else _HIGH
+        )
+        if generic is None:
+            return None
+        ends = own | {_LOW: lower - location, _HIGH: upper - location}
+        rest = ends | {_C: lost, _C - 1: -kept, _B: shift - lost * location}
+        mass = generic[0].xreplace(ends)
+        totals["kept"] += kept * mass
+        totals["lost"] += lost * mass
+        totals["rest"] += generic[1].xreplace(rest)
+        totals["error"] += generic[2].xreplace(rest)
+        totals["power"] += generic[1].xreplace(ends | {_C: kept, _B: -shift - kept * location})
+    outputs = [calculus.collect(totals[name], lambda c: c) for name in names]
+    return Kernel([LOCATION, SCALE, BLUR, *own.values(), *layout.parameters, Q, STEP], outputs)
+
+
+class Side:
+    """The averages over a law for a function, by the best route or by the one asked for.
+
+    `at(names)` is a function of q and λ. It gives the averages, then q ∂/∂q of each, then λ ∂/∂λ.
+    With `bounds` it goes on with their errors, in units of the arithmetic's rounding.
+    """
+
+    def __init__(self, law: BoundLaw, curve: Curve, method: str | None) -> None:
+        self.law, self.curve, self.ar = law, curve, law.ar
+        self.components = law.components
+        closed = curve.quadratic and method != "quadrature"
+        for c in law.components:
+            if closed and c.density is not None and not _has_formulas(c.density):
+                closed = self._by_moments()
+                break
+        self.method = "formula" if closed else "quadrature"
+        if not closed:
+            if method == "formula":
+                raise NoClosedForm(
+                    f"The averages of {curve.function} over this law have no closed form. "
+                    "Give numbers, and leave out method, to solve by quadrature."
+                )
+            self.ar.single()
+            self.finite = self.ar.symbolic or self._check_tails()
+
+    def _by_moments(self) -> bool:
+        """A linear proximal map sees two moments only, so a Gaussian can stand in for each density."""
+        if len(self.curve.layout.segments) > 1:  # type: ignore[attr-defined]
+            return False
+        ar, stand_ins = self.ar, []
+        for c in self.components:
+            if c.density is not None:
+                if c.density.family.moment is None:
+                    return False
+                centred = BoundLaw(ar, [c.part._replace(location=0, weights=())])
+                variance = expectation(centred, x**2)[0]
+                if not ar.sweep and variance in (math.inf, sp.oo):
+                    if self.curve.layout.segments[0].lost != 0:  # type: ignore[attr-defined]
+                        raise _infinite(self.curve)
+                    return False
+                c = c._replace(
+                    density=None, blur=variance, numbers=()
+                )  # these families have mean 0
+            stand_ins.append(c)
+        self.components = stand_ins
+        return True
+
+    def _check_tails(self) -> bool:
+        """Refuse an infinite ⟨R²⟩. Return whether the law has a second moment."""
+        indices = [self.law.tail_index(side) for side in (-1, 1)]
+        for side, index in zip((-1, 1), indices, strict=True):
+            if index < 2 + 1e-9 and 2 * min(1, self.curve.growth(side)) > index - 1e-9:
+                raise _infinite(self.curve)
+        return min(indices) > 2 + 1e-9
+
+    def at(self, names: Names, bounds: bool = False) -> Callable[[Any, Any], tuple]:
+        if self.method == "quadrature":
+            return partial(self._integrals, names, bounds)
+        terms = [(c.weight, self._closed(c, names, bounds)) for c in self.components]
+        if len(terms) == 1 and not self.components[0].part.weights:
+            return terms[0][1]
+
+        def mixture(q: Any, step: Any) -> tuple:
+            rows = [[weight * value for value in term(q, step)] for weight, term in terms]
+            return tuple(map(sum, zip(*rows, strict=True)))
+
+        return mixture
+
+    def _kernel(self, c: Component, names: Names) -> tuple[Kernel, tuple]:
+        kernel = _formulas(self.curve.layout, c.density, c.centred, names)  # type: ignore[attr-defined]
+        return kernel, (c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers)  # type: ignore[attr-defined, return-value]
+
+    def _closed(self, c: Component, names: Names, bounds: bool) -> Callable:
+        kernel, arguments = self._kernel(c, names)
+        logs = len(arguments), len(arguments) + 1
+        if not c.sampled:
+            return partial(kernel.on(self.ar.kit, logs, bounds), *arguments)
+        function = kernel.on(self.ar.kit.array, logs, bounds)
+
+        def averaged(q: Any, step: Any) -> tuple:
+            with np.errstate(all="ignore"):
+                return tuple(
+                    over_samples(c.location, lambda at: function(at, *arguments[1:], q, step))
+                )
+
+        return averaged
+
+    def formulas(self, names: Names, q: sp.Expr, step: sp.Expr) -> list[sp.Expr]:
+        """The averages as expressions, in an arithmetic of formulas."""
+        if self.method != "formula" or any(c.sampled for c in self.components):
+            raise NoClosedForm(
+                f"The averages of {self.curve.function} over this law have no closed form."
+            )
+        rows = []
+        for c in self.components:
+            kernel, arguments = self._kernel(c, names)
+            rows.append([c.weight * e for e in kernel.substituted(*arguments, q, step)])
+        return [sp.Add(*column) for column in zip(*rows, strict=True)]
+
+    def _integrals(self, names: Names, bounds: bool, q: Any, step: Any) -> tuple:
+        def rows(nodes: Nodes, at: Posterior) -> list:
+            p, r, dp, dr = self.curve.split(nodes.x, step)
+            pull = q * at.score  # y − ⟨u|y⟩
+            miss = np.where(abs(r) + abs(pull) < abs(p) + abs(at.mean), pull - r, p - at.mean)
+            # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
+            heat, drift = (at.score * at.score - at.curvature) * (q / 2), r * dp
+            table = {
+                "kept": lambda: (dp, dp * heat, -drift * at.score),
+                "lost": lambda: (dr, dr * heat, drift * at.score),
+                "rest": lambda: (r * r, r * dr * pull, 2 * r * drift),
+                "error": lambda: (
+                    miss * miss + at.variance,
+                    dp * (miss * pull + at.variance),
+                    -2 * miss * drift,
+                ),
+                "power": lambda: (
+                    (p * p, p * dp * pull, -2 * p * drift) if self.finite else (0 * p,) * 3
+                ),
+            }
+            return [
+                row
+                for order in zip(*(table[name]() for name in names), strict=True)
+                for row in order
+            ]
+
+        values, errors = self.law.average(
+            q, rows, self.curve.marks(step), checked=len(names), absolute=True
+        )
+        results = [*values[:, 0], *(errors[:, 0] / self.ar.kit.eps if bounds else ())]
+        return tuple(map(float, results)) if self.ar.kit.tiny else tuple(results)
+
+
+def _has_formulas(density: Density) -> bool:
+    return _over_interval(density, -sp.oo, _HIGH) is not None
+
+
+def _infinite(curve: Curve) -> NoSolution:
+    return NoSolution(
+        f"The error is infinite: the law's tails are too heavy for {curve.function}. "
+        "Use a function that grows more slowly, such as Huber or Absolute."
+    )

@@ -1,0 +1,73 @@
+"""A regression problem: the measurement density, the law of the noise and that of the signal."""
+
+from typing import Any
+
+from hdsym.convex.function import as_convex
+from hdsym.errors import InvalidInput
+from hdsym.laws.law import as_law
+from hdsym.numeric.answer import Digits, answer, route, wants_formula
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import POSITIVE, Frozen, Value, read
+from hdsym.theory import solver
+from hdsym.theory.mean_field import FIELDS, Setting
+from hdsym.theory.solution import Solution
+
+
+class Problem(Frozen):
+    """N = alpha·P measurements y = x·s + ε, with the entries of x independent and N(0, 1/P).
+
+    Without a signal law there is no prior and no penalty. No noise is PointMass(0).
+    """
+
+    def __init__(self, *, alpha: Value, noise: Any, signal: Any = None) -> None:
+        free: list = []
+        alpha, noise = read(alpha, "alpha", POSITIVE, free), as_law(noise, "noise")
+        signal = None if signal is None else as_law(signal, "signal")
+        free += noise._free + signal._free if signal else noise._free
+        vars(self).update(_given={"alpha": alpha, "noise": noise, "signal": signal}, _free=free)
+
+    def setting(
+        self, loss: Any, penalty: Any = None, method: str | None = None
+    ) -> tuple[Setting, list]:
+        """The problem with an estimator, and all that is free in both."""
+        alpha, noise, signal = self._given.values()
+        loss, penalty = as_convex(loss), None if penalty is None else as_convex(penalty)
+        if penalty and not signal:
+            raise InvalidInput(
+                "The error of a penalised estimator depends on the signal. Give the Problem a signal law."
+            )
+        free = self._free + loss._free + penalty._free if penalty else self._free + loss._free
+        return Setting(alpha, noise, signal, loss, penalty, route(method)), free
+
+    def solve(
+        self,
+        *,
+        loss: Any,
+        penalty: Any = None,
+        digits: Digits = None,
+        method: str | None = None,
+        errors: str = "raise",
+    ) -> Solution:
+        """The errors of the estimator (1) with this loss and penalty, by (17)-(18)."""
+        setting, free = self.setting(loss, penalty, method)
+        if (free or digits is not None) and wants_formula(free, digits):
+            from hdsym.theory.closed_form import solve_in_symbols
+
+            return solve_in_symbols(self, setting, free)
+        routes = [method or "formula"]
+
+        def attempt(ar: Arithmetic) -> tuple:
+            values, bounds, used = solver.solve(setting, ar)
+            if used == "quadrature":
+                routes[0] = used
+            return values, bounds
+
+        values = answer(attempt, free, digits, errors, len(FIELDS) - (setting.signal is None))
+        return Solution(
+            values,
+            problem=self,
+            loss=setting.loss,
+            penalty=setting.penalty,
+            method=routes[0],
+            digits=digits,
+        )

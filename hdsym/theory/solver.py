@@ -1,0 +1,112 @@
+"""From a setting to its solution: Newton's method, the search where that fails, and more digits."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hdsym.errors import HdsymError, NoClosedForm, NoSolution
+from hdsym.laws.expectation import second_moment
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.theory.mean_field import Setting, System
+from hdsym.theory.search import Found, Search
+
+_STEPS, _SWEEP_STEPS = 40, 14
+_FLOAT_DIGITS = 13
+
+
+def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
+    """The fields, their errors, and the route that gave them."""
+    if ar.symbolic:
+        raise NoClosedForm("Newton's method gives numbers only.")
+    system = System(setting, ar)
+    if ar.sweep:
+        q_d, step, _ = system.newton(*system.start(), _SWEEP_STEPS)
+        return *system.fields(q_d, step)[:2], system.method
+    if not system.signal and not ar.pick(setting.alpha) > 1:
+        raise NoSolution(
+            "Without a penalty the estimator is unique only for alpha > 1. Raise alpha, or give a signal law and a penalty."
+        )
+    start = ar.memo.get("start")
+    if start is None:
+        start = ar.memo["start"] = _start(
+            setting, system if ar.kit.lazy else System(setting, ar.at(None))
+        )
+    if type(start) is Found:
+        if start.recovered:
+            return *_recovered(system, start), system.method
+        start = [ar.kit.exp(ar.kit.number(log)) for log in start[:2]]
+    q_d, step = start if ar.kit.lazy else _climb(system, *map(ar.kit.number, start))
+    previous = math.inf
+    for _ in range(8):
+        values, errors, size = system.fields(q_d, step)
+        if (
+            not size < min(0.1, previous / 4)
+            or (
+                size * size < ar.goal * 1e-2
+                and max(errors[1] / q_d, errors[3] / step) < ar.goal / 10
+            )
+            or size * size < ar.goal * 1e-10
+        ):
+            break
+        q_d, step, previous = values[1], values[3], size
+    if size < 0.1 and not ar.kit.lazy:
+        ar.memo["start"] = values[1], values[3]
+    return values, errors, system.method
+
+
+def _start(setting: Setting, system: System) -> Any:
+    """A point near the solution, from floats."""
+    try:
+        q_d, step, size = system.newton(*system.start(), _STEPS)
+        if size < 1e-4:
+            return q_d, step
+    except HdsymError:
+        raise
+    except (ArithmeticError, ValueError):
+        pass
+    with np.errstate(all="ignore"):
+        return Search(setting, system.ar).run()
+
+
+def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
+    """Double the digits of the start, each time at no more precision than that needs."""
+    ar = system.ar
+    goal = float(-ar.kit.log(ar.goal)) / math.log(10)
+    rungs = [goal / 2 + 4]
+    while rungs[-1] > _FLOAT_DIGITS:
+        rungs.append(rungs[-1] / 2 + 2)
+    for digits in reversed(rungs[:-1]):
+        spared = max(0, int(goal - digits))
+        lower = ar.at(ar.kit.digits - spared, ar.tolerance * 10**spared)
+        *point, size = System(system.setting, lower).newton(
+            lower.kit.number(q_d), lower.kit.number(step), 1
+        )
+        if size < 0.1:
+            q_d, step = map(ar.kit.number, point)
+    return q_d, step
+
+
+def _recovered(system: System, found: Found) -> tuple[list, list]:
+    """Exact recovery. The steps are the limits of (18) as q_d goes to 0."""
+    ar, kit = system.ar, system.ar.kit
+    step = kept = slip = 0
+    if found.log_step > -math.inf:
+        q_d, step = (
+            kit.exp(kit.number(found.log_q)) * ar.goal**2,
+            kit.exp(kit.number(found.log_step)),
+        )
+        for _ in range(20):
+            point = system.linearised(q_d, step)
+            change = point.residuals[1] / point.jacobian[3]
+            step, slip = (
+                step * kit.exp(-change),
+                abs(change) + abs(point.errors[1] / point.jacobian[3]),
+            )
+            if not abs(change) > slip / 2:
+                break
+        kept = system.kept(q_d, step)
+    noise, error = second_moment(system.noise.law)
+    return system.completed(
+        [0, 0, step * kept, step, 0, noise], [0, 0, 2 * step * kept * slip, step * slip, 0, error]
+    )
