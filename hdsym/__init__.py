@@ -23,6 +23,7 @@ from hdsym.errors import (
     NoSolution,
     NotConvex,
 )
+from hdsym.experiments.fit import Fit, fit
 from hdsym.laws.catalogue import (
     BernoulliGaussian,
     Cauchy,
