@@ -26,15 +26,15 @@ class PointByPoint(Exception):
 class Progress:
     """A progress bar on a terminal or in a notebook, which opens once work has lasted a while."""
 
-    def __init__(self, total: int | None = None) -> None:
-        self.total, self.done, self.start = total, 0, time.monotonic()
+    def __init__(self, total: int | None = None, unit: str = "points") -> None:
+        self.total, self.unit, self.done, self.start = total, unit, 0, time.monotonic()
         self.bar: Any = None
 
     def advance(self, count: int = 1) -> None:
         if self.bar is None and time.monotonic() - self.start > 2:
             from tqdm.auto import tqdm
 
-            unit = " points" if self.total else " steps"
+            unit = f" {self.unit}" if self.total else " steps"
             self.bar = tqdm(
                 total=self.total, initial=self.done, unit=unit, leave=False, disable=None
             )

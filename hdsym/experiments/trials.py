@@ -1,0 +1,85 @@
+"""Seeded random trials, in this process or on any executor, and their statistics."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from hdsym.errors import InvalidInput
+from hdsym.numeric.arithmetic import Progress
+from hdsym.numeric.inputs import Frozen, show, whole
+
+Trial = Callable[[np.random.Generator], Any]
+
+MAX_TRIALS = 10**7  # over all the points of a sweep
+_TASKS = 200  # enough to keep workers and the bar busy, and few enough to send cheaply
+
+
+class Statistic(Frozen):
+    """A quantity measured in independent trials, beside its prediction `theory`.
+
+    The trials run along the last axis of `values`. `std` is the spread of one trial, and `stderr`
+    that of the mean. Both are nan for a single trial.
+    """
+
+    values: np.ndarray
+    theory: Any
+    mean: Any
+    std: Any
+    stderr: Any
+
+    def __init__(self, values: Any, theory: Any = None) -> None:
+        values = np.array(values, float)
+        values.flags.writeable = False
+        trials, mean = values.shape[-1], values.mean(-1)
+        std = values.std(-1, ddof=1) if trials > 1 else mean * math.nan
+        if values.ndim == 1:
+            mean, std = float(mean), float(std)
+        given = {"values": values, "theory": theory}
+        vars(self).update(_given=given, mean=mean, std=std, stderr=std / math.sqrt(trials))
+
+    def __repr__(self) -> str:
+        if self.values.ndim == 1:
+            theory = "" if self.theory is None else f" (theory {self.theory:.6g})"
+            return f"{self.mean:.6g} ± {self.stderr:.2g}{theory}"
+        theory = "" if self.theory is None else f" (theory {show(self.theory)})"
+        return f"{show(self.mean)} ± {show(self.stderr)}{theory}"
+
+
+def run_trials(
+    points: Sequence[Trial], trials: int, seed: int, executor: Executor | None = None
+) -> np.ndarray:
+    """Call each of `points` `trials` times. The results are indexed by point, then by trial.
+
+    The generator of a trial depends only on the seed and on the trial's number. So a point gives
+    the same numbers alone or in a sweep, here or on an executor, for which it must pickle.
+    """
+    trials = whole(trials, "trials", 1, MAX_TRIALS // max(1, len(points)))
+    seed = whole(seed, "seed", 0, 2**128)
+    if not len(points):
+        raise InvalidInput("The sweep has no points. Give each array at least one value.")
+    if executor is not None and not isinstance(executor, Executor):
+        raise InvalidInput(
+            f"executor must be a concurrent.futures.Executor, not a {type(executor).__name__}. "
+            "For Dask, pass client.get_executor()."
+        )
+    step = 1 if executor is None else math.ceil(len(points) * trials / _TASKS)
+    tasks = (
+        (point, seed, start, min(trials, start + step))
+        for point in points
+        for start in range(0, trials, step)
+    )
+    results: list = []
+    with Progress(len(points) * trials, "trials") as progress:
+        for batch in map(_batch, tasks) if executor is None else executor.map(_batch, tasks):
+            results += batch
+            progress.advance(len(batch))
+    return np.reshape(results, (len(points), trials, *np.shape(results[0])))
+
+
+def _batch(task: tuple[Trial, int, int, int]) -> list:
+    trial, seed, start, stop = task
+    seeds = (np.random.SeedSequence(seed, spawn_key=(n,)) for n in range(start, stop))
+    return [trial(np.random.default_rng(own)) for own in seeds]
