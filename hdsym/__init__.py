@@ -24,6 +24,7 @@ from hdsym.errors import (
     NotConvex,
 )
 from hdsym.experiments.fit import Fit, fit
+from hdsym.experiments.simulate import Simulation, simulate
 from hdsym.laws.catalogue import (
     BernoulliGaussian,
     Cauchy,
@@ -40,5 +41,6 @@ from hdsym.laws.catalogue import (
 )
 from hdsym.laws.law import Law
 from hdsym.symbolic.special import Phi, phi, x
+from hdsym.theory.equations import Equations
 from hdsym.theory.problem import Problem
 from hdsym.theory.solution import Solution

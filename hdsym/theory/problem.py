@@ -9,6 +9,7 @@ from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import POSITIVE, Frozen, Value, read
 from hdsym.theory import solver
+from hdsym.theory.equations import Equations, equations, optimal_equations
 from hdsym.theory.mean_field import FIELDS, Setting
 from hdsym.theory.solution import Solution
 
@@ -38,6 +39,14 @@ class Problem(Frozen):
             )
         free = self._free + loss._free + penalty._free if penalty else self._free + loss._free
         return Setting(alpha, noise, signal, loss, penalty, route(method)), free
+
+    def equations(self, *, loss: Any, penalty: Any = None) -> Equations:
+        """The mean-field equations (17)-(18) of this estimator, with their averages done."""
+        return equations(self, *self.setting(loss, penalty))
+
+    def optimal_equations(self) -> Equations:
+        """The equations of the optimal estimator: (30), or (19) without a signal law."""
+        return optimal_equations(self)
 
     def solve(
         self,

@@ -1,0 +1,233 @@
+"""Solutions as formulas, where the mean-field equations are algebraic.
+
+The steps solve (18), which then comes down to one polynomial, and (17) is linear in q_s and q_d.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.convex.catalogue import Box, Quadratic
+from hdsym.convex.function import Convex
+from hdsym.errors import NoClosedForm, NoSolution
+from hdsym.laws.bound import BoundLaw, Part
+from hdsym.laws.expectation import expectation, second_moment
+from hdsym.laws.information import information
+from hdsym.numeric.answer import derive, sweep_shape
+from hdsym.numeric.arithmetic import Formulas
+from hdsym.symbolic.nodes import plain
+from hdsym.symbolic.special import x
+from hdsym.theory.averages import Names, Side
+from hdsym.theory.equations import balance, conditions_of, require, require_enough_data
+from hdsym.theory.explicit import shortest, with_signs
+from hdsym.theory.formula_solution import FormulaSolution
+from hdsym.theory.mean_field import Setting
+
+_UNKNOWNS = _Q_S, _Q_D, _RHO, _SIGMA = sp.symbols("q_s q_d r s", positive=True, cls=sp.Dummy)
+_ROOT = sp.Dummy("root", positive=True)
+_UNSOLVED = (
+    "The solution has no closed form. Call .equations(loss=..., penalty=...) for the equations, "
+    "or .solve(...) with numbers for every parameter, and digits=None or a count."
+)
+_NO_OPTIMUM = (
+    "The optimum has a closed form only for Gaussian laws. Call .optimal_equations() for the "
+    "equations, or .optimal() with numbers for every parameter, and digits=None or a count."
+)
+
+
+def solve_in_symbols(problem: Any, setting: Setting, free: Sequence) -> FormulaSolution:
+    """The solution of (17)-(18) as formulas."""
+    values, conditions = _everywhere(lambda ar: solved(setting, ar), free)
+    return FormulaSolution(values, conditions, problem, setting.loss, setting.penalty)
+
+
+def optimal_in_symbols(problem: Any) -> FormulaSolution:
+    """The solution of (30) as formulas: (22), with the estimator (28)-(29)."""
+    values, conditions = _everywhere(lambda ar: optimum(problem, ar), problem._free)
+    ar = Formulas(problem._free)
+    loss = penalty = None
+    if not sweep_shape(problem._free):
+        loss, penalty = (
+            law and _energy(law.bind(ar).components[0]) for law in (problem.noise, problem.signal)
+        )
+        # Any loss fits data without noise. Only the hard constraint has the step λ_ρ = q_s.
+    return FormulaSolution(values, conditions, problem, loss, penalty, optimal=True)
+
+
+def _energy(c: Any) -> Any:
+    """(28)-(29) for a Gaussian law: deconvolving its smoothed energy gives back its own."""
+    if c.blur == 0:
+        return Box(c.location, c.location)
+    if c.location == 0:
+        return Quadratic(1 / c.blur)
+    return Convex((x - c.location) ** 2 / 2) * (1 / c.blur)
+
+
+def _everywhere(attempt: Callable[[Formulas], list], free: Sequence) -> tuple[list, tuple]:
+    """The fields and their conditions. Arrays among the parameters give arrays of formulas."""
+    shape = sweep_shape(free)
+    results = [next(derive(attempt, free, shape and (shape, i) or None)) for i in np.ndindex(shape)]
+    conditions = tuple(dict.fromkeys(c for _, ar in results for c in conditions_of(ar)))
+    if not shape:
+        return results[0][0], conditions
+    return list(np.array([r[0] for r in results], object).T.reshape(-1, *shape)), conditions
+
+
+def _averages(law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known: dict) -> list:
+    """Rational averages. A linear proximal map sees two moments, which `known` keeps by name."""
+    if not curve.quadratic:
+        raise NoClosedForm(_UNSOLVED)
+    if len(curve.layout.segments) == 1:
+        mean, square = sp.Dummy("m", real=True), sp.Dummy("w", positive=True)
+        known[square] = _moment(law, 2)
+        if known[square] is sp.oo:
+            raise NoSolution(
+                f"The error is infinite: the law's tails are too heavy for {curve.function}. "
+                "Use a function that grows more slowly, such as Huber or Absolute."
+            )
+        known[mean] = _moment(law, 1)
+        mean = mean if known[mean] != 0 else 0
+        law = BoundLaw(law.ar, [Part(mean, (square - mean**2,))])
+    elif any(c.density or c.blur != 0 for c in law.components):
+        raise NoClosedForm(_UNSOLVED)
+    formulas = [plain(e) for e in Side(law, curve, None).formulas(names, q, step)]
+    if not all(e.is_rational_function(q, step) for e in formulas):
+        raise NoClosedForm(_UNSOLVED)
+    return [sp.factor(e) for e in formulas]
+
+
+def _moment(law: BoundLaw, n: int) -> sp.Expr:
+    value = second_moment(law)[0] if n == 2 else expectation(law, x)[0]
+    return shortest(plain(sp.S(value)))
+
+
+def solved(setting: Setting, ar: Formulas) -> list[sp.Expr]:
+    """The fields of the solution of (17)-(18)."""
+    if setting.method == "quadrature":
+        raise NoClosedForm("Quadrature gives numbers only. Leave out method, or give numbers.")
+    if not setting.penalty:
+        require_enough_data(ar, setting.alpha)
+    alpha, law, prior = ar.number(setting.alpha), setting.noise.bind(ar), setting.signal
+    prior, known = prior and prior.bind(ar), {}
+    names = "rest", "lost", "error", "power"
+    rest, lost, *errors = _averages(law, setting.loss.bind(ar), names, _Q_S, _RHO, known)
+    signal = [_Q_D, sp.S.One]
+    if setting.penalty:
+        curve = setting.penalty.bind(ar)
+        signal = _averages(prior, curve, ("error", "kept"), _Q_D, _SIGMA, known)
+    pairs = balance(alpha, _UNKNOWNS, (rest, lost), signal)
+    at = {_RHO: _SIGMA * signal[1]}
+    first, second, _, last = ((left - right).xreplace(at) for left, right in pairs)
+    if last.has(_Q_S, _Q_D):
+        raise NoClosedForm(_UNSOLVED)
+    root = Root(sp.cancel(last).as_numer_denom()[0], _SIGMA, ar)
+    # q_s = a + b q_d and q_d = c + d q_s.
+    (b, a), (d, c) = (
+        [sp.cancel(k) for k in (-e.diff(q), -e.xreplace({_Q_S: 0, _Q_D: 0}))]
+        for e, q in ((first, _Q_D), (second, _Q_S))
+    )
+    if b.has(_Q_S, _Q_D) or d.has(_Q_S, _Q_D):
+        raise NoClosedForm(_UNSOLVED)
+    at[_Q_S] = (a + b * c) / (1 - b * d)
+    fields = [_Q_S, (c + d * a) / (1 - b * d), _RHO, _SIGMA, *errors]
+    values = [root.value(e.xreplace(at), list(known)).xreplace(known) for e in fields]
+    return completed(values, law, prior)
+
+
+def completed(values: list, noise: BoundLaw, prior: BoundLaw | None) -> list[sp.Expr]:
+    """Add the generalisation error and the unexplained variance to the first six fields."""
+    values = [*values, values[0] + _moment(noise, 2)]
+    if prior:
+        power = _moment(prior, 2)
+        values.append(values[0] / power if power != 0 else sp.S.Zero)
+    return values
+
+
+class Root:
+    """The only positive root of a polynomial of degree 1 or 2, and rational functions of it."""
+
+    def __init__(self, polynomial: sp.Expr, unknown: sp.Symbol, ar: Formulas) -> None:
+        self.unknown, self.ar, self.square = unknown, ar, sp.S.Zero
+        factors = [f for f in sp.Mul.make_args(sp.factor(polynomial)) if self._may_vanish(f)]
+        coefficients = sp.Poly(sp.Mul(*factors), unknown).all_coeffs()
+        remedy = "Change alpha, or add a quadratic term to the loss or the penalty."
+        if len(coefficients) == 1:
+            require(ar, sp.S.Zero, remedy)
+        elif len(coefficients) == 2:
+            self.formula = sp.factor(-coefficients[1] / coefficients[0])
+            require(ar, self.formula, remedy)
+        elif len(coefficients) == 3 and self._sign(coefficients[0] * coefficients[2]) < 0:
+            # The product of the roots is negative, so just one is positive.
+            a, b, c = (k * self._sign(coefficients[0]) for k in coefficients)
+            self.formula, self.square = (_ROOT - b) / (2 * a), sp.expand(b**2 - 4 * a * c)
+            self.radical = sp.sqrt(shortest(b) ** 2 + shortest(-4 * a * c))
+        else:
+            raise NoClosedForm(_UNSOLVED)
+
+    def _sign(self, expr: sp.Expr) -> int:
+        expr = sp.factor(expr)
+        return self.ar.implied(expr > 0) - self.ar.implied(expr < 0)
+
+    def _may_vanish(self, factor: sp.Expr) -> bool:
+        return factor.has(self.unknown) and not self._sign(factor)
+
+    def value(self, expr: sp.Expr, moments: Sequence[sp.Symbol] = ()) -> sp.Expr:
+        """A rational function at the root, as a + b √D or a + b/√D."""
+        expr = sp.cancel(sp.together(expr)).xreplace({self.unknown: self.formula})
+        if self.square == 0:
+            return sp.factor(expr)
+        (a, b), (c, d) = map(self._parts, sp.together(expr).as_numer_denom())
+        norm = c * c - d * d * self.square
+        if sp.expand(norm) == 0:  # D is a square, and the other root is a pole
+            return sp.factor((a + b * self.radical) / (c + d * self.radical))
+        even, odd = (sp.cancel(e / norm) for e in (a * c - b * d * self.square, b * c - a * d))
+        forms = [
+            _grouped(odd, moments) * self.radical,
+            _grouped(odd * self.square, moments) / self.radical,
+        ]
+        total = _grouped(even, moments) + min(forms, key=sp.count_ops)
+        return min(total, sp.together(total), key=sp.count_ops)
+
+    def _parts(self, polynomial: sp.Expr) -> list[sp.Expr]:
+        parts = [sp.S.Zero, sp.S.Zero]
+        for (n,), coefficient in sp.Poly(polynomial, _ROOT).terms():
+            parts[n % 2] += coefficient * self.square ** (n // 2)
+        return parts
+
+
+def _grouped(expr: sp.Expr, moments: Sequence[sp.Symbol]) -> sp.Expr:
+    """A factored fraction, with its sums gathered by moment."""
+    factors = sp.Mul.make_args(sp.factor(expr))
+    return sp.Mul(*(sp.collect(f, moments, shortest) if f.is_Add else f for f in factors))
+
+
+def optimum(problem: Any, ar: Formulas) -> list[sp.Expr]:
+    """The fields of the solution of (30), or of (19) without a prior."""
+    alpha, noise = ar.number(problem.alpha), problem.noise.bind(ar)
+    prior = problem.signal and problem.signal.bind(ar)
+    for law in filter(None, (noise, prior)):
+        if len(law.components) > 1 or law.components[0].density or law.components[0].sampled:
+            raise NoClosedForm(_NO_OPTIMUM)
+    if not prior:
+        require_enough_data(ar, problem.alpha)
+    fisher, miss = information(noise, _Q_S)[:2]
+    q_d = 1 / (alpha * fisher)
+    error = information(prior, _Q_D)[1] if prior else _Q_D
+    gap = sp.cancel(_Q_S - error.xreplace({_Q_D: q_d})).as_numer_denom()[0]
+    # The posterior mean is orthogonal to its error, so its power is ⟨ε²⟩ − mmse.
+    fields = [_Q_S, q_d, _Q_S, q_d, miss, _moment(noise, 2) - miss]
+    if gap.xreplace({_Q_S: 0}) != 0:
+        root = Root(gap, _Q_S, ar)
+        return completed([root.value(sp.S(e)) for e in fields], noise, prior)
+    # q_s = 0 is a solution. It counts unless there is a positive one.
+    others = [r for r in sp.roots(gap, _Q_S) if r != 0]
+    q_s = with_signs(ar, lambda e: _positive_part(e, ar), sp.factor(others[0])) if others else 0
+    return completed([sp.factor(e).subs(_Q_S, q_s) for e in map(sp.S, fields)], noise, prior)
+
+
+def _positive_part(expr: sp.Expr, ar: Formulas) -> sp.Expr:
+    factors = sp.Mul.make_args(expr)
+    sure = [f for f in factors if f.is_positive]
+    return sp.Mul(*sure) * sp.Max(0, sp.expand(sp.Mul(*(f for f in factors if f not in sure))))

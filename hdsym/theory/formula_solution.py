@@ -1,0 +1,98 @@
+"""A solution whose fields are formulas, with the conditions under which they hold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.convex.function import ConvexFunction, substitute
+from hdsym.errors import InvalidInput, NoSolution
+from hdsym.numeric.inputs import REAL, Frozen, exact, read
+from hdsym.theory.solution import Solution
+
+
+class FormulaSolution(Solution):
+    """A solution in sympy expressions. They hold where all the `conditions` do."""
+
+    conditions: tuple[sp.Rel, ...]
+
+    def __init__(
+        self, values: Sequence, conditions: Sequence, problem: Any, loss: Any, penalty: Any, **more: Any
+    ) -> None:
+        context = {"method": "formula", "digits": "exact", "optimal": False} | more
+        super().__init__(
+            values, conditions=tuple(conditions), problem=problem, loss=loss, penalty=penalty, **context
+        )
+
+    def subs(self, *substitution: Any) -> "FormulaSolution":
+        """The solution at values of its symbols: `subs(symbol, value)`, or a dict or list of them.
+
+        Symbols are matched by name, and 0.1 means 1/10. NoSolution if a condition fails.
+        """
+        values = self._read(substitution)
+        problem, loss, penalty = (_rebuilt(o, values) for o in (self.problem, self.loss, self.penalty))
+        conditions = {c: _put(c, values) for c in self.conditions}
+        failed = [c for c, now in conditions.items() if now is sp.false]
+        if failed:
+            return self._outside(failed[0], problem, loss, penalty)
+        fields = [_put(value, values) for value in self.to_dict().values() if value is not None]
+        left = [c for c in conditions.values() if c is not sp.true]
+        return FormulaSolution(fields, left, problem, loss, penalty, optimal=self.optimal)
+
+    def _read(self, substitution: tuple) -> dict[str, sp.Expr]:
+        try:
+            given = dict([substitution] if len(substitution) == 2 else substitution[0])
+        except (TypeError, ValueError, IndexError):
+            raise InvalidInput("Call subs(symbol, value) or subs({symbol: value, ...}).") from None
+        free = [i for o in (self.problem, self.loss, self.penalty) if o for i in o._free]
+        own = {s.name: s for i in free if isinstance(i, sp.Basic) for s in i.free_symbols}
+        values = {}
+        for name, value in given.items():
+            if not isinstance(name, str | sp.Symbol):
+                raise InvalidInput(f"Only a symbol or its name can be given a value, not {name}.")
+            value = read(value, str(name), REAL, [])
+            if isinstance(value, np.ndarray):
+                raise InvalidInput("subs takes no arrays. Solve with arrays, or use sympy.lambdify.")
+            values[str(name)] = value = exact(value)
+            symbol = own.get(str(name))
+            if symbol is not None and sp.check_assumptions(value, against=symbol) is False:
+                raise InvalidInput(f"{value} goes against the assumptions of the symbol {name}.")
+        return values
+
+    def _outside(self, condition: sp.Rel, problem: Any, loss: Any, penalty: Any) -> Any:
+        """The formulas fail here, but on an edge, such as a weight of 0, others may hold."""
+        from hdsym.theory.closed_form import optimal_in_symbols
+
+        try:
+            if self.optimal:
+                return optimal_in_symbols(problem)
+            return problem.solve(loss=loss, penalty=penalty, digits="exact")
+        except NoSolution as error:
+            raise NoSolution(f"The condition {condition} fails. {error}") from None
+
+    def __repr__(self) -> str:
+        where = f"\n  provided {', '.join(map(str, self.conditions))}" if self.conditions else ""
+        return super().__repr__() + where
+
+    def _repr_latex_(self) -> str | None:
+        from hdsym.theory.display import latex_solution
+
+        return None if isinstance(self.q_s, np.ndarray) else f"$${latex_solution(self)}$$"
+
+
+def _put(formula: Any, values: Mapping[str, sp.Expr]) -> Any:
+    if isinstance(formula, np.ndarray):
+        return np.frompyfunc(lambda entry: _put(entry, values), 1, 1)(formula)
+    return formula.xreplace({s: values[s.name] for s in formula.free_symbols if s.name in values})
+
+
+def _rebuilt(value: Any, values: Mapping[str, sp.Expr]) -> Any:
+    """A problem, a law, a function or a parameter, made anew with values for its symbols."""
+    if isinstance(value, Frozen) and not isinstance(value, ConvexFunction):
+        return type(value)(**{name: _rebuilt(v, values) for name, v in value._given.items()})
+    if isinstance(value, Mapping):
+        return {_rebuilt(k, values): _rebuilt(v, values) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return tuple(_rebuilt(item, values) for item in value)
+    return substitute(value, values)
