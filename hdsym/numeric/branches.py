@@ -1,0 +1,284 @@
+"""A curve of solutions, control = g(t) with t a logarithm: its folds, and its roots at any level.
+
+`trace` maps the curve in floats. `roots` and `fold` then polish places on it, in any arithmetic.
+A `Branch` makes g for an arithmetic; g takes a number or, in floats, an array.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.errors import AccuracyError
+from hdsym.numeric.arithmetic import Arithmetic
+
+SPACING = 0.7  # of a first grid: a Gaussian channel has no feature narrower than this in log q
+_MAX_NODES, _MAX_STEPS = 5000, 100
+_NARROWEST = 1e-5  # two folds this close differ by less than floats can tell
+_SLOPE_SLIP = 100  # the error of a slope over that of its value
+_FLOAT_DIGITS = 13
+
+
+class Point(NamedTuple):
+    """g, dg/dt, and a bound on the error of g.
+
+    `pace` bounds the rate at which these and the `carried` quantities change with t. Each of those
+    is a value, its slope and its error, and is moved along to a root.
+    """
+
+    value: Any
+    slope: Any
+    error: Any
+    pace: Any = 1
+    carried: Sequence[tuple] = ()
+
+
+Function = Callable[[Any], Point]
+Branch = Callable[[Arithmetic], Function]
+
+
+class Root(NamedTuple):
+    """A place t with its error, the slope of g there, and the carried quantities with theirs."""
+
+    t: Any
+    error: Any
+    slope: Any
+    values: list
+    errors: list
+
+
+class Fold(NamedTuple):
+    """An extreme value of g with its error. Its place t has about half the digits."""
+
+    t: Any
+    value: Any
+    error: Any
+    curvature: Any
+
+
+class Start(NamedTuple):
+    """A guess of a root, its bracket, and whether g falls there."""
+
+    t: Any
+    lower: Any
+    upper: Any
+    falling: Any
+
+
+class Trace(NamedTuple):
+    """Nodes by rising t, between which g is monotone. `folds` are among them, by index."""
+
+    t: np.ndarray
+    value: np.ndarray
+    slope: np.ndarray
+    error: np.ndarray
+    folds: dict[int, Fold]
+
+
+class Unresolved(ZeroDivisionError):
+    """A difference that decides the answer is zero at this precision. `answer` then raises it."""
+
+
+def grid(lower: float, upper: float, spacing: float = SPACING) -> np.ndarray:
+    """Three or more evenly spaced nodes."""
+    return np.linspace(lower, upper, max(3, math.ceil((upper - lower) / spacing) + 1))
+
+
+def trace(g: Function, nodes: np.ndarray, levels: tuple = (-math.inf, math.inf)) -> Trace:
+    """Refine the nodes until the slope's sign is plain wherever g may be between the `levels`."""
+    table = _sample(g, nodes)
+    while True:
+        doubtful, turning = _survey(table, levels)
+        if not doubtful.any():
+            break
+        if table.shape[1] > _MAX_NODES:
+            raise AccuracyError("The curve of solutions has too many folds. Simplify the laws.")
+        at = np.flatnonzero(doubtful)
+        table = np.insert(table, at + 1, _sample(g, (table[0, at] + table[0, at + 1]) / 2), axis=1)
+    folds: dict[int, Fold] = {}
+    for i in np.flatnonzero(turning).tolist():
+        i += len(folds)
+        found = _extreme(g, *table[0, i : i + 2], *table[2, i : i + 2], 1e-17)
+        table = np.insert(table, i + 1, [found.t, found.value, 0, found.error], axis=1)
+        folds[i + 1] = found
+    return Trace(table[0], table[1], table[2], table[3], folds)
+
+
+def _sample(g: Function, t: np.ndarray) -> np.ndarray:
+    table = np.empty((4, len(t)))
+    table[0], (table[1], table[2], table[3]) = t, g(t)[:3]
+    if not np.isfinite(table).all():
+        raise AccuracyError(
+            "The curve of solutions leaves the range of floats. Try parameters further from a limit."
+        )
+    return table
+
+
+def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray]:
+    """The intervals that need a node more, and those with one fold, by their Hermite cubics."""
+    t, value, slope, error = table
+    h, left, right = t[1:] - t[:-1], slope[:-1], slope[1:]
+    noise = (error[:-1] + error[1:]) * (_SLOPE_SLIP + 6 / h)
+    bow = left + right - 2 * (value[1:] - value[:-1]) / h
+    # The cubic's slope is left + (right − left) u − 3 bow u (1 − u). The jumps of its third
+    # derivative tell how wrong that may be.
+    third = np.sign(bow) * np.maximum(abs(bow) - noise, 0) / (h * h)
+    fourth = np.zeros(len(t))
+    fourth[1:-1] = abs(third[1:] - third[:-1]) / (h[1:] + h[:-1])
+    doubt = np.maximum(fourth[:-1], fourth[1:]) * h**3 + abs(third) * h * h / 4
+    u = np.clip(0.5 - (right - left) / (6 * np.where(bow == 0, 1, bow)), 0, 1)
+    slopes = np.array([left, right, left + (right - left) * u - 3 * bow * u * (1 - u)])
+    least, most = slopes.min(axis=0), slopes.max(axis=0)
+    steepest = np.maximum(most, -least)
+    reach = h * (steepest + doubt) + error[:-1] + error[1:]
+    near = (np.minimum(value[:-1], value[1:]) - reach <= levels[1]) & (
+        np.maximum(value[:-1], value[1:]) + reach >= levels[0]
+    )
+    turning = ((left > 0) != (right > 0)) & (steepest > noise) & near
+    plain = np.where(
+        turning, abs(right - left) > 3 * abs(bow) + 8 * doubt, (least > doubt) | (most < -doubt)
+    )
+    return near & ~plain & (steepest + doubt > 2 * noise) & (h > _NARROWEST), turning
+
+
+def _extreme(g: Function, a: Any, b: Any, slope_a: Any, slope_b: Any, tolerance: Any) -> Fold:
+    """The secant method on the slope, from two places. If they bracket the fold it stays there."""
+    lower, upper = (a, b) if (slope_a > 0) != (slope_b > 0) else (-math.inf, math.inf)
+    curvature = (slope_b - slope_a) / (b - a)
+    for _ in range(_MAX_STEPS):
+        t = b - slope_b / curvature
+        t = t if lower <= t <= upper else (lower + upper) / 2
+        p = g(t)
+        noise = _SLOPE_SLIP * p.error
+        if abs(p.slope - slope_b) > 100 * noise and (p.slope - slope_b) * (t - b) * curvature > 0:
+            curvature = (p.slope - slope_b) / (t - b)
+        lower, upper = (lower, t) if p.slope * curvature > 0 else (t, upper)
+        b, slope_b, left = t, p.slope, (abs(p.slope) + noise) ** 2 / abs(curvature)
+        if left < tolerance or abs(p.slope) <= noise:
+            break
+    return Fold(t - p.slope / curvature, p.value, p.error + 2 * left, curvature)
+
+
+def fold(branch: Branch, ar: Arithmetic, rough: Fold) -> Fold:
+    """A fold of a trace, at the precision of `ar`."""
+    if ar.kit.tiny:
+        return rough
+    g, t = branch(ar), ar.kit.number(rough.t)
+    slope, offset = g(t).slope, ar.kit.number(1e-8)
+    return _extreme(g, t - offset, t, slope - offset * rough.curvature, slope, ar.tolerance)
+
+
+def crossings(curve: Trace, levels: np.ndarray) -> tuple[np.ndarray, Start, np.ndarray]:
+    """Each root of each level, by rising t: its level's index and its start.
+
+    The last array marks the levels whose roots floats cannot count.
+    """
+    gap = curve.value - levels[:, None]
+    close = abs(gap) <= 2 * curve.error + 2.0**-50 * abs(curve.value)
+    unsure = close[:, list(curve.folds)].any(axis=1) | (close[:, 1:] & close[:, :-1]).any(axis=1)
+    above = gap > 0
+    which, i = np.nonzero(above[:, 1:] != above[:, :-1])
+    lower, upper, first, last = curve.t[i], curve.t[i + 1], gap[which, i], gap[which, i + 1]
+    h, rise = upper - lower, last - first
+    left, right, u = curve.slope[i] * h, curve.slope[i + 1] * h, -first / rise
+    u = np.where(left == 0, np.sqrt(u), np.where(right == 0, 1 - np.sqrt(1 - u), u))
+    cubic, square = left + right - 2 * rise, 3 * rise - 2 * left - right
+    for _ in range(3):
+        new = u - (first + u * (left + u * (square + u * cubic))) / (
+            left + u * (2 * square + 3 * u * cubic)
+        )
+        u = np.where((new > 0) & (new < 1), new, u)
+    # A root at a node may lie just beyond it.
+    ends = lower - h * close[which, i] / 4, upper + h * close[which, i + 1] / 4
+    return which, Start(lower + u * h, *ends, rise < 0), unsure
+
+
+def starts(branch: Branch, ar: Arithmetic, curve: Trace, level: Any) -> list[Start]:
+    """A start for each root, by rising t. Beside a fold, they are counted in `ar`."""
+    rough, value, error, beside = float(level), curve.value.copy(), curve.error.copy(), {}
+    for i, found in curve.folds.items():
+        if not ar.kit.tiny and abs(found.value - rough) < 1e4 * found.error:
+            found = fold(branch, ar, found)
+            gap = found.value - level
+            if not abs(gap) > 2 * found.error + 8 * ar.kit.eps * abs(level):
+                raise Unresolved
+            value[i], error[i] = rough + math.copysign(1e-14 * (1 + abs(rough)), gap), 0
+            beside[curve.t[i]] = found.t, ar.kit.sqrt(abs(2 * gap / found.curvature))
+    _, table, unsure = crossings(curve._replace(value=value, error=error), np.array([rough]))
+    if unsure[0]:
+        raise Unresolved
+    result = []
+    for start in map(Start, *table):
+        if start.lower in beside:
+            t, offset = beside[start.lower]
+            start = start._replace(t=t + offset, lower=t)
+        elif start.upper in beside:
+            t, offset = beside[start.upper]
+            start = start._replace(t=t - offset, upper=t)
+        result.append(start)
+    return result
+
+
+def roots(branch: Branch, ar: Arithmetic, curve: Trace, level: Any) -> list[Root]:
+    """All roots of g = level on a trace, by rising t."""
+    return [root(branch, ar, start, level) for start in starts(branch, ar, curve, level)]
+
+
+def root(branch: Branch, ar: Arithmetic, start: Start, level: Any) -> Root:
+    """A root at the precision of `ar`. The digits double, at no more precision than each step needs."""
+    if not ar.kit.tiny and isinstance(start.t, float):
+        floats = ar.at(None)
+        floats.goal = 1e-15
+        rough = newton(branch(floats), floats, start, float(level))
+        if rough.error < 0.1:
+            start = start._replace(t=rough.t)
+        goal = float(-ar.kit.log(ar.goal)) / math.log(10)
+        rungs = [goal / 2 + 3]
+        while rungs[-1] > _FLOAT_DIGITS:
+            rungs.append(rungs[-1] / 2 + 1)
+        for digits in reversed(rungs[:-1]):
+            spared = max(0, int(goal - digits))
+            lower = ar.at(ar.kit.digits - spared, ar.tolerance * 10**spared)
+            number = lower.kit.number
+            rough = newton(
+                branch(lower), lower, start._replace(t=number(start.t)), number(level), 1
+            )
+            if rough.error < 0.1:
+                start = start._replace(t=rough.t)
+        start = start._replace(t=ar.kit.number(start.t))
+    return newton(branch(ar), ar, start, level)
+
+
+def newton(g: Function, ar: Arithmetic, start: Start, level: Any, limit: int = _MAX_STEPS) -> Root:
+    """Newton's method within a bracket, whose ends may be infinite. Floats may come as arrays.
+
+    The last step is taken to first order, without a new value of g.
+    """
+    (t, lower, upper, falling), kit = start, ar.kit.array
+    many = bool(np.ndim(t) or np.ndim(level))
+    where, stride, last = kit.where if many else ar.kit.where, 2, math.inf
+    for _ in range(limit):
+        here, p = t, g(t)
+        miss, noise = p.value - level, p.error + 4 * kit.eps * abs(level)
+        step, softness = -kit.div(miss, p.slope), abs(kit.div(1, p.slope))
+        size = abs(step)
+        left = size * (2 * p.pace * p.pace * size * (1 + softness) + _SLOPE_SLIP * noise * softness)
+        done = (left < ar.goal / 30) | (abs(miss) <= noise) | (miss != miss)
+        # The last few of a sweep of integrals are cheaper one by one.
+        if np.mean(done) > 0.97 if many and ar.memo.get("integrated") else np.all(done):
+            break
+        short = (miss > 0) == falling
+        lower, upper = where(short, t, lower), where(short, upper, t)
+        free = upper - lower == math.inf
+        good = (t + step > lower) & (t + step < upper) & (size < where(free, stride, 0.75 * last))
+        safe = where(free, t + where(short, stride, -stride), (lower + upper) / 2)
+        t = where(done, t, where(good, t + step, safe))
+        stride, last = where(good, stride, 2 * stride), where(free, math.inf, 2 * abs(t - here))
+    error = noise * softness + left
+    values = [value + slope * step for value, slope, _ in p.carried]
+    errors = [
+        own + abs(slope) * (error + size * (p.pace * size + _SLOPE_SLIP * kit.eps))
+        for _, slope, own in p.carried
+    ]
+    return Root(here + step, error + kit.eps * abs(here), p.slope, values, errors)
