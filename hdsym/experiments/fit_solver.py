@@ -27,7 +27,7 @@ def candidates(problem: Conditions) -> Iterator[Candidate]:
     """Attempts at the solution, until the steps run out."""
     kinked = any(left < right for _, left, right in (*problem.loss.knots, *problem.penalty.knots))
     yield _newton(problem, *problem.start(), near=0 if kinked else np.inf)
-    near = 0.1
+    near = 0.2
     for z, w in _lagrangian(problem):
         attempt = _newton(problem, z, w, near)
         near = min(near, attempt.error / 3) if attempt.error < near else near * 1.2
@@ -84,7 +84,7 @@ def _lagrangian(problem: Conditions) -> Iterator[tuple[Array, Array]]:
     the step that suits the sizes of z and w.
     """
     z, multiplier = problem.start()
-    step, damping, inner = 0.2 * problem.first_step, 0.1 / problem.first_step, 0
+    step, damping, inner = 0.25 * problem.first_step, 0.4 / problem.first_step, 0
     point = problem.project(z, multiplier, step)
     shape = np.ones_like(z)
     w, patience, unit = None, 10, problem.first_step
@@ -107,7 +107,7 @@ def _lagrangian(problem: Conditions) -> Iterator[tuple[Array, Array]]:
         if length > 1 or (length == 1 and left > 0.1):
             damping /= 4
         elif length < 0.1:
-            damping = min(4 * damping, 0.1 / step)
+            damping = min(4 * damping, max(damping, 0.1 / step))
         exact = length == 1 and abs(left) < 1e-2
         if exact or -descent <= steps @ (point.w - multiplier) ** 2:
             factor = 0.1 if exact and inner == 1 else 0.4 if inner < 4 else 0.6
@@ -121,7 +121,9 @@ def _lagrangian(problem: Conditions) -> Iterator[tuple[Array, Array]]:
         else:
             continue
         yield linear
-        step, inner = max(factor * step, 1e-9 * problem.step(*linear)), 0
+        wanted, inner = factor * step, 0
+        step = max(wanted, 1e-9 * problem.step(*linear))  # below that, rounding would swamp w
+        shape = np.maximum(shape * wanted / step, np.minimum(shape, 1))
         if step < 1e-60 * problem.first_step:
             return
         z[: problem.m] += problem.misses(z, w)[0]  # rounding from when z was far larger
