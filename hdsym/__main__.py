@@ -1,0 +1,8 @@
+"""`python -m hdsym` is the command `hdsym`."""
+
+import sys
+
+from hdsym.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

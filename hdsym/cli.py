@@ -1,0 +1,179 @@
+"""The command `hdsym`: its options, its help, and how it ends."""
+
+import argparse
+import gc
+import os
+import re
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import hdsym as hd
+from hdsym import cli_commands as commands
+from hdsym.cli_input import catalogue, signature
+
+_EXAMPLES = {
+    "derive": [
+        '--noise "Laplace(b)" --loss "|x|" --latex',
+        '--noise "Gaussian(variance=v)" --signal "Laplace(1)" --loss "x^2/2" --penalty "w*|x|"',
+    ],
+    "solve": [
+        '--alpha 2 --noise "Laplace(1)" --loss "|x|" --digits 50',
+        '--alpha 1.1:5:40 --noise "Laplace(1)" --optimal --csv',
+        '--alpha 1,2,4 --noise Gaussian --signal Laplace --loss "Huber(1)" --penalty "|x|" --json',
+    ],
+    "bounds": ['--alpha 2 --noise "Laplace(1)" --signal "Laplace(1)"'],
+    "tune": ['--alpha 2 --noise "Laplace(1)" --loss "Huber(delta)" --over delta=0.1:10'],
+    "required-alpha": ['--q-s 0.8 --noise "Laplace(1)" --signal "Laplace(1)" --optimal'],
+    "thresholds": ['--signal "BernoulliGaussian(density=0.1)" --penalty "|x|"'],
+    "simulate": ['--alpha 2,4 --noise "Laplace(1)" --loss "|x|" --size 100 --trials 20'],
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--alpha": {"metavar": "VALUES", "help": "N/P: a number, a list 1.5,2,3, a range "
+                "first:last:count, or first:last:count:log"},
+    "--q-s": {"metavar": "VALUES", "help": "the target error: a number, a list or a range"},
+    "--loss": {"metavar": "FUNCTION", "help": 'a convex function, such as "|x|" or "Huber(1)"'},
+    "--penalty": {"metavar": "FUNCTION", "help": "a convex function; it needs a signal law"},
+    "--optimal": {"action": "store_true", "help": "the best convex loss and penalty"},
+    "--over": {"metavar": "NAME=LOWER:UPPER", "action": "append", "help": "limits of a parameter"},
+    "--digits": {"metavar": "N", "help": "N right digits, or 'exact' for formulas; default floats"},
+    "--method": {"choices": ["formula", "quadrature"], "help": "force a route for the averages"},
+    "--errors": {"choices": ["raise", "nan"], "default": "raise",
+                 "help": "nan marks the points that fail, and goes on"},
+    "--expect": {"metavar": "TEXT", "action": "append", "help": 'an average, such as "s_hat^2"'},
+    "--probability": {"metavar": "TEXT", "action": "append",
+                      "help": 'a probability, such as "s_hat != 0 and s == 0"'},
+    "--certify": {"action": "store_true", "help": "add proved lower and upper ends of each field"},
+    "--size": {"metavar": "N", "default": "250", "help": "sqrt(NP); default 250"},
+    "--trials": {"metavar": "N", "default": "100", "help": "for each point; default 100"},
+    "--seed": {"metavar": "N", "default": "0", "help": "default 0"},
+}  # fmt: skip
+_ESTIMATOR = "--loss --penalty --optimal"
+_COMMANDS = {
+    "derive": (commands.derive, f"--alpha --noise --signal {_ESTIMATOR}"),
+    "solve": (commands.solve, f"--alpha --noise --signal {_ESTIMATOR} --digits --method --errors "
+              "--expect --probability --certify"),
+    "bounds": (commands.bounds, "--alpha --noise --signal --digits --errors"),
+    "tune": (commands.tune, "--alpha --noise --signal --loss --penalty --over --digits --errors "
+             "--expect --probability"),
+    "required-alpha": (commands.required_alpha,
+                       f"--q-s --noise --signal {_ESTIMATOR} --digits --errors"),
+    "thresholds": (commands.thresholds, "--signal --penalty --digits --errors"),
+    "simulate": (commands.simulate,
+                 f"--alpha --noise --signal {_ESTIMATOR} --size --trials --seed --errors"),
+}  # fmt: skip
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options
+        )
+
+    def error(self, message: str) -> NoReturn:
+        quotes = " Put quotes around a value with spaces." * message.startswith("unrecognized")
+        raise hd.InvalidInput(f"{message}.{quotes} See {self.prog} --help.")
+
+
+def _examples(*names: str, each: int | None = None) -> str:
+    lines = (f"  hdsym {name} {line}" for name in names for line in _EXAMPLES[name][:each])
+    return "\n".join(["examples:", *lines])
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """The options of the chosen command only: nothing else is needed, and starting is quicker."""
+    parser = _Parser(
+        prog="hdsym",
+        description="Mean-field equations of high-dimensional regression, and their solutions.",
+        epilog=_examples(*_EXAMPLES, each=1) + "\n\nEach command has its own --help.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    choices = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name, (run, options) in _COMMANDS.items():
+        summary = (run.__doc__ or "").rstrip(".")
+        command = choices.add_parser(name, help=summary, description=run.__doc__)
+        if name == chosen:
+            command.set_defaults(run=run)
+            _describe(command, name, options.split())
+    return parser
+
+
+def _describe(command: argparse.ArgumentParser, name: str, options: list[str]) -> None:
+    for option in options:
+        if option in ("--noise", "--signal"):
+            law = command.add_mutually_exclusive_group()
+            law.add_argument(option, metavar="LAW", help='a law, such as "Laplace(1)"')
+            law.add_argument(f"{option}-file", metavar="FILE", help="or samples, one on each line")
+            command.add_argument(f"{option}-bandwidth", metavar="H", help="smooths those samples")
+        else:
+            aliases = ["--q_s"] * (option == "--q-s")
+            command.add_argument(option, *aliases, **_OPTIONS[option])
+    styles = command.add_mutually_exclusive_group()
+    for style in ["latex"] if name == "derive" else ["json", "csv", "latex"]:
+        words = f"print {'LaTeX' if style == 'latex' else style.upper()}"
+        styles.add_argument(
+            f"--{style}", dest="style", action="store_const", const=style, help=words
+        )
+    if name == "derive":
+        styles.add_argument("--code", metavar="LANGUAGE", help="print python, julia, octave or c")
+    lists = (
+        f"{title}:\n" + "\n".join(f"  {signature(kind)}" for kind in catalogue(base).values())
+        for title, base in (
+            ("laws", hd.Law),
+            ("functions, besides formulas in x", hd.ConvexFunction),
+        )
+    )
+    notes = 'Names take any letter case. A list sweeps a parameter, as in "Laplace([1, 2])".'
+    command.epilog = "\n\n".join([_examples(name), *lists, textwrap.fill(notes, 80)])
+
+
+def _joined(arguments: Sequence[str]) -> list[str]:
+    """Tie a value such as -log(x) to its option, or argparse would take it for another."""
+    words: list[str] = []
+    for word in arguments:
+        if words and re.fullmatch(r"--[\w-]+", words[-1]) and re.match(r"-(?!-|h$)", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
+def _in_options(message: str) -> str:
+    """A message of the library, with the remedy as it is typed here."""
+    message = re.sub(r"\b(errors|digits|method)=['\"]?(\w+)['\"]?", r"--\1 \2", message)
+    message = message.replace("Give the Problem a signal law", "Give --signal")
+    message = message.replace(".solve(...)", "hdsym solve")
+    message = re.sub(r"(Problem)?\.optimal\(\)", "hdsym solve --optimal", message)
+    return re.sub(r"\bhd\.(?=[A-Z])", "", message)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status: 0, or 2 after a message on standard error."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        gc.freeze()  # the collector would go through all of sympy many times, and again at exit
+    try:
+        parser = _parser(arguments[0] if arguments else None)
+        options = parser.parse_args(_joined(arguments))
+        if options.version:
+            from importlib.metadata import version
+
+            print("hdsym", version("hdsym"))
+        elif options.command is None:
+            parser.error(f"Choose a command: {', '.join(_COMMANDS)}")
+        else:
+            options.run(commands.Request(options))
+        sys.stdout.flush()
+    except (hd.HdsymError, ImportError) as error:  # the latter names an extra to install
+        print(f"hdsym: {_in_options(str(error))}", file=sys.stderr)
+        return 2
+    except OverflowError:
+        print("hdsym: A number is too large for a float. Change the units.", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,151 @@
+"""What each command does. Its docstring is its line in the help."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+import hdsym as hd
+from hdsym import cli_input, cli_output
+from hdsym.errors import InvalidInput
+from hdsym.numeric.inputs import NON_NEGATIVE, read
+from hdsym.numeric.sweeps import swept
+
+
+class Request:
+    """The options of a command, read into the objects that they stand for."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.text = vars(options)
+        self.digits = self.get("digits", cli_input.digits)
+        self.accuracy = {"digits": self.digits, "errors": self.text.get("errors")}
+
+    def get(self, name: str, reader: Callable, needed: bool = False) -> Any:
+        """An option's value, or None. A fault in it is given the option's name."""
+        text, option = self.text.get(name), "--" + name.replace("_", "-")
+        if text is None or text == "None":
+            if needed:
+                raise InvalidInput(f"{option} is missing. See hdsym {self.text['command']} --help.")
+            return None
+        try:
+            return list(map(reader, text)) if isinstance(text, list) else reader(text)
+        except InvalidInput as error:
+            raise InvalidInput(f"{option}: {error}") from None
+
+    def numbers(self, name: str, needed: bool = True) -> Any:
+        return self.get(name, partial(cli_input.numbers, exact=self.digits is not None), needed)
+
+    def law(self, name: str, needed: bool) -> Any:
+        samples = self.get(f"{name}_file", cli_input.samples)
+        bandwidth = self.numbers(f"{name}_bandwidth", needed=False)
+        if samples is not None:
+            return hd.Empirical(samples, bandwidth=bandwidth)
+        if bandwidth is not None:
+            raise InvalidInput(f"--{name}-bandwidth smooths samples. Give them with --{name}-file.")
+        return self.get(name, cli_input.law, needed)
+
+    def laws(self) -> dict[str, Any]:
+        return {"noise": self.law("noise", True), "signal": self.law("signal", False)}
+
+    def problem(self) -> hd.Problem:
+        return hd.Problem(alpha=self.numbers("alpha"), **self.laws())
+
+    def estimator(self) -> dict[str, Any]:
+        """The loss and the penalty, or nothing under --optimal."""
+        given = {name: self.get(name, cli_input.function) for name in ("loss", "penalty")}
+        if self.text.get("optimal"):
+            if any(given.values()):
+                raise InvalidInput("--optimal chooses the loss and the penalty. Give it, or them.")
+            return {}
+        if not given["loss"]:
+            other = ", or --optimal" * ("optimal" in self.text)
+            raise InvalidInput(f'--loss is missing. Give one such as --loss "x^2/2"{other}.')
+        return given
+
+    def write(self, results: dict[str, Any], **inputs: Any) -> None:
+        cli_output.write(swept(**inputs), results, self.text["style"], self.digits)
+
+
+def derive(request: Request) -> None:
+    """Print the mean-field equations, with their averages in closed form."""
+    request.text["alpha"] = request.text["alpha"] or "alpha"
+    problem, estimator = request.problem(), request.estimator()
+    equations = problem.equations(**estimator) if estimator else problem.optimal_equations()
+    if request.text["code"] is not None:
+        print(equations.code(request.text["code"]).rstrip())
+    else:
+        print(equations.latex() if request.text["style"] else equations)
+
+
+def solve(request: Request) -> None:
+    """Solve the mean-field equations for the errors of an estimator."""
+    problem, estimator = request.problem(), request.estimator()
+    run = partial(problem.solve, **estimator) if estimator else problem.optimal
+    solution = run(method=request.text["method"], **request.accuracy)
+    results = _fields(request, solution)
+    if request.text["certify"]:
+        digits = {} if request.digits is None else {"digits": request.digits}
+        for name, (lower, upper) in solution.certify(**digits).enclosures.items():
+            results |= {f"{name}_lower": lower, f"{name}_upper": upper}
+    request.write(results, problem=problem, **estimator)
+
+
+def _fields(request: Request, solution: Any) -> dict[str, Any]:
+    results = solution.to_dict()
+    for kind in ("expect", "probability"):
+        if texts := request.text[kind]:
+            average = partial(getattr(solution, kind), errors=request.text["errors"])
+            names = (f"{kind}({' '.join(text.split())})" for text in texts)
+            results |= dict(zip(names, request.get(kind, average), strict=True))
+    if conditions := getattr(solution, "conditions", None):
+        results["conditions"] = sp.And(*conditions)
+    return results
+
+
+def bounds(request: Request) -> None:
+    """Print lower bounds on the error q_s of any convex estimator."""
+    problem = request.problem()
+    found = problem.bounds(**request.accuracy)
+    names = "classical", "explicit", "implicit", "mean_field"
+    request.write({name: getattr(found, name) for name in names}, problem=problem)
+
+
+def tune(request: Request) -> None:
+    """Choose the free symbols of the loss and the penalty for the least error."""
+    problem, estimator = request.problem(), request.estimator()
+    over = dict(request.get("over", cli_input.limits) or []) or None
+    solution = problem.tune(**estimator, over=over, **request.accuracy)
+    results = _fields(request, solution)
+    taken = [*results, "alpha"]
+    best = {f"best_{k}" if str(k) in taken else str(k): v for k, v in solution.parameters.items()}
+    request.write(best | results, problem=problem, **estimator)
+
+
+def required_alpha(request: Request) -> None:
+    """Find the least alpha beyond which the error stays at or below a target."""
+    q_s = read(request.numbers("q_s"), "q_s", NON_NEGATIVE, [])
+    setting = request.laws() | request.estimator()
+    alpha = hd.required_alpha(q_s=q_s, **setting, **request.accuracy)
+    inputs = ({"q_s": q_s} if isinstance(q_s, np.ndarray) else {}) | swept(**setting)
+    cli_output.write(inputs, {"alpha": alpha}, request.text["style"], request.digits)
+
+
+def thresholds(request: Request) -> None:
+    """Find the alpha of exact recovery without noise."""
+    signal, penalty = request.law("signal", True), request.get("penalty", cli_input.function)
+    found = hd.recovery_thresholds(signal, penalty, **request.accuracy)
+    names = "information", "algorithmic", "convex"
+    request.write({name: getattr(found, name) for name in names}, signal=signal, penalty=penalty)
+
+
+def simulate(request: Request) -> None:
+    """Fit random problems of finite size, and print their errors beside the theory."""
+    problem, estimator, errors = request.problem(), request.estimator(), request.text["errors"]
+    counts = {name: request.get(name, cli_input.count, True) for name in ("size", "trials", "seed")}
+    best = None if estimator else problem.optimal(errors=errors)
+    pair = estimator or {"loss": best.loss, "penalty": best.penalty}
+    result = hd.simulate(problem, **pair, **counts, errors=errors)
+    request.write(result.to_dict(), problem=problem, **estimator)

@@ -1,0 +1,189 @@
+"""The values of the command line's options: numbers, sweeps, laws, functions and files."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+import hdsym as hd
+from hdsym.convex.function import as_convex
+from hdsym.errors import InvalidInput
+from hdsym.numeric.inputs import EXTENDED, POSITIVE, REAL, read, whole
+from hdsym.symbolic.parse import build, parse, syntax_tree
+
+MAX_RANGE = 10**6
+_RANGE = "Write a range as first:last:count, such as 1.1:5:40, or as 0.01:100:9:log."
+_ATTRIBUTE = re.compile(r"(.*[^\d\s])\.(?:(energy)|smoothed\((.*)\))\s*", re.DOTALL)
+
+
+def catalogue(kind: type) -> dict[str, type]:
+    """The public laws or convex functions, by name."""
+    classes = {name: item for name, item in vars(hd).items() if isinstance(item, type)}
+    return {name: c for name, c in classes.items() if issubclass(c, kind) and c is not kind}
+
+
+def signature(kind: type) -> str:
+    """How to call a class, such as "Gaussian(mean=0, variance=1)"."""
+    parameters = inspect.signature(kind).parameters.values()
+    words = (
+        f"{p.name}={p.default}"
+        if p.default is not p.empty
+        else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
+        for p in parameters
+    )
+    return f"{kind.__name__}({', '.join(words)})"
+
+
+def _constructor(kind: type) -> Callable:
+    def call(*args: Any, **named: Any) -> Any:
+        named = {name: None if str(v) == "None" else v for name, v in named.items()}
+        try:
+            inspect.signature(kind).bind(*args, **named)
+        except TypeError as error:
+            by_name = bool(getattr(kind.__init__, "__kwdefaults__", None))  # type: ignore[misc]
+            raise InvalidInput(
+                f"Write {signature(kind)}{', with these names' * by_name}: {error}. "
+                "A decimal is written with a point, as in 0.5."
+            ) from None
+        made = kind(*args, **named)
+        if any(isinstance(item, sp.Basic) and item.has(hd.x) for item in made._free):
+            raise InvalidInput(f"x is the variable, not a parameter. Write {signature(kind)}.")
+        return made
+
+    return call
+
+
+def _value(text: str) -> Any:
+    if match := _ATTRIBUTE.fullmatch(text):
+        if len(re.findall(r"\.(?:energy|smoothed)", text)) > 2:
+            raise InvalidInput("Write .smoothed(q) and .energy at most once each.")
+        owner = law(match[1])
+        return owner.energy if match[2] else owner.smoothed(numbers(match[3]))
+    known = catalogue(hd.Law) | catalogue(hd.ConvexFunction)
+    return build(syntax_tree(text), {name: _constructor(kind) for name, kind in known.items()})
+
+
+def law(text: str) -> hd.Law:
+    """A law, written as in Python."""
+    value = _value(text)
+    if not isinstance(value, hd.Law):
+        raise InvalidInput(
+            f"{text!r} is not a law. Write one such as Laplace(1), or a density as in "
+            f"Distribution(exp(-x^4)). The laws are {', '.join(catalogue(hd.Law))}."
+        )
+    return value
+
+
+def function(text: str) -> hd.ConvexFunction:
+    """A convex function: a formula in x, an entry of the catalogue, or a sum of those."""
+    value = _value(text)
+    if isinstance(value, hd.Law):
+        raise InvalidInput(f"{value} is a law. For its −log density, write {value}.energy.")
+    if isinstance(value, tuple):
+        raise InvalidInput("Give one function. A decimal is written with a point: 0.5, not 0,5.")
+    value = as_convex(value)
+    if any(isinstance(item, sp.Basic) and item.has(hd.x) for item in value._free):
+        raise InvalidInput("A convex function may be multiplied by a weight, but not by x.")
+    return value
+
+
+def numbers(text: str, exact: bool = True) -> Any:
+    """A number or symbol, a list of numbers, or a range. A range is in floats unless `exact`."""
+    if ":" in text:
+        return _range([part.strip() for part in text.split(":")], exact)
+    if re.fullmatch(r"\s*(0,\d+|\d+,0\d+)\s*", text):
+        raise InvalidInput("A comma separates the values of a list. Write a decimal with a point.")
+    value = build(syntax_tree(text))
+    if not isinstance(value, list | tuple):
+        return value
+    if not value:
+        raise InvalidInput("The list is empty. Give at least one value.")
+    return list(value)
+
+
+def _range(parts: list[str], exact: bool) -> list:
+    geometric = parts[-1].lower() == "log"
+    if len(parts) != 3 + geometric or not all(parts):
+        raise InvalidInput(_RANGE)
+    first, last, count = map(parse, parts[:3])
+    if not (
+        first.is_number and last.is_number and count.is_Integer and count > (first != last) * 1
+    ):
+        raise InvalidInput(f"{_RANGE} The last number is a count of points, not a step.")
+    count = whole(int(count), "The count of a range", 1, MAX_RANGE)
+    allowed = POSITIVE if geometric else REAL
+    first, last = (read(end, "Each end of the range", allowed, []) for end in (first, last))
+    if not all(end == 0 or 1e-300 < abs(end) < 1e300 for end in (first, last)):
+        raise InvalidInput("The ends of a range must lie between 1e-300 and 1e300 in size.")
+    if geometric:  # rounded, so that the value printed is the one solved
+        inner = np.geomspace(float(first), float(last), count)[1:-1]
+        points = [first, *(float(f"{value:.12g}") for value in inner), last][:count]
+        return points if exact else list(map(float, points))
+    step = (last - first) / max(1, count - 1)
+    if exact or not isinstance(step, Fraction) or not isinstance(first, Fraction):
+        return [(first + i * step) if exact else float(first + i * step) for i in range(count)]
+    (a, b), (c, d) = first.as_integer_ratio(), step.as_integer_ratio()
+    return [(a * d + i * c * b) / (b * d) for i in range(count)]  # each rounded only once
+
+
+def limits(text: str) -> tuple[str, tuple]:
+    """NAME=LOWER:UPPER."""
+    match = re.fullmatch(r"\s*(\w+)\s*=([^:]+):([^:]+)", text)
+    if not match:
+        raise InvalidInput("Write NAME=LOWER:UPPER, such as w=0:10.")
+    return match[1], tuple(read(end, "A limit", EXTENDED, []) for end in match.groups()[1:])
+
+
+def digits(text: str) -> int | str:
+    """A count of digits, or "exact"."""
+    return "exact" if text.strip().lower() == "exact" else count(text)
+
+
+def count(text: str) -> int:
+    """A whole number."""
+    value = parse(text)
+    if not value.is_Integer:
+        raise InvalidInput(f"{text!r} is not a whole number. Give one such as 50.")
+    return int(value)
+
+
+def samples(path: str) -> np.ndarray:
+    """The numbers in a text file of one column, which may begin with the column's name."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # numpy warns of an empty file
+            rows = np.loadtxt(path, object, delimiter="\0", encoding="utf-8-sig", ndmin=1)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror or 'no such file'}.") from None
+    except ValueError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
+    cells = [cell for row in rows if (cell := row.strip().strip(",;").strip("\"' \t"))]
+    if cells and _is_name(cells[0]):
+        del cells[0]
+    values = np.array([_sample(cell, path) for cell in cells])
+    if not values.size:
+        raise InvalidInput(f"{path} has no samples. Give one number on each line.")
+    return values
+
+
+def _is_name(cell: str) -> bool:
+    missing = re.fullmatch("na|nan|n/a|null|none|inf|infinity", cell, re.IGNORECASE)
+    return cell[0].isalpha() and not missing
+
+
+def _sample(cell: str, path: str) -> float:
+    try:
+        value = float(Decimal(cell.replace("−", "-")))
+    except (ArithmeticError, ValueError):
+        value = np.nan
+    if not np.isfinite(value):
+        raise InvalidInput(
+            f"{path} has the line {cell[:60]!r}, which is not one finite number. Keep one column, "
+            "write decimals with a point, drop missing values, and put # before a line of text."
+        )
+    return value
