@@ -39,8 +39,11 @@ from hdsym.laws.catalogue import (
     StudentT,
     Uniform,
 )
+from hdsym.laws.empirical import Empirical
 from hdsym.laws.law import Law
 from hdsym.symbolic.special import Phi, phi, x
 from hdsym.theory.equations import Equations
+from hdsym.theory.channel import GaussianChannel
 from hdsym.theory.problem import Problem
 from hdsym.theory.solution import Solution
+from hdsym.theory.spectrum import MarchenkoPastur

@@ -99,6 +99,12 @@ class ConvexFunction(Frozen):
             **{name: substitute(value, values) for name, value in self._given.items()}
         )
 
+    def plot(self, ax: Any = None, limits: Any = None, label: str | None = None) -> Any:
+        """Draw the function between `limits=(lower, upper)`, and return the axes."""
+        from hdsym.plots.shapes import plot_function
+
+        return plot_function(self, ax, limits, label)
+
     def __add__(self, other: Any) -> "ConvexFunction":
         return (
             self

@@ -33,8 +33,9 @@ class Statistic(Frozen):
     def __init__(self, values: Any, theory: Any = None) -> None:
         values = np.array(values, float)
         values.flags.writeable = False
-        trials, mean = values.shape[-1], values.mean(-1)
-        std = values.std(-1, ddof=1) if trials > 1 else mean * math.nan
+        with np.errstate(invalid="ignore"):  # an infinite error has no spread
+            trials, mean = values.shape[-1], values.mean(-1)
+            std = values.std(-1, ddof=1) if trials > 1 else mean * math.nan
         if values.ndim == 1:
             mean, std = float(mean), float(std)
         given = {"values": values, "theory": theory}

@@ -12,7 +12,7 @@ from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw, Part, Samples
 from hdsym.laws.expectation import defined, expectation
 from hdsym.laws.information import information
-from hdsym.laws.pointwise import density_at, mean_formula, posterior_at
+from hdsym.laws.pointwise import density_at, mean_at
 from hdsym.numeric.answer import Digits, answer, route
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
@@ -113,13 +113,7 @@ class Law(Frozen):
         y, q = read(y, "y", REAL, free), read(q, "q", POSITIVE, free)
 
         def attempt(ar: Arithmetic) -> tuple:
-            if ar.symbolic:
-                return [mean_formula(self.bind(ar), ar.number(y), ar.number(q))], [0]
-            at = posterior_at(ar, self._parts, self._free, y, q)
-            rounding = (
-                4 * ar.kit.eps * (abs(at.mean) + abs(ar.number(y)) * at.variance / ar.number(q))
-            )
-            return [at.mean], [at.slack + rounding + 0 * at.noise]
+            return mean_at(ar, self._parts, self._free, ar.number(y), ar.number(q))
 
         return answer(attempt, free, digits, errors)[0]
 
@@ -138,6 +132,12 @@ class Law(Frozen):
 
         self._needs_density("energy")
         return energy_of(self)
+
+    def plot(self, ax: Any = None, limits: Any = None, label: str | None = None) -> Any:
+        """Draw the density and the atoms between `limits=(lower, upper)`, and return the axes."""
+        from hdsym.plots.shapes import plot_law
+
+        return plot_law(self, ax, limits, label)
 
     def _needs_density(self, what: str) -> None:
         for part in self._parts:
@@ -172,6 +172,6 @@ def as_law(law: Any, name: str) -> Law:
     """A law of hdsym, from whatever stands for one."""
     if isinstance(law, Law):
         return law
-    raise InvalidInput(
-        f"{name} must be a law, such as hd.Gaussian(variance=1) or hd.Distribution('exp(-x^4)'), not {law!r}."
-    )
+    from hdsym.laws.foreign import adopted
+
+    return adopted(law, name)

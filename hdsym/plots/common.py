@@ -36,3 +36,10 @@ def marker_style(number: int) -> dict[str, Any]:
     marker = _MARKERS[number % len(_MARKERS)]
     style = {"linestyle": "none", "marker": marker, "markersize": 4.5, "markerfacecolor": "white"}
     return line_style(number) | style
+
+
+def legend(ax: Any) -> Any:
+    """The axes, with a legend if anything on them has a label."""
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False)
+    return ax

@@ -64,6 +64,12 @@ class Solution(Frozen):
         """The fields by name. Those of a sweep of one axis make a data frame."""
         return {name: getattr(self, name) for name in FIELDS}
 
+    def plot(self, ax: Any = None, field: str = "q_s", label: str | None = None) -> Any:
+        """Draw a field against the swept parameter, and return the axes."""
+        from hdsym.plots.sweeps import plot_solution
+
+        return plot_solution(self, ax, field, label)
+
     def __repr__(self) -> str:
         rows = (
             f"  {name:<12} = {show(value)}"
