@@ -258,6 +258,25 @@ def test_running_out_of_steps_raises(monkeypatch):
         hd.fit(*draw(60, 30), loss="|x|")
 
 
+def test_a_loss_that_underflows_raises():
+    X, y = draw(20, 3)
+    with pytest.raises(AccuracyError, match="underflows"):
+        hd.fit(X, 1e-8 * y, loss=hd.Power(60))
+
+
+def test_a_number_is_not_taken_for_a_constant_penalty():
+    with pytest.raises(InvalidInput, match=r"Quadratic\(0.5\)"):
+        hd.fit(*draw(20, 3), loss="x^2", penalty=0.5)
+
+
+def test_constrained_residuals_with_nearly_equal_columns():
+    X, y = draw(40, 60)
+    X = 1e-4 * X + X[:, :1]
+    ones = np.ones(120)
+    expected = optimize.linprog(ones, np.block([[X, -X], [-X, X]]), np.r_[y + 1, 1 - y]).fun
+    assert hd.fit(X, y, hd.Box(-1, 1), "|x|").objective == pytest.approx(expected, rel=1e-7)
+
+
 def test_every_form_of_the_same_data_gives_the_same_fit():
     X, y = np.array([[1, 0], [1, 1], [1, 1], [2, 0]]), np.array([1, 2, 4, 3])
     expected, index = np.linalg.lstsq(X, y)[0], list("dcba")

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hdsym.convex.function import as_convex
-from hdsym.errors import AccuracyError
+from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.experiments.fit_conditions import TOLERANCE, Array, Conditions, Point, norm
 from hdsym.experiments.fit_data import read
 from hdsym.experiments.fit_existence import check_bounded, check_feasible
 from hdsym.experiments.fit_solver import Candidate, candidates
 
 _SUSPICIOUS = 25  # attempts after which an infeasible problem is likelier than a slow one
+_FAINT = 1e-200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +51,11 @@ def fit(X: Any, y: Any, loss: Any, penalty: Any = None) -> Fit:
     relative 1e-10, or AccuracyError is raised. NoSolution means that the problem is infeasible,
     has no minimum, or has no penalty and dependent columns. Of other ties, one is returned.
     """
+    if isinstance(penalty, Real) and penalty:
+        raise InvalidInput(
+            f"The penalty is a function, not a weight. Write Quadratic({penalty}) for ridge, or "
+            f"Absolute({penalty}) for the lasso."
+        )
     curves = as_convex(loss).curve(), as_convex("0" if penalty is None else penalty).curve()
     return fit_curves(*read(X, y), *curves)
 
@@ -59,7 +66,9 @@ def fit_curves(X: Array, y: Array, loss: Any, penalty: Any) -> Fit:
         problem = Conditions(X, y, loss, penalty)
         check_bounded(problem)
         point, error = _snap(problem, _solve(X, problem))
-        position = problem.orient(point.z, point.w)[0]
+        position, slope = problem.orient(point.z, point.w)
+        if np.abs(slope[problem.rows]).max() < _FAINT:
+            _check_underflow(problem)
         coef = position[problem.columns] / problem.scale + 0.0
         # y − X coef would leave a constraint by a rounding error, and make the objective ∞.
         objective = loss.value(position[problem.rows]).sum() + penalty.value(coef).sum()
@@ -82,9 +91,19 @@ def _solve(X: Array, problem: Conditions) -> Candidate:
         check_feasible(X, problem)
     raise AccuracyError(
         f"The optimality conditions were met to {least:.1e}, short of {TOLERANCE:.0e}. The columns "
-        f"of X may be nearly dependent, or the constraints barely feasible. Add a small Quadratic "
-        f"penalty, drop redundant columns, or widen the constraints."
+        f"of X may be nearly dependent, the constraints barely feasible, or the loss too steep for "
+        f"floats. Add a small Quadratic penalty, drop columns, widen the constraints, or rescale y."
     )
+
+
+def _check_underflow(problem: Conditions) -> None:
+    """Tell a loss that is flat at the residuals from one whose slope is too small for a float."""
+    reach = problem.y_size * np.exp2(np.arange(-20.0, 200))
+    for side in -reach, reach:
+        inside = side[(side > problem.loss.domain[0]) & (side < problem.loss.domain[1])]
+        slopes = np.abs(problem.loss.slopes(inside)[0])
+        if slopes.any() and slopes[slopes != 0][0] < _FAINT:
+            raise AccuracyError("The loss underflows a float on these data. Scale y up.")
 
 
 def _snap(problem: Conditions, found: Candidate) -> Candidate:
