@@ -46,4 +46,5 @@ from hdsym.theory.equations import Equations
 from hdsym.theory.channel import GaussianChannel
 from hdsym.theory.problem import Problem
 from hdsym.theory.solution import Solution
+from hdsym.theory.thresholds import recovery_thresholds
 from hdsym.theory.spectrum import MarchenkoPastur

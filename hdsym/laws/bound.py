@@ -9,16 +9,10 @@ import numpy as np
 
 from hdsym.laws.density import Density
 from hdsym.laws.posterior import Posterior, blurred, mixed, of_atom, of_density, of_samples
+from hdsym.laws.samples import Samples
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
-
-
-class Samples:
-    """Equally likely places of an atom, in rising order."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = np.sort(values)
 
 
 class Part(NamedTuple):
@@ -81,7 +75,7 @@ class BoundLaw:
 
     def _samples(self, samples: Samples) -> Any:
         self.ar.single()
-        return samples if self.ar.symbolic else self.ar.kit.array.number(samples.values)
+        return samples if self.ar.symbolic else samples.numbers(self.ar.kit)
 
     @cached_property
     def atoms(self) -> list[Component]:
@@ -102,8 +96,10 @@ class BoundLaw:
                 core = of_density(ar, c, nodes, variance, careful)
             elif unsmoothed and c.blur == 0:
                 continue
+            elif c.sampled:
+                core = of_samples(ar, c.part.location, nodes, variance, careful)
             else:
-                core = (of_samples if c.sampled else of_atom)(ar, c.location, nodes, variance)
+                core = of_atom(ar, c.location, nodes, variance)
             core = blurred(core, nodes, q, c.blur) if c.blur != 0 else core
             posteriors.append(
                 core

@@ -209,6 +209,11 @@ class Density:
             for p in self.pieces
         ]
 
+    @property
+    def outline(self) -> list[Piece]:
+        """Pieces that have this density's support, and go as it does towards their ends."""
+        return self.scaled
+
     @cached_property
     def smoothed(self) -> sp.Expr | None:
         """The density at the scale SCALE, convolved with a Gaussian of width SIGMA, if closed."""

@@ -7,8 +7,9 @@ import sympy as sp
 
 from hdsym.convex.function import Convex, ConvexFunction
 from hdsym.convex.layout import Form, form_of
-from hdsym.errors import NotConvex
+from hdsym.errors import NoClosedForm, NotConvex
 from hdsym.laws.density import Density, energy
+from hdsym.laws.samples import Samples
 from hdsym.numeric.answer import check, derive
 from hdsym.numeric.cases import placeholders
 from hdsym.symbolic.special import phi, x
@@ -56,6 +57,11 @@ def _form(density: Density | None, blurs: int) -> Form:
 
 def energy_of(law: Any) -> ConvexFunction:
     part, *others = law._parts
+    if any(type(p.location) is Samples or (p.family and p.family.expr is None) for p in law._parts):
+        raise NoClosedForm(
+            f"{law} has no formula for its energy. Type its density in hd.Distribution, "
+            "or take the best convex loss from Problem.optimal()."
+        )
     try:
         if not others and not (part.family and part.blurs):
             return Energy(law)

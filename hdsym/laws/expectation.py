@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
-from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.bound import BoundLaw, Component, Samples
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density, piece_marks
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases
@@ -17,11 +17,13 @@ from hdsym.numeric.features import divergence
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic import calculus
+from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut
 from hdsym.symbolic.special import phi, x
 
 BLUR = sp.Symbol("h", positive=True)
 GAUSSIAN = phi(x / SIGMA) / SIGMA
+_CHUNK = 4096
 
 
 def centred_pieces(density: Density | None, blurred: bool) -> list[Piece] | None:
@@ -41,13 +43,21 @@ def is_blurred(ar: Arithmetic, blur: Any) -> bool:
     return first
 
 
-def over_samples(samples: np.ndarray, function: Callable[[np.ndarray], Sequence]) -> np.ndarray:
-    """The mean of each row that a function gives, over samples taken a cacheful at a time."""
-    chunks = np.array_split(samples, -(-len(samples) // 4096))
-    sums = [
-        np.array(np.broadcast_arrays(*function(chunk), chunk)[:-1]).sum(axis=1) for chunk in chunks
-    ]
-    return np.sum(sums, axis=0) / len(samples)
+def over_samples(
+    samples: np.ndarray, function: Callable[[Any], Sequence], bounded: int = 0, unit: Any = 1
+) -> list:
+    """The mean of each row that a function gives, over samples taken a cacheful at a time.
+
+    The last `bounded` rows are the errors of the first, and gain the rounding of the sum.
+    """
+    sums = []
+    for chunk in np.array_split(samples, -(-len(samples) // _CHUNK)):
+        rows = np.array(np.broadcast_arrays(*function(chunk), chunk)[:-1])
+        if bounded:  # numpy adds floats pairwise, and objects in turn
+            roundings = min(len(samples), 32 if samples.dtype == float else 2 * _CHUNK)
+            rows[-bounded:] += abs(rows[:bounded]) * (roundings * unit)
+        sums.append(rows.sum(axis=1))
+    return (np.stack(sums, axis=1).sum(axis=1) / len(samples)).tolist()
 
 
 def weighted(ar: Arithmetic, terms: Sequence[tuple[Any, Any, Any]]) -> tuple[Any, Any]:
@@ -71,8 +81,6 @@ def expectation(
     ar, terms = law.ar, []
     numbers = [ar.number(value) for value in values]
     for c in law.components:
-        if c.sampled and ar.symbolic:
-            raise NoClosedForm("An average over samples has no formula. Ask for floats or digits.")
         blurred = is_blurred(ar, c.blur)
         arguments = [c.location, c.scale, c.blur, *c.numbers, *numbers]
         kernel = None
@@ -81,9 +89,8 @@ def expectation(
             # Under a Gaussian no case depends on the location, so the first sample speaks for all.
             raw = [c.part.location.values[0] if c.sampled else c.part.location, c.part.scale]
             raw += [_LazySum(c.part.blurs, ar), *c.part.values, *values]
-            kernel = cases.select(
-                ar, raw, [c.location[0], *arguments[1:]] if c.sampled else arguments
-            )
+            first = [ar.number(raw[0]), *arguments[1:]] if c.sampled else arguments
+            kernel = cases.select(ar, raw, first)
         if kernel is not None:
             value, error = _evaluated(ar, kernel, arguments)
             precise = not (ar.symbolic or ar.kit.tiny)  # in floats, nan may be an overflow
@@ -109,11 +116,11 @@ def _evaluated(ar: Arithmetic, kernel: Kernel, arguments: list) -> Sequence:
     def at(location: Any) -> list:
         return [row[0] for row in ar.evaluate(kernel, location, *arguments[1:])]
 
-    return (
-        at(arguments[0])
-        if ar.sweep or not np.ndim(arguments[0])
-        else over_samples(arguments[0], at)
-    )
+    if type(arguments[0]) is Samples:
+        return arguments[0].exact_mean(plain(at(x)[0]), x), 0
+    if ar.sweep or not np.ndim(arguments[0]):
+        return at(arguments[0])
+    return over_samples(arguments[0], at, 1, ar.kit.eps)
 
 
 class _LazySum:
@@ -242,7 +249,7 @@ def _divergence(ar: Arithmetic, c: Component, piece: Piece) -> set[int]:
         table |= {
             p: exact(ar.pick(v)) for p, v in zip(c.density.parameters, c.part.values, strict=True)
         }
-        own += c.density.scaled
+        own += c.density.outline
     signs: set[int] = set()
     for lower, upper, density in own:
         lower, upper = (
@@ -262,16 +269,13 @@ def _divergence(ar: Arithmetic, c: Component, piece: Piece) -> set[int]:
 
 
 def second_moment(law: BoundLaw) -> tuple[Any, Any]:
-    """⟨u²⟩ and its error, which every solution needs."""
-    ar, terms = law.ar, []
-    for c in law.components:
-        if c.density is None and not c.sampled:
-            terms.append((c.weight, c.location * c.location + c.blur, 0))
-        else:
-            terms.append(
-                (c.weight, *expectation(BoundLaw(ar, [c.part._replace(weights=())]), _SQUARE))
-            )
-    return weighted(ar, terms)
+    """⟨u²⟩ and its error. Every solution needs it, so blurred atoms are summed directly."""
+    total = 0
+    for weight, location, blur, density, _, _, part in law.components:
+        if density is not None or type(part.location) is Samples:
+            return expectation(law, _SQUARE)
+        total = total + weight * (location * location + blur)
+    return total, 0 if law.ar.symbolic else 8 * law.ar.kit.eps * total
 
 
 _SQUARE = x**2

@@ -112,13 +112,13 @@ def _is_infinite(law: BoundLaw) -> bool:
             continue
         location, scale = exact(ar.pick(c.part.location)), exact(ar.pick(c.part.scale))
         weight = sp.Mul(*(exact(ar.pick(w)) for w in c.part.weights))
-        table = {
+        table = {SCALE: sp.S.One} | {
             p: exact(ar.pick(v)) for p, v in zip(c.density.parameters, c.part.values, strict=True)
         }
         for at, size in c.density.jumps:
             place = location + scale * at.xreplace(table)
             jumps[place] = jumps.get(place, 0) + weight * size.xreplace(table) / scale
-        for a, b, p in c.density.pieces if len(law.components) == 1 else ():
+        for a, b, p in c.density.outline if len(law.components) == 1 else ():
             steep |= bool(
                 divergence(Piece(*(e.xreplace(table) for e in (a, b, p.diff(x) ** 2 / p))))
             )

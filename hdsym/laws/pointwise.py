@@ -43,18 +43,21 @@ def smoothed_formulas(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> tuple[sp.Expr, s
 
 def mean_formula(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
     """Tweedie's formula, ⟨u | y⟩ = y − q E′(y)."""
-    if all(c.density and c.density.even and c.location == y for c in law.components):
+    if all(
+        c.location.even and y == 0 if c.sampled else c.density and c.density.even and c.location == y
+        for c in law.components
+    ):
         return y
     density, slope = smoothed_formulas(law, y, q)
     numerator = calculus.collect(y * density + q * slope)
     return numerator / density if density.is_Add else sp.factor(numerator / density)
 
 
-def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Value, q: Value) -> Posterior:
+def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Any, q: Any) -> Posterior:
     """The posterior at y, with error bounds. A sweep of y and q alone is done at once."""
     if free:
         ar.single()
-    y, q = np.broadcast_arrays(ar.vector(ar.number(y)), ar.vector(ar.number(q)))
+    y, q = np.broadcast_arrays(ar.vector(y), ar.vector(q))
     is_blurred(ar, q)
     one = Arithmetic(FLOATS) if ar.sweep else ar
     q = q.reshape(-1, 1) if ar.sweep else q.item()
@@ -66,18 +69,27 @@ def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Value, q: Value) -> 
     return Posterior(*(field[:, 0] if ar.sweep else field.item() for field in fields))
 
 
+def mean_at(ar: Arithmetic, parts: Any, free: list, y: Any, q: Any) -> tuple[list, list]:
+    """The posterior mean and its error. y and q are numbers of the arithmetic."""
+    if ar.symbolic:
+        return [mean_formula(BoundLaw(ar, parts), y, q)], [0]
+    at = posterior_at(ar, parts, free, y, q)
+    rounding = 4 * ar.kit.eps * (abs(at.mean) + abs(y) * at.variance / q)
+    return [at.mean], [at.slack + rounding + 0 * at.noise]
+
+
 def density_at(ar: Arithmetic, parts: Any, free: list, y: Value) -> tuple[list, list]:
     law = BoundLaw(ar, parts)
     if ar.symbolic:
         return [smoothed_formulas(law, ar.number(y), sp.S.Zero)[0]], [0]
     total = error = 0
     for c in law.components:
-        if c.density is not None and not is_blurred(ar, c.blur):
+        if c.density is not None and c.density.placed and not is_blurred(ar, c.blur):
             (value,), (bound,) = ar.evaluate(
                 c.density.placed, ar.number(y), c.location, c.scale, *c.numbers
             )
         else:
-            at = posterior_at(ar, [c.part._replace(weights=())], free, y, 0)
+            at = posterior_at(ar, [c.part._replace(weights=())], free, ar.number(y), ar.number(0))
             value = ar.kit.exp(at.log_density)
             shift = abs(at.score) * (abs(ar.number(y)) + abs(at.mean))
             bound = ar.kit.where(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.laws.convolution import Source, convolve
+from hdsym.laws.samples import Samples, rule_error
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import multi
 from hdsym.numeric.quadrature import Nodes
@@ -45,28 +46,55 @@ def of_atom(ar: Arithmetic, location: Any, nodes: Nodes, variance: Any) -> Poste
     return Posterior(log_density, score, 1 / variance, location, 0 * variance)
 
 
-def of_samples(ar: Arithmetic, samples: np.ndarray, nodes: Nodes, variance: Any) -> Posterior:
-    """A mixture of many atoms. Each node sees only those near enough to count."""
-    y, variance = (np.broadcast_to(v, nodes.offset.shape).ravel() for v in (nodes.x, variance))
-    after = np.searchsorted(samples, y).clip(max=len(samples) - 1)
-    nearest = np.minimum(abs(y - samples[after]), abs(y - samples[(after - 1).clip(min=0)]))
-    reach = ar.kit.array.sqrt(nearest**2 + variance * (5 * ar.kit.digits + 30)) * (1 + 1e-9)
-    first, last = np.searchsorted(samples, [y - reach, y + reach])
-    fields = np.empty((5, len(y)), ar.kit.dtype)
-    order, start = np.argsort(last - first), 0
+def of_samples(
+    ar: Arithmetic, samples: Samples, nodes: Nodes, variance: Any, careful: bool
+) -> Posterior:
+    """A mixture of many atoms, which floats may condense within bins as wide as the smoothing."""
+    kit, shape = ar.kit.array, nodes.offset.shape
+    origin, offset, variance = (
+        np.broadcast_to(v, shape).ravel() for v in (*nodes[:2], ar.vector(variance))
+    )
+    sigma, fields = kit.sqrt(variance), np.empty((7, len(origin)), kit.dtype)
+    widths = np.zeros(len(origin))
+    if kit.tiny and not careful:
+        widths = 2 ** np.floor(np.log2(sigma))
+    for width in np.unique(widths):
+        rows = np.flatnonzero(widths == width)
+        atoms = samples.atoms(kit, width)
+        at = _of_atoms(ar, *atoms, Nodes(origin[rows], offset[rows], rows), variance[rows])
+        # Rounding moves each sample, which counts as far as they compete for a node.
+        noise = 2 * kit.eps * abs(origin[rows]) * kit.sqrt(at.variance) / variance[rows]
+        if len(atoms[0]) < len(samples.distinct[0]):
+            distance = np.sqrt(at.score**2 * variance[rows] + at.variance / variance[rows])
+            noise = noise + rule_error(np.minimum(distance, 100))
+        fields[:, rows] = at._replace(noise=noise, slack=at.slack + noise * kit.sqrt(at.variance))
+    return Posterior(*fields.reshape(7, *shape))
+
+
+def _of_atoms(
+    ar: Arithmetic, places: np.ndarray, log_weights: np.ndarray, nodes: Nodes, variance: np.ndarray
+) -> Posterior:
+    """Each node sees only the atoms near enough to count, and one more on either side."""
+    y, last_place = nodes.x, len(places) - 1
+    after = np.searchsorted(places, y).clip(max=last_place)
+    nearest = np.minimum(abs(y - places[after]), abs(y - places[(after - 1).clip(min=0)]))
+    reach = ar.kit.array.sqrt(nearest**2 + variance * (5 * ar.kit.digits + 40))
+    first, last = np.searchsorted(places, [y - reach, y + reach])
+    first = (first - 1).clip(min=0)
+    lengths = (last + 1).clip(max=len(places)) - first
+    order, start = np.argsort(lengths), 0
+    lengths, fields = lengths[order], np.empty((7, len(y)), ar.kit.dtype)
     while start < len(y):  # windows of like length together, in arrays of bounded size
-        length = 2 * (last - first)[order[start]] + 8
-        stop = min(np.searchsorted((last - first)[order], length), start + max(1, 2**17 // length))
+        limit = lengths[start] * 5 // 4 + 2
+        stop = min(np.searchsorted(lengths, limit), start + max(1, 2**14 // limit))
         block, start = order[start:stop], stop
-        window = first[block] + np.arange(max(1, (last - first)[block].max()))[:, None]
-        near = samples[window.clip(max=len(samples) - 1)]
-        each = of_atom(ar, near, Nodes(y[block], 0, block), variance[block])  # type: ignore[arg-type]
-        each = each._replace(
-            log_density=np.where(window < len(samples), each.log_density, -math.inf)
-        )
-        fields[:, block] = mixed(ar, each, variance[block])[:5]
-    fields[0] -= ar.kit.log(ar.kit.number(len(samples)))
-    return Posterior(*fields.reshape(5, *nodes.offset.shape))
+        # Transposed, so that numpy adds up each window pairwise.
+        window = (first[block, None] + np.arange(lengths[stop - 1])).T
+        index = window.clip(max=last_place)
+        each = of_atom(ar, places[index], Nodes(*(v[block] for v in nodes)), variance[block])
+        logs = np.where(window > last_place, -math.inf, each.log_density + log_weights[index])
+        fields[:, block] = mixed(ar, each._replace(log_density=logs), variance[block])
+    return Posterior(*fields)
 
 
 def blurred(core: Posterior, nodes: Nodes, q: Any, blur: Any) -> Posterior:

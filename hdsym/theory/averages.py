@@ -18,12 +18,13 @@ import sympy as sp
 from hdsym.convex.curve import Curve
 from hdsym.convex.layout import STEP, Layout
 from hdsym.errors import NoClosedForm, NoSolution
-from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.bound import BoundLaw, Component, Samples
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
-from hdsym.laws.expectation import BLUR, centred_pieces, expectation, over_samples
+from hdsym.laws.expectation import BLUR, centred_pieces, over_samples, second_moment
 from hdsym.laws.information import Q
 from hdsym.laws.posterior import Posterior
 from hdsym.numeric.kernel import Kernel
+from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Nodes
 from hdsym.symbolic import calculus
 from hdsym.symbolic.pieces import Oracle
@@ -90,6 +91,14 @@ def _formulas(
     return Kernel([LOCATION, SCALE, BLUR, *own.values(), *layout.parameters, Q, STEP], outputs)
 
 
+@lru_cache(maxsize=4096)
+def _compiled(shape: tuple, kit: Kit, bounds: bool, by: tuple = ()) -> Callable:
+    kernel: Any = _formulas(*shape)
+    last = len(kernel.arguments) - 1
+    first = last - 1 - len(shape[0].parameters)
+    return kernel.on(kit, (last - 1, last, *(first + i for i in by)), bounds)
+
+
 class Side:
     """The averages over a law for a function, by the best route or by the one asked for.
 
@@ -97,7 +106,7 @@ class Side:
     With `bounds` it goes on with their errors, in units of the arithmetic's rounding.
     """
 
-    def __init__(self, law: BoundLaw, curve: Curve, method: str | None) -> None:
+    def __init__(self, law: BoundLaw, curve: Any, method: str | None) -> None:
         self.law, self.curve, self.ar = law, curve, law.ar
         self.components = law.components
         closed = curve.quadratic and method != "quadrature"
@@ -117,22 +126,19 @@ class Side:
 
     def _by_moments(self) -> bool:
         """A linear proximal map sees two moments only, so a Gaussian can stand in for each density."""
-        if len(self.curve.layout.segments) > 1:  # type: ignore[attr-defined]
-            return False
-        ar, stand_ins = self.ar, []
+        first, *others = self.curve.layout.segments
+        stand_ins = []
         for c in self.components:
-            if c.density is not None:
-                if c.density.family.moment is None:
+            if c.density is not None and not _has_formulas(c.density):
+                if others or c.density.family.moment is None:
                     return False
-                centred = BoundLaw(ar, [c.part._replace(location=0, weights=())])
-                variance = expectation(centred, x**2)[0]
-                if not ar.sweep and variance in (math.inf, sp.oo):
-                    if self.curve.layout.segments[0].lost != 0:  # type: ignore[attr-defined]
-                        raise _infinite(self.curve)
+                centred = BoundLaw(self.ar, [c.part._replace(location=0, weights=())])
+                variance = second_moment(centred)[0]  # these families have mean 0
+                if not self.ar.sweep and variance in (math.inf, sp.oo):
+                    if first.lost != 0:
+                        raise infinite(self.curve)
                     return False
-                c = c._replace(
-                    density=None, blur=variance, numbers=()
-                )  # these families have mean 0
+                c = c._replace(density=None, blur=variance, numbers=())
             stand_ins.append(c)
         self.components = stand_ins
         return True
@@ -142,15 +148,16 @@ class Side:
         indices = [self.law.tail_index(side) for side in (-1, 1)]
         for side, index in zip((-1, 1), indices, strict=True):
             if index < 2 + 1e-9 and 2 * min(1, self.curve.growth(side)) > index - 1e-9:
-                raise _infinite(self.curve)
+                raise infinite(self.curve)
         return min(indices) > 2 + 1e-9
 
-    def at(self, names: Names, bounds: bool = False) -> Callable[[Any, Any], tuple]:
+    def at(self, names: Names, bounds: bool = False, by: tuple = ()) -> Callable[[Any, Any], tuple]:
+        """On the formula route, `by` adds p ∂/∂p for those parameters p of the function."""
         if self.method == "quadrature":
             return partial(self._integrals, names, bounds)
-        terms = [(c.weight, self._closed(c, names, bounds)) for c in self.components]
-        if len(terms) == 1 and not self.components[0].part.weights:
-            return terms[0][1]
+        if len(self.components) == 1:
+            return self._closed(self.components[0], names, bounds, by)
+        terms = [(c.weight, self._closed(c, names, bounds, by)) for c in self.components]
 
         def mixture(q: Any, step: Any) -> tuple:
             rows = [[weight * value for value in term(q, step)] for weight, term in terms]
@@ -159,21 +166,21 @@ class Side:
         return mixture
 
     def _kernel(self, c: Component, names: Names) -> tuple[Kernel, tuple]:
-        kernel = _formulas(self.curve.layout, c.density, c.centred, names)  # type: ignore[attr-defined]
-        return kernel, (c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers)  # type: ignore[attr-defined, return-value]
+        kernel = _formulas(self.curve.layout, c.density, c.centred, names)
+        return kernel, (c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers)  # type: ignore[return-value]
 
-    def _closed(self, c: Component, names: Names, bounds: bool) -> Callable:
-        kernel, arguments = self._kernel(c, names)
-        logs = len(arguments), len(arguments) + 1
-        if not c.sampled:
-            return partial(kernel.on(self.ar.kit, logs, bounds), *arguments)
-        function = kernel.on(self.ar.kit.array, logs, bounds)
+    def _closed(self, c: Component, names: Names, bounds: bool, by: tuple = ()) -> Callable:
+        _, location, blur, density, scale, numbers, part = c
+        arguments = location, scale, blur, *numbers, *self.curve.numbers
+        shape = self.curve.layout, density, type(part.location) is int and not part.location, names
+        if type(part.location) is not Samples:
+            return partial(_compiled(shape, self.ar.kit, bounds, by), *arguments)
+        function = _compiled(shape, self.ar.kit.array, bounds, by)
 
         def averaged(q: Any, step: Any) -> tuple:
             with np.errstate(all="ignore"):
-                return tuple(
-                    over_samples(c.location, lambda at: function(at, *arguments[1:], q, step))
-                )
+                rows = lambda at: function(at, *arguments[1:], q, step)  # noqa: E731
+                return tuple(over_samples(location, rows, len(names) * bounds))
 
         return averaged
 
@@ -222,11 +229,12 @@ class Side:
         return tuple(map(float, results)) if self.ar.kit.tiny else tuple(results)
 
 
+@lru_cache(maxsize=256)
 def _has_formulas(density: Density) -> bool:
     return _over_interval(density, -sp.oo, _HIGH) is not None
 
 
-def _infinite(curve: Curve) -> NoSolution:
+def infinite(curve: Curve) -> NoSolution:
     return NoSolution(
         f"The error is infinite: the law's tails are too heavy for {curve.function}. "
         "Use a function that grows more slowly, such as Huber or Absolute."

@@ -1,0 +1,244 @@
+"""A density known only through its values in floats, as that of a scipy.stats law is.
+
+Quadrature must be told of kinks, jumps, singular ends and heavy tails, so they are found
+numerically. The density must then integrate to 1 at the promised accuracy, or it is refused.
+"""
+
+import math
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm
+from hdsym.laws.density import SCALE
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.kits import FLOATS
+from hdsym.numeric.quadrature import Mark, integrate
+from hdsym.symbolic.pieces import Piece
+from hdsym.symbolic.special import x
+
+_DEGREE = 24
+_MAX_PANELS = 400  # unresolved at one time
+_SHARP = 1e-6  # a feature narrower than this share of the bulk is a break
+_MASS_SLIP = 5e-13
+_REMEDY = "Type its density instead, as in hd.Distribution('exp(-x^4)')."
+
+
+class OpaqueFamily:
+    """One law with pdf, logpdf, support and a quantile function, in the place of a `Family`."""
+
+    moment = fisher = expr = None
+    typed = False
+
+    def __init__(self, law: Any, name: str) -> None:
+        self.law, self.name, self.cases = law, name, self
+
+    @cached_property
+    def density(self) -> "OpaqueDensity":
+        return OpaqueDensity(self)
+
+    def select(self, ar: Arithmetic, values: Sequence, numbers: Sequence) -> "OpaqueDensity":
+        cause = f"scipy gives the density of {self.name} in floats only"
+        if ar.symbolic:
+            raise NoClosedForm(f"{cause}. Give numbers for a float answer. Or: {_REMEDY}")
+        ar.single()
+        if ar.kit.tiny:
+            ar.memo["tried floats"] = True
+            return self.density
+        if ar.memo.get("tried floats"):
+            raise AccuracyError(f"{cause}, and this answer needs more digits. {_REMEDY}")
+        raise InvalidInput(f"{cause}, so leave out digits. Or: {_REMEDY}")
+
+
+class OpaqueDensity:
+    """The interface of `Density`, without the formulas."""
+
+    parameters = ()
+    scaled = smoothed = smoothed_slopes = placed = None
+    oracle = SimpleNamespace(witness={})
+    regular = False  # the score is too rough to be averaged
+
+    def __init__(self, family: OpaqueFamily) -> None:
+        self.family, self.law = family, family.law
+        self.ends = tuple(map(float, self.law.support()))
+        quantile = self.law.ppf if hasattr(self.law, "ppf") else self.law.icdf
+        low, self.centre, high = map(float, quantile(np.array([0.25, 0.5, 0.75])))
+        self.bulk = high - low
+        if not 0 < self.bulk < math.inf:
+            raise self._refusal("has no quartiles that floats can tell apart")
+        self.size = self.centre**2 + self.bulk**2
+        rough = _covering(self._resolved(list(self.ends)), [])
+        breaks = {_simplest(at, width) for at, width in rough if width < _SHARP * self.bulk}
+        self.edges = sorted({*self.ends, *(b for b in breaks if self._is_inner(b))})
+        self._marks = self._features()
+        self.analytic = self.edges == [-math.inf, math.inf]
+        ar = Arithmetic(FLOATS)
+        total, error = (
+            v.item()
+            for v in integrate(ar, lambda n: ([self._pdf(n.x)], 0), self._marks, *self.ends)
+        )
+        if not abs(total - 1) + error < _MASS_SLIP:
+            raise self._refusal(f"integrates to {total!r} ± {error:.0e} in floats, not to 1")
+
+    def _refusal(self, fault: str) -> AccuracyError:
+        return AccuracyError(f"scipy's density of {self.family.name} {fault}. {_REMEDY}")
+
+    def _is_inner(self, at: float) -> bool:
+        return min(at - self.ends[0], self.ends[1] - at) > _SHARP * self.bulk
+
+    def _call(self, function: Any, u: Any) -> np.ndarray:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return np.reshape(function(np.ravel(u).astype(float)), np.shape(u))
+
+    def _pdf(self, u: Any) -> np.ndarray:
+        return np.nan_to_num(self._call(self.law.pdf, u), posinf=0)
+
+    def _resolved(self, edges: list[float]) -> np.ndarray:
+        """Rows (lower, upper) of panels on each of which the density is a polynomial in floats."""
+        # Panels end at odd places, so that no kink hides between two of them.
+        reach = self.bulk * 0.9371 * 2.0 ** np.arange(40)
+        cuts = np.append(self.centre + 1.013 * reach, self.centre - reach)
+        cuts = np.unique([*edges, *cuts[(cuts > edges[0]) & (cuts < edges[-1])]])
+        cuts = cuts[np.isfinite(cuts)]
+        lower, upper, done = cuts[:-1], cuts[1:], []
+        t = np.cos(np.linspace(math.pi, 0, _DEGREE + 1))
+        highest = np.linalg.inv(np.polynomial.chebyshev.chebvander(t, _DEGREE))[-3:]
+        while len(lower):
+            if len(lower) > _MAX_PANELS:
+                raise self._refusal("is too noisy or too ragged to give the promised accuracy")
+            width, far = upper - lower, np.maximum(abs(lower), abs(upper))
+            nudge = np.maximum(4e-16 * far, 1e-17 * width)[:, None]
+            u = lower[:, None] + width[:, None] * (1 + t) / 2
+            p = self._pdf(np.clip(u, lower[:, None] + nudge, upper[:, None] - nudge))
+            error = abs(p @ highest.T).max(axis=1)
+            noise = 3e-14 * p.max(axis=1) + 1e-15 * np.ptp(p, axis=1) * far / width
+            good = (error <= noise + 1e-17 / (self.bulk + far)) | (error * width < 1e-30)
+            good |= width < 1e-14 * far + 1e-290
+            done.append(np.array([lower[good], upper[good]]).T)
+            middle = (lower + 0.4871 * width)[~good]
+            lower, upper = np.append(lower[~good], middle), np.append(middle, upper[~good])
+        return np.concatenate(done)
+
+    def _features(self) -> list[Mark]:
+        panels, marks = self._resolved(self.edges), []
+        for edge in filter(math.isfinite, self.edges):
+            near = panels[abs(panels - edge).min(axis=1) <= _SHARP * self.bulk]
+            width = float(np.ptp(near, axis=1).min())
+            marks.append((edge, width if width < self.bulk / 20 else math.inf))
+        return _covering(
+            np.vstack([panels, self.centre + self.bulk * np.array([-0.5, 0.5])]), marks
+        )
+
+    def evaluate(self, ar: Arithmetic, u: Any, numbers: Sequence, score: bool) -> tuple:
+        """The density at an array of points, and its score if asked."""
+        p = self._pdf(u)
+        return (p, self._score(np.asarray(u, float), p)) if score else (p,)
+
+    def _score(self, u: np.ndarray, p: np.ndarray) -> np.ndarray:
+        """−(log p)′ by central differences, or nan where two steps disagree by enough to count."""
+        own = np.min([abs(u - at) + min(w, self.bulk) for at, w in self._marks], axis=0)
+        room = np.minimum(own, np.min([abs(u - edge) for edge in self.edges], axis=0))
+        k = np.arange(1, 9)
+        weights = [
+            (-1) ** (j + 1) * math.comb(16, 8 + j) / math.comb(16, 8) / j for j in range(1, 9)
+        ]
+        estimates = []
+        for share in (16, 32):
+            step = 2 ** np.floor(np.log2(room / share))
+            up, down = (
+                self._call(self.law.logpdf, u[..., None] + s * step[..., None] * k) for s in (1, -1)
+            )
+            estimates.append((down - up) @ weights / step)
+        coarse, score = estimates
+        felt = abs(score - coarse) * (abs(score) + 1 / self.bulk) * p * room * self.bulk**2
+        lost = ~np.isfinite(score) & (p < 1e-40 / self.bulk)
+        return np.where(lost, 0, np.where(felt > 1e-12, math.nan, score))
+
+    def marks(self, ar: Arithmetic, numbers: Sequence) -> list[Mark]:
+        return self._marks
+
+    def support(self, ar: Arithmetic, numbers: Sequence) -> tuple:
+        return self.ends
+
+    def tail_index(self, values: tuple, side: int) -> float:
+        """The power from which moments diverge on one side."""
+        end = self.ends[side > 0]
+        power = None if math.isfinite(end) else self._powers[end, side]
+        return math.inf if power is None else -1 - power
+
+    @cached_property
+    def _powers(self) -> dict[tuple[float, int], float | None]:
+        """For an upper (1) or lower (−1) end of a piece, the k in p ∼ distanceᵏ, if there is one."""
+        powers = {}
+        for a, b in pairwise(self.edges):
+            for end, side in (a, -1), (b, 1):
+                if math.isfinite(end):
+                    gaps = (abs(end) * 1e-13 or 1e-40 * self.bulk) * 10.0 ** np.arange(3)
+                    u = end - side * gaps
+                    gaps = abs(u - end)
+                else:
+                    gaps = (self.bulk + abs(self.centre)) * 10.0 ** np.arange(20, 35, 5)
+                    u = side * gaps
+                with np.errstate(all="ignore"):
+                    k = np.diff(self._call(self.law.logpdf, u)) / np.diff(np.log(gaps))
+                    powers[end, side] = round(float(k[0]), 6) if abs(k[0] - k[1]) < 1e-6 else None
+        return powers
+
+    @cached_property
+    def outline(self) -> list[Piece]:
+        """Stand-ins that go as the density does towards the ends of its pieces."""
+        pieces = []
+        for a, b in pairwise(self.edges):
+            middle = (a + b) / 2 if b - a < math.inf else min(max(self.centre, a + 1), b - 1)
+            if not self._pdf(middle) > 0:
+                continue
+            for end, side in (a, -1), (b, 1):
+                power, origin = self._powers[end, side], middle - side if math.isinf(end) else end
+                distance = side * (x - exact(origin)) * (1 if math.isinf(end) else -1)
+                light = sp.exp(-(distance ** (20 if math.isinf(end) else -20)))
+                expr = light if power is None else distance ** exact(power)
+                ends = sorted([exact(middle), exact(end)])
+                pieces.append(Piece(*(e * SCALE for e in ends), expr.xreplace({x: x / SCALE})))
+        return pieces
+
+    @cached_property
+    def jumps(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """Where the density jumps, and by how much."""
+        jumps = []
+        for edge in filter(math.isfinite, self.edges):
+            gap = max(abs(edge) * 1e-13, 1e-40 * self.bulk)
+            below, above = (
+                self._pdf(edge - side * gap) * (self._powers.get((edge, side)) == 0)
+                for side in (1, -1)
+            )
+            if abs(above - below) > 1e-9 * (above + below):
+                jumps.append((exact(edge), exact(float(above - below))))
+        return jumps
+
+    @cached_property
+    def even(self) -> bool:
+        u = self.bulk * np.geomspace(1e-3, 1e3, 200)
+        return bool(np.allclose(self._pdf(u), self._pdf(-u), rtol=1e-15, atol=0))
+
+
+def _covering(panels: np.ndarray, marks: list[Mark]) -> list[Mark]:
+    """Add marks, the narrowest first, until each panel is about as wide as a mark allows there."""
+    for lower, upper in panels[np.argsort(np.ptp(panels, axis=1))].tolist():
+        centre, width = (lower + upper) / 2, upper - lower
+        if all(own + abs(centre - at) > 5 * width or own > width for at, own in marks):
+            marks = [*marks, (centre, width / 2)]
+    return marks
+
+
+def _simplest(at: float, width: float) -> float:
+    """The shortest decimal within a few widths."""
+    candidates = (0.0, *(float(f"{at:.{n}e}") for n in range(17)))
+    return next(c for c in candidates if abs(c - at) <= 4 * width)
