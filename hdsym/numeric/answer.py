@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
+from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution, NotConvex
 from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPoint, Progress
 from hdsym.numeric.kits import ARRAYS, FLOATS, multi
 from hdsym.symbolic.nodes import plain
@@ -109,8 +109,6 @@ def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress 
             sp.Float(value, int(digits)) if abs(value) < math.inf else sp.S(float(value))
             for value in values
         ]
-    if any(abs(float(value)) == math.inf > abs(value) for value in values):
-        raise AccuracyError("The answer is too large for a float. Ask for it with digits=15.")
     return list(map(float, values))
 
 
@@ -274,7 +272,9 @@ def derive(
             result = attempt(ar)
         except HdsymError as error:
             refusals.append(error)
-            if not ar.cases or len(refusals) > 12:
+            # The witness may be what makes a weight such as 1 − a negative.
+            weights = isinstance(error, NotConvex) and any(r.rhs != 0 or r.lhs.is_Add for r in ar.roles)
+            if not (ar.cases or weights) or len(refusals) > 12:
                 break
             done.append(ar)
             continue

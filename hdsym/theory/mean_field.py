@@ -5,7 +5,7 @@ must turn those back. Everything is done in logarithms, so units do not matter.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hdsym.laws.expectation import second_moment
@@ -22,11 +22,8 @@ FIELDS = (
     "gen_error",
     "unexplained",
 )
-_SIGNAL, _NOISE, _NOISE_FULL = (
-    ("error", "kept"),
-    ("rest", "lost"),
-    ("rest", "lost", "error", "power"),
-)
+_SIGNAL, _NOISE = ("error", "kept"), ("rest", "lost")
+_NOISE_FULL = (*_NOISE, "error", "power")
 _CLOSE = 1e-4  # a step this small leaves an error that `fields` removes to first order
 
 
@@ -60,15 +57,18 @@ def _no_penalty_bounded(q: Any, step: Any) -> tuple:
 class System:
     """The equations of a setting, in one arithmetic."""
 
-    def __init__(self, setting: Setting, ar: Arithmetic) -> None:
+    def __init__(self, setting: Setting, ar: Arithmetic, laws: Sequence = ()) -> None:
+        """`laws` are the noise and the signal, if they are already bound."""
         alpha, noise, signal, loss, penalty, method = self.setting = setting
         self.ar, self.alpha = ar, ar.number(alpha)
-        self.noise = Side(noise.bind(ar), loss.bind(ar), method)
-        self.prior = signal and signal.bind(ar)
+        self.noise = Side(laws[0] if laws else noise.bind(ar), loss.bind(ar), method)
+        self.prior = signal and (laws[1] if laws else signal.bind(ar))
         self.signal = penalty and Side(self.prior, penalty.bind(ar), method)
         # A penalty may pin the estimate so firmly that ⟨ŝ′⟩ and q_s vanish. Floors far below
         # the tolerance keep their logarithms finite, and count as errors.
         self.floor = ar.tolerance * 1e-4 * self.alpha / (1 + self.alpha)
+        self.log, self.guess = ar.kit.log, self._guess()
+        self.usual_step = self.guess[1]
 
     @property
     def method(self) -> str:
@@ -79,7 +79,11 @@ class System:
         )
 
     def start(self) -> tuple[Any, Any]:
-        """A first guess: the ridge problem with the same curvatures at the laws' scales."""
+        """A first guess of q_d and λ_σ."""
+        return self.guess
+
+    def _guess(self) -> tuple[Any, Any]:
+        """The ridge problem with the same curvatures at the laws' scales."""
         alpha, kit, noise = self.alpha, self.ar.kit, self.noise.law.size()
         if not self.signal:
             excess = abs(alpha - 1) + 1e-30
@@ -99,17 +103,13 @@ class System:
 
     def _chain(self, q_d: Any, step: Any, signal: tuple, noise: Callable) -> tuple:
         """The residuals and their Jacobian, then what went into them."""
-        e, a, e_q, a_q, e_l, a_l = signal[:6]
-        floor = self.floor
+        e, a, e_q, a_q, e_l, a_l = signal
+        floor = self.floor / (1 + step / self.usual_step)
         e, a = e + floor * floor * floor * q_d, a + floor
         e_q, e_l, a_q, a_l = e_q / e, e_l / e, a_q / a, a_l / a
-        averages = noise(e, step * a)
-        r, b, r_q, b_q, r_l, b_l = (
-            averages if len(averages) == 6 else averages[0:2] + averages[4:6] + averages[8:10]
-        )
-        b_q, b_l = b_q / b, b_l / b
+        r, b, r_q, b_q, r_l, b_l = noise(e, step * a)
+        b_q, b_l, ratio, log = b_q / b, b_l / b, self.alpha * b, self.log
         d_q, d_l = r_q / r - 2 * b_q, r_l / r - 2 * b_l
-        log, ratio = self.ar.kit.log, self.alpha * b
         return (
             log(r / (ratio * b * q_d)),  # (17)
             log(a / ratio),  # (18)
@@ -117,7 +117,7 @@ class System:
             d_q * e_l + d_l * (1 + a_l),
             a_q - b_q * e_q - b_l * a_q,
             a_l - b_q * e_l - b_l * (1 + a_l),
-            (e, a, d_q, d_l, b_q, b_l, averages),
+            (e, a, d_q, d_l, b_q, b_l),
         )
 
     def newton(self, q_d: Any, step: Any, limit: int, close: Any = _CLOSE) -> tuple[Any, Any, Any]:
@@ -136,24 +136,28 @@ class System:
                 break
         return q_d, step, size
 
-    def _bounded(self, q_d: Any, step: Any, names: tuple) -> tuple[Linearised, tuple, tuple]:
+    def _bounded(self, q_d: Any, step: Any, floors: bool) -> tuple[Linearised, tuple, tuple]:
+        """The residuals with their errors, the signal's averages, and the noise's with its inputs."""
         signal = (self.signal.at(_SIGNAL, True) if self.signal else _no_penalty_bounded)(q_d, step)
-        f, g, *jacobian, inner = self._chain(q_d, step, signal, self.noise.at(names, True))
-        e, a, d_q, d_l, b_q, b_l, averages = inner
-        eps = self.ar.kit.eps
-        slip_e, slip_a = (
-            (eps * signal[6] + (e - signal[0])) / e,
-            (eps * signal[7] + (a - signal[1])) / a,
-        )
-        slip_r, slip_b = eps * averages[12] / averages[0], eps * averages[13] / averages[1]
-        errors = (
-            abs(d_q) * slip_e + abs(d_l) * slip_a + abs(slip_r) + 2 * abs(slip_b) + 6 * eps,
-            abs(b_q) * slip_e + abs(1 - b_l) * slip_a + abs(slip_b) + 4 * eps,
-        )
-        return Linearised((f, g), errors, tuple(jacobian)), signal, (slip_e, slip_a, *averages)
+        full, eps = self.noise.at(_NOISE_FULL, True), self.ar.kit.eps
+        noise: list = []
+
+        def needed(q_s: Any, lambda_rho: Any) -> list:
+            noise.extend(full(q_s, lambda_rho))
+            return noise[0:2] + noise[4:6] + noise[8:10]
+
+        f, g, *jacobian, (e, a, d_q, d_l, b_q, b_l) = self._chain(q_d, step, signal[:6], needed)
+        slip_e = (eps * signal[6] + floors * (e - signal[0])) / e
+        slip_a = (eps * signal[7] + floors * (a - signal[1])) / a
+        slip_r, slip_b = eps * abs(noise[12] / noise[0]), eps * abs(noise[13] / noise[1])
+        slip_f = abs(d_q) * slip_e + abs(d_l) * slip_a + slip_r + 2 * slip_b + 6 * eps
+        slip_g = abs(b_q) * slip_e + abs(1 - b_l) * slip_a + slip_b + 4 * eps
+        point = Linearised((f, g), (slip_f, slip_g), tuple(jacobian))
+        return point, signal, (e, a, slip_e, slip_a, noise[2::4], noise[3::4])
 
     def linearised(self, q_d: Any, step: Any) -> Linearised:
-        return self._bounded(q_d, step, _NOISE_FULL)[0]
+        """The residuals, with the errors of rounding and quadrature."""
+        return self._bounded(q_d, step, False)[0]
 
     def kept(self, q_d: Any, step: Any) -> Any:
         """⟨ŝ′⟩ = λ_ρ/λ_σ."""
@@ -161,69 +165,50 @@ class System:
 
     def fields(self, q_d: Any, step: Any) -> tuple[list, list, Any]:
         """All fields after one more Newton step, bounds on their errors, and that step's size."""
-        ((f, g), (slip_f, slip_g), (f_q, f_l, g_q, g_l)), signal, noise = self._bounded(
-            q_d, step, _NOISE_FULL
-        )
+        point, signal, noise = self._bounded(q_d, step, True)
+        (f, g), (slip_f, slip_g), (f_q, f_l, g_q, g_l) = point
         e, a, e_q, a_q, e_l, a_l, bound_e, bound_a = signal
-        (
-            slip_e,
-            slip_a,
-            _,
-            _,
-            miss,
-            power,
-            _,
-            _,
-            miss_q,
-            power_q,
-            _,
-            _,
-            miss_l,
-            power_l,
-            _,
-            _,
-            bound_miss,
-            bound_power,
-        ) = noise
-        kit, eps, alpha = self.ar.kit, self.ar.kit.eps, self.alpha
+        floored_e, floored_a, slip_e, slip_a, miss, power = noise
+        where, eps, alpha = self.ar.kit.where, self.ar.kit.eps, self.alpha
         inverse = 1 / (f_q * g_l - f_l * g_q)
         d_q, d_l = (f_l * g - g_l * f) * inverse, (g_q * f - f_q * g) * inverse
         size, inverse = abs(d_q) + abs(d_l), abs(inverse)
-        # What the step leaves is of second order. The first derivatives set the scale of the second.
-        steep = 1 + abs(f_q) + abs(f_l) + abs(g_q) + abs(g_l) + abs(a_l) / (a + self.floor)
+        # The step leaves an error of second order, whose scale the first derivatives set.
+        steep = 1 + abs(f_q) + abs(f_l) + abs(g_q) + abs(g_l)
         left = 4 * (size * steep) ** 2
         slip_f, slip_g = slip_f + left, slip_g + left
         slip_q = (abs(g_l) * slip_f + abs(f_l) * slip_g) * inverse + left + 2 * eps
         slip_l = (abs(g_q) * slip_f + abs(f_q) * slip_g) * inverse + left + 2 * eps
-        move_e, move_a = e_q * d_q + e_l * d_l, a_q * d_q + a_l * d_l
-        error_e = eps * bound_e + abs(e_q) * slip_q + abs(e_l) * slip_l + left * e
-        error_a = eps * bound_a + abs(a_q) * slip_q + abs(a_l) * slip_l
-        floored_e, floored_a = e + self.floor**3 * q_d, a + self.floor
-        d_e, d_rho = move_e / floored_e, d_l + move_a / floored_a
-        slip_e, slip_rho = slip_e + error_e / floored_e, slip_a + slip_l + error_a / floored_a
-        q_s, a, q_d, step = e + move_e, a + move_a, q_d + q_d * d_q, step + step * d_l
+
+        def moved(average: Sequence, changes: tuple) -> tuple[Any, Any]:
+            """An average after the step, and its error."""
+            (value, by_q, by_step, bound), (q, step, off_q, off_step) = average, changes
+            change = by_q * q + by_step * step
+            second = change * change / where(value > 0, value, 1) + left * abs(value)
+            return value + change, eps * bound + abs(by_q) * off_q + abs(
+                by_step
+            ) * off_step + second
+
+        changes = d_q, d_l, slip_q, slip_l
+        q_s, error_e = moved((e, e_q, e_l, bound_e), changes)
+        kept, error_a = moved((a, a_q, a_l, bound_a), changes)
+        d_e, d_a = (e_q * d_q + e_l * d_l) / floored_e, (a_q * d_q + a_l * d_l) / floored_a
+        changes = (
+            d_e,
+            d_l + d_a,
+            slip_e + error_e / floored_e,
+            slip_a + slip_l + error_a / floored_a,
+        )
+        (miss, error_miss), (power, error_power) = moved(miss, changes), moved(power, changes)
+        q_d, step = q_d + q_d * d_q, step + step * d_l
         # While ⟨ε̂′⟩ is near 1, Stein's lemma gives q_ε from the other fields, floors or not.
-        b, feedback = a / alpha, a * a * q_d / alpha
-        by_stein = error_e + feedback * slip_q + 2 * (q_s + a * q_d) * error_a / alpha
-        q_eps = kit.where(
-            b < 0.25, q_s * (1 - 2 * b) + feedback, miss + miss_q * d_e + miss_l * d_rho
-        )
-        error_eps = kit.where(
-            b < 0.25, by_stein, eps * bound_miss + abs(miss_q) * slip_e + abs(miss_l) * slip_rho
-        )
-        power, error_power = (
-            power + power_q * d_e + power_l * d_rho,
-            eps * bound_power + abs(power_q) * slip_e + abs(power_l) * slip_rho,
-        )
-        values = [q_s, q_d, step * a, step, q_eps, power]
-        errors = [
-            error_e,
-            q_d * slip_q,
-            step * (error_a + a * slip_l),
-            step * slip_l,
-            error_eps,
-            error_power,
-        ]
+        b = kept / alpha
+        feedback, by_stein = b * kept * q_d, b < 0.25
+        error_stein = error_e + feedback * slip_q + 2 * (q_s + kept * q_d) * error_a / alpha
+        q_eps = where(by_stein, q_s * (1 - 2 * b) + feedback, miss)
+        values = [q_s, q_d, step * kept, step, q_eps, power]
+        errors = [error_e, q_d * slip_q, step * (error_a + kept * slip_l), step * slip_l]
+        errors += [where(by_stein, error_stein, error_miss), error_power]
         return *self.completed(values, errors), size
 
     def completed(self, values: list, errors: list) -> tuple[list, list]:
@@ -236,9 +221,7 @@ class System:
         errors.append(where(heavy, 0, error + slip))
         if self.prior:
             signal, slip = second_moment(self.prior)
-            signal = where(
-                signal > 0, signal, math.inf
-            )  # `Solution` marks the ratio to 0 undefined
-            values.append(q_s / signal)
-            errors.append((error + slip * values[-1]) / signal)
+            ratio = q_s / where(signal > 0, signal, 1)
+            values.append(where((signal == 0) & (q_s > 0), math.inf, ratio))
+            errors.append((error + slip * ratio) / where(signal > 0, signal, 1))
         return values, errors

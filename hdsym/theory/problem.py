@@ -9,9 +9,12 @@ from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import POSITIVE, Frozen, Value, read
 from hdsym.theory import solver
+from hdsym.theory.bounds import Bounds
 from hdsym.theory.equations import Equations, equations, optimal_equations
 from hdsym.theory.mean_field import FIELDS, Setting
+from hdsym.theory.picks import FixedPoints
 from hdsym.theory.solution import Solution
+from hdsym.theory.tuning import tune
 
 
 class Problem(Frozen):
@@ -47,6 +50,31 @@ class Problem(Frozen):
     def optimal_equations(self) -> Equations:
         """The equations of the optimal estimator: (30), or (19) without a signal law."""
         return optimal_equations(self)
+
+    def tune(
+        self,
+        *,
+        loss: Any,
+        penalty: Any = None,
+        over: Any = None,
+        digits: Digits = None,
+        method: str | None = None,
+        errors: str = "raise",
+    ) -> Solution:
+        """The solution with the least q_s over the free symbols of the loss and the penalty.
+
+        Their values, which may be 0 or inf, are in `.parameters`, and right to within `.accuracy`.
+        `over={name: (lower, upper)}` limits them.
+        """
+        return tune(self, loss, penalty, over, digits, method, errors)
+
+    def bounds(self, *, digits: Digits = None, errors: str = "raise") -> Bounds:
+        """Four lower bounds on the q_s of every convex estimator: (10), (31), (36) and (30)."""
+        return Bounds(self, digits, errors)
+
+    def fixed_points(self, *, digits: Digits = None, errors: str = "raise") -> FixedPoints:
+        """All solutions of (30), among them the paper's bound, the Bayes error and AMP's."""
+        return FixedPoints(self, digits, errors)
 
     def solve(
         self,

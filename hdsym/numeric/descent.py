@@ -1,0 +1,338 @@
+"""The least value of a smooth function of a few coordinates, which may be a limit at infinity.
+
+Searches along one coordinate are nested: each sees the least value over those after it, whose
+slope is the partial derivative there. So flat directions, valleys that run to infinity and regions
+without a value need no more than they do on a line. A unit of each coordinate should matter about
+as much as a factor of e does to a weight.
+"""
+
+import math
+from bisect import bisect, insort
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from hdsym.errors import AccuracyError
+
+_FLAT_REACH = 60  # how far to look for the end of a plateau, or for any value at all
+_MAX_SAMPLES = 400
+
+
+class Outcome(NamedTuple):
+    """How one coordinate ended: at its limit on `side`, or at side 0 to within `width`."""
+
+    side: int
+    width: Any
+    home: Any  # where a search nearby should start
+    curvature: Any = 0
+
+
+class Point(NamedTuple):
+    """A value, which is inf where there is none, with its error, slopes, and their error."""
+
+    at: tuple
+    value: Any
+    error: Any = 0
+    slopes: Sequence = ()
+    blur: Any = 0
+    state: Any = None  # the function's own: for a start nearby, or why there is no value
+    outcomes: tuple[Outcome, ...] = ()
+
+
+# It takes the coordinates, a point nearby, the weights for `slack`, and whether to try hard.
+Function = Callable[[tuple, Point | None, tuple, bool], Point]
+
+
+def slack(slopes: Sequence, weights: Sequence) -> Any:
+    """What an inner search may leave undone: little beside what the outer ones have yet to do."""
+    return max([abs(s) * w for s, w in zip(slopes, weights)], default=0)  # noqa: B905
+
+
+class Descent(NamedTuple):
+    """Values within `noise` are equal, and coordinates are wanted to within `tolerance`."""
+
+    function: Function
+    noise: Any
+    tolerance: Any
+    reach: float
+
+    def minimum(self, start: tuple, wide: bool, near: Point | None = None) -> Point:
+        """The least point. Unless the search is `wide`, it is the one downhill of the start."""
+        for _ in range(6):
+            best = _Line(self, 0, (), wide).run(start, near, wide)
+            if len(start) == 1 or best.value == math.inf:
+                return best
+            start = (best.at[0], *(outcome.home for outcome in best.outcomes[1:]))
+            check = _Line(self, 1, (0,), wide).run(start, best, wide) if wide else best
+            if not check.value < best.value - self.noise - check.error - best.error:
+                return best
+            start, near = (best.at[0], *(outcome.home for outcome in check.outcomes)), check
+        raise AccuracyError("The search for the least error does not settle. Narrow it with over=.")
+
+
+class _Line:
+    """The samples along one coordinate, in order. Those before it are fixed."""
+
+    def __init__(self, descent: Descent, axis: int, weights: tuple, wide: bool) -> None:
+        self.descent, self.axis, self.weights, self.wide = descent, axis, weights, wide
+        self.samples: list[Point] = []
+        self.places: list = []
+        self.tolerance = descent.tolerance / 30**axis
+        self.stalled = False
+        # What `_local` found last: the fields of an Outcome, the step to the least place, the
+        # value that may be left to gain, and the samples of a plateau.
+        self.side = 0
+        self.curvature = self.width = self.shift = self.left = 0.0
+        self.level: list[Point] = []
+
+    def run(self, start: tuple, near: Point | None, scan: bool = False) -> Point:
+        """`scan` makes the first of the inner searches wide too."""
+        axis = self.axis
+        self.start, self.origin = start, start[axis]
+        if near and near.outcomes:
+            self.curvature = near.outcomes[axis - len(start)].curvature
+        best = self._sample(start, near, 1, True, scan)
+        for _ in range(_MAX_SAMPLES):
+            t, eager = self._search() if best.value == math.inf else self._local(best), True
+            if t is None and self.wide and best.value < math.inf:
+                t, eager = self._explore(best)
+            if t is None:
+                return self._result(best)
+            new = self._towards(t, min(1, abs(t - best.at[axis])), eager)
+            better = self._better(new, best)
+            self.stalled = (
+                not (
+                    better
+                    and (
+                        best.value == math.inf
+                        or abs(new.slopes[axis]) < 0.7 * abs(best.slopes[axis])
+                    )
+                )
+                and not self.stalled
+            )
+            best = new if better else best
+        raise AccuracyError("The search for the least error does not settle. Narrow it with over=.")
+
+    def _sample(self, at: tuple, near: Any, step: Any, eager: bool, scan: bool = False) -> Point:
+        weights = (*self.weights, 0.03 * step)
+        if self.axis + 1 == len(at):
+            point = self.descent.function(at, near, weights, eager)
+        else:
+            point = _Line(self.descent, self.axis + 1, weights, scan).run(at, near, scan)
+        self.samples.insert(bisect(self.places, at[self.axis]), point)
+        insort(self.places, at[self.axis])
+        return point
+
+    def _nearest(self, t: Any) -> list[Point]:
+        i, axis = bisect(self.places, t), self.axis
+        around = [p for p in self.samples[max(0, i - 3) : i + 2] if p.value < math.inf]
+        return sorted(around, key=lambda p: abs(p.at[axis] - t))
+
+    def _towards(self, t: Any, step: Any, eager: bool) -> Point:
+        """A sample at t, with the inner coordinates started on the line through the last two."""
+        axis, known = self.axis, self._nearest(t)
+        inner: Sequence = self.start[axis + 1 :]
+        if known and inner:
+            a, b = known[0], known[min(1, len(known) - 1)]
+            inner = [outcome.home for outcome in a.outcomes]
+            for i, (u, v) in enumerate(zip(a.outcomes, b.outcomes, strict=True)):
+                if a is not b and not (u.side or v.side):
+                    drift = (u.home - v.home) / (a.at[axis] - b.at[axis])
+                    inner[i] += max(-3, min(3, drift)) * (t - a.at[axis])
+        return self._sample(
+            (*self.start[:axis], t, *inner), known[0] if known else None, step, eager
+        )
+
+    def _noise(self, a: Point, b: Point) -> Any:
+        return self.descent.noise + a.error + b.error
+
+    def _better(self, new: Point, best: Point) -> bool:
+        if math.inf in (new.value, best.value) or abs(new.value - best.value) > self._noise(
+            new, best
+        ):
+            return new.value < best.value
+        return abs(new.slopes[self.axis]) < abs(best.slopes[self.axis])
+
+    def _search(self) -> Any:
+        """The next place to look for any value."""
+        left, right = self.origin - self.places[0], self.places[-1] - self.origin
+        distance = 2 * min(left, right) + 1
+        if distance > _FLAT_REACH / 2 + 1:
+            return None
+        return self.origin + (distance if right <= left else -distance)
+
+    def _parabola(self, a: Point, b: Point) -> tuple[Any, bool, Any]:
+        """The curvature between two samples, whether they lie on a parabola, and its least place."""
+        axis = self.axis
+        width, g, h = b.at[axis] - a.at[axis], a.slopes[axis], b.slopes[axis]
+        curvature, misfit = (h - g) / width, b.value - a.value - (g + h) * width / 2
+        noise = self._noise(a, b) + (a.blur + b.blur) * abs(width)
+        fits = abs(misfit) <= 0.1 * abs((h - g) * width) + noise and abs(h - g) > 4 * (
+            a.blur + b.blur
+        )
+        at_a = curvature
+        if abs(misfit) > 4 * noise:  # the cubic through both
+            at_a, third = curvature + 6 * misfit / width**2, -12 * misfit / width**3
+            square = at_a * at_a - 2 * third * g
+            at_a = (at_a + square**0.5) / 2 if square > 0 else 0
+        return curvature, fits and curvature > 0, a.at[axis] - g / at_a if at_a > 0 else None
+
+    def _local(self, best: Point) -> Any:
+        """The next place to try near the best sample, or None if it is the least there."""
+        axis = self.axis
+        t, slope, loose = best.at[axis], best.slopes[axis], slack(best.slopes, self.weights)
+        self.side, self.left = 0, 0
+        others, fits, guess = self._nearest(t)[1:], False, None
+        distance = abs(others[0].at[axis] - t) if others else 0
+        if others:
+            curvature, fits, guess = self._parabola(best, others[0])
+            if fits and distance < 0.6:
+                self.curvature = curvature
+                enough = max(best.blur, self.tolerance * curvature, min(loose, 0.05 * curvature))
+                if abs(slope) <= enough:
+                    self.width = 2 * (abs(slope) + best.blur) / curvature
+                    self.left = self.width * abs(slope) / 2
+                    self.shift = -slope / curvature
+                    return None
+        self.shift, side = 0, -1 if slope > 0 else 1
+        if len(self.samples) == 1 and self.curvature:
+            return t + side * min(1.5, (abs(slope) + 30 * best.blur) / self.curvature)
+        if abs(slope) <= max(best.blur, self.descent.noise / 10, loose / 30):
+            return self._plateau(best, loose / 30)
+        i = bisect(self.places, t) - 1 + side
+        if not 0 <= i < len(self.places):
+            if abs(t - self.origin) > self.descent.reach:
+                raise AccuracyError(
+                    "The error falls too slowly to find its limit. Bound the parameters with over=."
+                )
+            if guess is not None and fits and abs(guess - t) < 1.5:
+                return t + side * max(abs(guess - t), 1e-3 * self.tolerance)
+            return t + side * min(max(2 * distance, 0.8), 30)
+        gap, beyond = self.places[i] - t, self.samples[i]
+        if (
+            abs(gap * slope) < self.descent.noise
+            and abs(gap) < 1e3 * self.tolerance
+            or t + gap / 2 in (t, t + gap)
+        ):
+            if isinstance(beyond.state, AccuracyError):
+                raise beyond.state
+            self.width, self.left = abs(gap), abs(gap * slope)  # at a kink, or the values end
+            return None
+        if beyond.value < math.inf and (guess is None or not 0 < (guess - t) / gap < 0.95):
+            guess = self._parabola(best, beyond)[2]
+        if self.stalled or guess is None or not 0 < (guess - t) / gap < 0.95:
+            return t + gap / 2
+        return guess
+
+    def _plateau(self, best: Point, loose: Any) -> Any:
+        """Follow equal values both ways, and look for a dip where they end."""
+        axis, samples, places = self.axis, self.samples, self.places
+        ends = []
+        for side in (-1, 1):
+            i = bisect(places, best.at[axis]) - 1
+            while 0 <= i + side < len(places) and samples[
+                i + side
+            ].value <= best.value + loose + self._noise(best, samples[i + side]):
+                i += side
+            ends.append((side, i, samples[i + side] if 0 <= i + side < len(places) else None))
+        length = places[ends[1][1]] - places[ends[0][1]]
+        opened = [(side, i) for side, i, beyond in ends if beyond is None]
+        if len(opened) == 2 and length < 2 * _FLAT_REACH:
+            side, i = min(opened, key=lambda end: abs(places[end[1]] - self.origin))
+            return places[i] + side * max(0.5, length)
+        if len(opened) == 1 and length < 2:
+            return places[opened[0][1]] + opened[0][0] * 2.5
+        for side, i, beyond in ends:
+            if beyond is not None:
+                gap, rise = abs(places[i + side] - places[i]), beyond.value - best.value
+                floor = self._noise(best, beyond) + loose
+                if rise == math.inf:
+                    smooth = gap < 1
+                else:  # an exponential this near its limit hides no dip
+                    smooth = rise < 4 * floor or (
+                        rise * rise < floor and 0 < side * beyond.slopes[axis] < 3 * rise
+                    )
+                if gap > 0.05 and not smooth:
+                    return places[i] + side * gap / 2
+        self.left, self.curvature = loose, 0
+        self.side = opened[0][0] if len(opened) == 1 else 0
+        self.width = math.inf if opened else length + 0.1
+        self.level = samples[ends[0][1] : ends[1][1] + 1]
+        return None
+
+    def _explore(self, best: Point) -> tuple[Any, bool]:
+        """The next place where a lower value might hide, and whether it is likely to."""
+        axis, samples, places = self.axis, self.samples, self.places
+        for side, i in (-1, 0), (1, -1):
+            end, distance = samples[i], abs(places[i] - best.at[axis])
+            rise = end.value - best.value
+            if rise == math.inf or self.side == side or abs(places[i] - self.origin) > _FLAT_REACH:
+                continue
+            outward, last = side * end.slopes[axis], abs(end.value - samples[i - side].value)
+            levelled = abs(outward) < 0.1 * rise and last < 0.5 * rise
+            if distance < 2 or not (levelled or (rise > 2 and outward > 0)):
+                return places[i] + side * max(1.3, 0.8 * distance), outward < 0
+        for a, b in zip(samples, samples[1:], strict=False):
+            gap, low, high = b.at[axis] - a.at[axis], *sorted((a.value, b.value))
+            if gap < 0.2 or a is best or b is best or low == math.inf:
+                continue
+            lower, inward = (a, 1) if a.value == low else (b, -1)
+            fall = -inward * lower.slopes[axis] * gap
+            if fall > low - best.value + self._noise(lower, best) + lower.blur * gap or (
+                gap > 3
+                and high < math.inf
+                and high - low > low - best.value + 1e-6
+                and abs(b.value - a.value - (a.slopes[axis] + b.slopes[axis]) * gap / 2)
+                > (high - low) / 2
+                and -fall < 1e-3 * (high - low)
+            ):
+                return a.at[axis] + gap / 2, True
+        return None, False
+
+    def _result(self, best: Point) -> Point:
+        axis = self.axis
+        if best.value == math.inf:
+            return best
+        home, inner = best.at[axis] + self.shift, best.outcomes
+        if self.width == math.inf:
+            steep = [p for p in self.samples if p.value < math.inf and abs(p.slopes[axis]) > 1e-4]
+            # Of equal samples, the least extreme is the easiest to compute with.
+            ranked = (
+                self.level[:: self.side]
+                if self.side
+                else sorted(self.level, key=lambda p: abs(p.at[axis] - self.origin))
+            )
+            last, least = ranked[-1], min(p.value + p.error for p in ranked)
+            best = next(p for p in ranked if p.value <= least + self.descent.noise)
+            home = min(
+                (p.at[axis] for p in steep),
+                key=lambda t: abs(t - best.at[axis]),
+                default=self.origin,
+            )
+            other = last if last is not best else ranked[0]
+            inner = tuple(
+                self._dragged(outcome, a - b, best.at[axis] - other.at[axis])
+                for outcome, a, b in zip(
+                    best.outcomes, best.at[axis + 1 :], other.at[axis + 1 :], strict=True
+                )
+            )
+        elif inner:
+            other = self._nearest(best.at[axis])[1:2] or [best]
+            if self.curvature and any(o.side for o in inner):  # their limits are met in value only
+                self.width += (self.descent.noise / self.curvature) ** 0.5
+            run = abs(other[0].at[axis] - best.at[axis]) or 1
+            inner = tuple(
+                o._replace(width=o.width + self.width * min(1e3, 1 + abs(o.home - p.home) / run))
+                for o, p in zip(inner, other[0].outcomes, strict=True)
+            )
+        return best._replace(
+            error=best.error + self.left,
+            blur=best.blur
+            + 2 * abs(best.slopes[axis]) * bool(self.shift or self.width == math.inf),
+            outcomes=(Outcome(self.side, self.width, home, self.curvature), *inner),
+        )
+
+    def _dragged(self, outcome: Outcome, move: Any, run: Any) -> Outcome:
+        """An inner coordinate that moves along with a plateau shares its fate."""
+        if outcome.width == math.inf or not abs(move) > 0.05 * abs(run):
+            return outcome
+        return outcome._replace(side=self.side * (1 if move * run > 0 else -1), width=math.inf)

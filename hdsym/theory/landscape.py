@@ -1,0 +1,252 @@
+"""log q_s as a function of the free parameters of an estimator, with its slopes.
+
+The slopes come from (17)-(18) by implicit differentiation, and so do the starts of Newton's method.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoSolution
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.descent import Point, slack
+from hdsym.theory.averages import Side
+from hdsym.theory.knobs import Family, Knob
+from hdsym.theory.mean_field import Setting, System
+from hdsym.theory.search import Search
+
+_NAMES = ("rest", "lost"), ("error", "kept")  # of the noise's side and of the signal's
+_VANISHED = 1e-40  # an error this far below every scale of the laws is on its way to 0
+
+
+class Recovered(Exception):
+    """Its argument is a point of exact recovery, than which nothing is better."""
+
+
+class State(NamedTuple):
+    """log q_d and log λ_σ, and the derivatives of both by each coordinate."""
+
+    log_q: Any
+    log_step: Any
+    tangents: Sequence
+
+
+class Landscape:
+    def __init__(
+        self, setting: Setting, families: Sequence[Family], knobs: Sequence[Knob], ar: Arithmetic
+    ) -> None:
+        self.setting, self.families, self.knobs, self.ar = setting, families, knobs, ar
+        self.laws = [law.bind(ar) for law in (setting.noise, setting.signal) if law]
+        self.rounding = ar.tolerance * (2 if ar.kit.lazy else 1e-2)
+        self.spacing = ar.tolerance**0.28  # of differences, where there are no formulas
+        self.differenced = False
+        self.noisy = self.laws[0].size() > 0
+        self.floor = -math.inf
+        if self.laws[0].atoms or (
+            len(self.laws) > 1 and len(self.laws[1].atoms) == len(self.laws[1].components) == 1
+        ):
+            sizes = [
+                s
+                for law in self.laws
+                for c in law.components
+                for s in (c.blur, law.size(), c.density and c.scale**2)
+                if s
+            ]
+            self.floor = ar.kit.log(_VANISHED * min(sizes, default=1))
+
+    @property
+    def truncation(self) -> Any:
+        """How far differences may misplace a minimum."""
+        return 10 * self.spacing**2 * self.differenced
+
+    def values(self, at: Sequence) -> list:
+        return [knob.at(self.ar.kit, t)[0] for knob, t in zip(self.knobs, at, strict=True)]
+
+    def setting_at(self, values: Sequence) -> Setting:
+        functions = [family.at(self.ar.kit, values) for family in self.families]
+        return self.setting._replace(**dict(zip(("loss", "penalty"), functions, strict=False)))
+
+    def __call__(self, at: tuple, near: Point | None, weights: tuple, eager: bool) -> Point:
+        kit, setting, system = self.ar.kit, None, None
+        try:
+            values, rates = zip(
+                *(k.at(kit, t) for k, t in zip(self.knobs, at, strict=True)), strict=True
+            )
+            setting = self.setting_at(values)
+            system = System(setting, self.ar, self.laws)
+            averages = [
+                self._averages(i, system, at, values, rates) for i in range(len(self.families))
+            ]
+        except (InvalidInput, NoSolution) as error:
+            return Point(at, math.inf, state=error)
+        except OverflowError:
+            return Point(at, math.inf, state=_lost())
+        for start in self._starts(system, at, near, eager):
+            try:
+                found = start()
+                if point := found and self._solve(system, averages, at, weights, *found):
+                    return point
+            except (NoSolution, AccuracyError) as error:
+                return Point(at, math.inf, state=error)
+            except HdsymError:
+                raise
+            except (ArithmeticError, ValueError):
+                continue
+        if eager and kit.lazy:  # floats cannot hold the equations here
+            finer = Landscape(self.setting, self.families, self.knobs, self.ar.at(45, 1e-15))
+            point = finer(tuple(map(finer.ar.kit.number, at)), None, weights, eager)
+            return floated(point)._replace(at=at)
+        return Point(at, math.inf, state=_lost())
+
+    def _starts(self, system: System, at: tuple, near: Point | None, eager: bool) -> list:
+        """Ways to a start for Newton's method, the cheapest first."""
+        kit = self.ar.kit
+
+        def predicted() -> Any:
+            log_q, log_step, tangents = near.state  # type: ignore[union-attr]
+            for t, old, (d_q, d_l) in zip(at, near.at, tangents, strict=True):  # type: ignore[union-attr]
+                log_q, log_step = log_q + d_q * (t - old), log_step + d_l * (t - old)
+            return kit.number(log_q), kit.number(log_step)
+
+        def cold() -> Any:
+            rough = system if kit.lazy else System(system.setting, self.ar.at(None))
+            q_d, step, size = rough.newton(*rough.start(), 30)
+            return size < 1e-4 and (kit.log(q_d), kit.log(step))
+
+        def searched() -> Any:
+            found = Search(system.setting, self.ar.at(None)).run()
+            if found.recovered:
+                raise Recovered(at)
+            return kit.number(found.log_q + found.tilt * found.log_step), kit.number(found.log_step)
+
+        return [predicted] * bool(near) + [cold] + [searched] * eager
+
+    def _averages(
+        self, which: int, system: System, at: tuple, values: Sequence, rates: Sequence
+    ) -> tuple:
+        """One side's averages as a function of q and λ, and their slopes from its results."""
+        kit, family, names = self.ar.kit, self.families[which], _NAMES[which]
+        side = system.signal if which else system.noise
+        if not family.own:
+            return side.at(names), lambda *_: {}
+        if side.method == "formula" and all(values[i] for i in family.own):
+            count, table = len(family.slots), family.kernel.on(kit, tuple(family.own))(*values)
+            if all(table[:count]):
+                chain = [
+                    (
+                        i,
+                        6 + 2 * slot,
+                        table[count * (k + 1) + slot] / table[slot] * rates[i] / values[i],
+                    )
+                    for k, i in enumerate(family.own)
+                    for slot in range(count)
+                    if table[count * (k + 1) + slot]
+                ]
+
+                def by_formula(q: Any, step: Any, row: tuple) -> dict:
+                    slopes: dict = {}
+                    for i, j, factor in chain:
+                        a, b = slopes.get(i, (0, 0))
+                        slopes[i] = a + factor * row[j], b + factor * row[j + 1]
+                    return slopes
+
+                return side.at(names, by=family.slots), by_formula
+
+        def moved(i: int, shift: Any, q: Any, step: Any) -> tuple:
+            f = family.at(kit, self.values([*at[:i], at[i] + shift, *at[i + 1 :]]))
+            return Side(side.law, f.bind(self.ar), self.setting.method).at(names)(q, step)
+
+        def by_differences(q: Any, step: Any, row: tuple) -> dict:
+            slopes, h, self.differenced = {}, self.spacing, True
+            for i in family.own:
+                ends = []
+                for shift in h, -h:
+                    with suppress(InvalidInput):
+                        ends.append((shift, moved(i, shift, q, step)))
+                (s, a), (t, b) = [*ends, (0, row), (0, row)][:2]
+                slopes[i] = [(a[j] - b[j]) / (s - t) for j in (0, 1)]
+            return slopes
+
+        return side.at(names), by_differences
+
+    def _solve(
+        self, system: System, averages: list, at: tuple, weights: tuple, log_q: Any, log_step: Any
+    ) -> Point | None:
+        """Newton's method, as far as the slopes need it."""
+        kit, previous, rows = self.ar.kit, math.inf, [(), ()]
+
+        def noise(q: Any, step: Any) -> tuple:
+            rows[0] = q, step, averages[0][0](q, step)
+            return rows[0][2][:6]
+
+        for turn in range(40):
+            q_d, step = kit.exp(log_q), kit.exp(log_step)
+            signal = averages[1][0](q_d, step) if system.signal else (q_d, 1, q_d, 0, 0, 0)
+            rows[1] = q_d, step, signal
+            f, g, f_q, f_l, g_q, g_l, (e, a, d_q, d_l, b_q, b_l) = system._chain(
+                q_d, step, signal[:6], noise
+            )
+            r, b = rows[0][2][:2]
+            inverse = 1 / (f_q * g_l - f_l * g_q)
+            move_q, move_l = (f_l * g - g_l * f) * inverse, (g_q * f - f_q * g) * inverse
+            size = abs(move_q) + abs(move_l)
+            if not size < math.inf or (turn > 8 and size > 0.5):
+                return None
+            damping = 1 / (1 + size * size / (16 + 3 * size))
+            log_q, log_step = log_q + move_q * damping, log_step + move_l * damping
+            stuck, previous = previous / 2 < size < 1e-9, size
+            if (
+                size
+                > (1e-2 if system.method == "formula" else 1e-6 if kit.lazy else self.rounding**0.5)
+                and not stuck
+            ):
+                continue
+            by_noise, by_signal = [
+                side[1](*row) for side, row in zip(averages, rows, strict=False)
+            ] + [{}] * (not system.signal)
+            e_q, e_l, slopes, tangents = signal[2] / e, signal[4] / e, [], []
+            for i in range(len(at)):
+                (r_t, b_t), (e_t, a_t) = by_noise.get(i, (0, 0)), by_signal.get(i, (0, 0))
+                e_t, a_t, b_t = e_t / e, a_t / a, b_t / b
+                f_t = d_q * e_t + d_l * a_t + r_t / r - 2 * b_t
+                g_t = a_t - b_q * e_t - b_l * a_t - b_t
+                tangents.append(
+                    ((f_l * g_t - g_l * f_t) * inverse, (g_q * f_t - f_q * g_t) * inverse)
+                )
+                slopes.append(e_t + e_q * tangents[i][0] + e_l * tangents[i][1])
+            if stuck or size <= max(self.rounding, slack(slopes, weights) / 3):
+                value = kit.log(e) + e_q * move_q + e_l * move_l
+                state, steep = State(log_q, log_step, tangents), abs(e_q) + abs(e_l)
+                if value < self.floor:
+                    return Point(at, self.floor, 0, [0] * len(at), 0, state)
+                blur = (
+                    self.rounding / self.spacing / 10 if self.differenced else self.rounding
+                ) + size * min(1, steep)
+                return Point(
+                    at, value, steep * size * (1 if stuck else 2 * size), slopes, blur, state
+                )
+        return None
+
+
+def floated(point: Point) -> Point:
+    """A point in floats."""
+    if point.value == math.inf:
+        return point._replace(value=math.inf)
+    log_q, log_step, tangents = point.state
+    state = State(float(log_q), float(log_step), [tuple(map(float, t)) for t in tangents])
+    value, error, blur = map(float, (point.value, point.error, point.blur))
+    return Point(
+        tuple(map(float, point.at)),
+        value,
+        error,
+        list(map(float, point.slopes)),
+        blur + 1e-14,
+        state,
+    )
+
+
+def _lost() -> AccuracyError:
+    return AccuracyError(
+        "The least error lies where the equations lose their digits. Bound the parameters with over=."
+    )

@@ -1,0 +1,221 @@
+"""The parameters of a loss and a penalty that give the least error."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from hdsym.errors import HdsymError, InvalidInput, NoClosedForm, NoSolution
+from hdsym.numeric.answer import Digits, answer, wants_formula
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.descent import Descent, Outcome, Point
+from hdsym.numeric.inputs import show
+from hdsym.theory import solver
+from hdsym.theory.knobs import MAX_KNOBS, Family, Knob, limits, ranges, symbols_of
+from hdsym.theory.landscape import Landscape, Recovered
+from hdsym.theory.mean_field import FIELDS, Setting
+from hdsym.theory.solution import Solution
+
+
+class Tuned(Solution):
+    """The solution with the least q_s, at the `parameters`, each right to within its `accuracy`.
+
+    A parameter of 0 or inf is a limit. The `loss`, the `penalty` and the steps are then those of
+    an estimator so near the limit that its q_s is the same. An accuracy of inf marks a parameter
+    that is not determined: other values are as good.
+    """
+
+    _parameters: dict[str, Any]
+    _accuracy: dict[str, Any]
+
+    @property
+    def parameters(self) -> MappingProxyType:
+        return MappingProxyType(self._parameters)
+
+    @property
+    def accuracy(self) -> MappingProxyType:
+        return MappingProxyType(self._accuracy)
+
+    def __repr__(self) -> str:
+        def within(error: Any) -> str:
+            if np.ndim(error) or error == 0:
+                return ""
+            return " (not unique)" if error == math.inf else f" ± {error:.0e}"
+
+        rows = (
+            f"{name} = {show(v)}{within(self._accuracy[name])}"
+            for name, v in self._parameters.items()
+        )
+        return f"{super().__repr__()}\n  at {', '.join(rows)}"
+
+
+def tune(
+    problem: Any,
+    loss: Any,
+    penalty: Any,
+    over: Any,
+    digits: Digits,
+    method: str | None,
+    errors: str,
+) -> Solution:
+    """See `Problem.tune`."""
+    setting, everything = problem.setting(loss, penalty, method)
+    functions = [f for f in (setting.loss, setting.penalty) if f]
+    given = symbols_of(problem)
+    names = [name for name in symbols_of(*functions) if name not in given]
+    if not 0 < len(names) <= MAX_KNOBS:
+        raise InvalidInput(
+            f"tune needs from 1 to {MAX_KNOBS} free symbols in the loss and the penalty that the "
+            f"problem does not have, as in penalty='w*|x|', not {len(names)}."
+        )
+    free = problem._free + [item for item in everything if isinstance(item, np.ndarray)]
+    bounds = limits(over, names, free)
+    if wants_formula(free, digits):
+        from hdsym.theory.design_formulas import tune_in_symbols
+
+        return tune_in_symbols(problem, setting, names, bounds)
+    tuner = Tuner(setting, names, bounds)
+    count, n = len(FIELDS) - (setting.signal is None), len(names)
+    values = answer(tuner.attempt, free, digits, errors, count + 3 * n)
+    best, accuracy, usable = (
+        dict(zip(tuner.names, values[count + k * n :], strict=False)) for k in range(3)
+    )
+    loss, penalty = (f and _at(f, usable) for f in (setting.loss, setting.penalty))
+    return Tuned(
+        values[:count],
+        problem=problem,
+        loss=loss,
+        penalty=penalty,
+        method=tuner.method,
+        digits=digits,
+        _parameters={name: best[name] for name in names},
+        _accuracy={name: np.asarray(accuracy[name], float)[()] for name in names},
+    )
+
+
+def _at(f: Any, values: dict) -> Any:
+    """The function at the values, or with its symbols where some point has failed."""
+    if not symbols_of(f) or any(np.isnan(np.asarray(v, float)).any() for v in values.values()):
+        return f
+    return f.subs(values)
+
+
+class Tuner:
+    def __init__(self, setting: Setting, names: Sequence[str], bounds: dict) -> None:
+        functions = [f for f in (setting.loss, setting.penalty) if f]
+        # Weights go innermost: they are the ones that must follow when a shape changes.
+        weights = {names[i] for f in functions for i in Family(f, names).weighs()}
+        self.names = sorted(names, key=lambda name: name in weights)
+        self.setting, self.families = setting, [Family(f, self.names) for f in functions]
+        self.method = setting.method or "formula"
+        self.ends: list[list] = [[bounds[name]] if name in bounds else [] for name in self.names]
+        for family in self.families:
+            for name, ends in ranges(family.function).items() if family.own else ():
+                self.ends[self.names.index(name)].append(ends)
+
+    def _knobs(self, ar: Arithmetic, sizes: Sequence[float]) -> list[Knob]:
+        knobs = []
+        for name, ends, size in zip(self.names, self.ends, sizes, strict=True):
+            lower, upper = (
+                pick(ar.number(pair[i]) for pair in ends) for i, pick in enumerate((max, min))
+            )
+            if lower > upper or abs(lower) == abs(upper) == math.inf and lower == upper:
+                raise InvalidInput(f"No value of {name} in its range in over is allowed. Widen it.")
+            knobs.append(Knob(lower, upper, size))
+        return knobs
+
+    def _sizes(self, ar: Arithmetic) -> list[float]:
+        """Likely values: a length is that of its law, and a term of the penalty weighs as the loss does."""
+        alpha, noise = ar.number(self.setting.alpha), self.setting.noise.bind(ar).size()
+        signal = self.setting.signal.bind(ar).size() if self.setting.signal else 0
+        squares = noise + 0.05 * signal / (1 + alpha) ** 2, signal or noise / alpha
+        lengths, sizes = [math.sqrt(square) or 1.0 for square in squares], [1.0] * len(self.names)
+        for family, length in zip(self.families, lengths, strict=False):
+            for i in set(family.own) - set(family.weighs()):
+                sizes[i] = length
+        knobs = self._knobs(ar, sizes)
+        sizes = [
+            1.0 if 0 < k.lower < k.upper == math.inf and len(e) == 1 else k.size
+            for k, e in zip(knobs, self.ends, strict=True)
+        ]
+        height = 0.0
+        for family, length in zip(self.families, lengths, strict=False):
+            with suppress(InvalidInput, ArithmeticError, ValueError):
+                values = [k._replace(size=s) for k, s in zip(knobs, sizes, strict=True)]
+                values = [k.at(ar.kit, k.start())[0] for k in values]
+                heights, weighs = family.heights(ar.number, values, length), family.weighs()
+                fixed = sum(h for term, h in enumerate(heights) if term not in weighs.values())
+                for i, term in weighs.items():
+                    if (height or fixed) and heights[term]:
+                        sizes[i] = abs(values[i]) * (height or fixed) / heights[term]
+                height = (fixed or sum(heights)) * math.sqrt(1 + alpha)
+        return sizes
+
+    def attempt(self, ar: Arithmetic) -> tuple[list, list]:
+        """The fields, then the parameters, their accuracies, and values that can be used."""
+        if ar.symbolic:
+            raise NoClosedForm("The search gives numbers only.")
+        ar.single()
+        if "rough" not in ar.memo:
+            floats = ar if ar.kit.lazy else ar.at(None)
+            floats.goal = max(float(floats.goal), 5e-12)
+            sizes = self._sizes(floats)
+            knobs = self._knobs(floats, sizes)
+            ar.memo["sizes"] = sizes
+            land = Landscape(self.setting, self.families, knobs, floats)
+            ar.memo["rough"] = self._least(land, tuple(knob.start() for knob in knobs), True, None)
+        rough = best = ar.memo["rough"]
+        if not ar.kit.lazy:
+            land = Landscape(self.setting, self.families, self._knobs(ar, ar.memo["sizes"]), ar)
+            if rough.value > -math.inf:
+                start = tuple(ar.kit.number(outcome.home) for outcome in rough.outcomes)
+                near = None if any(o.width == math.inf for o in rough.outcomes) else rough
+                best = self._least(land, start, False, near)
+                if (
+                    abs(best.value - rough.value) > 1e-6
+                ):  # floats were misled, perhaps elsewhere too
+                    best = self._least(land, start, True, None)
+        return self._fields(land, best)
+
+    def _least(self, land: Landscape, start: tuple, wide: bool, near: Point | None) -> Point:
+        goal = land.ar.goal
+        exact = land.ar.kit.lazy or not land.ar.memo.get("integrated")
+        tolerance = 1e-10 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
+        descent = Descent(land, goal / 25, tolerance, 100 - 3 * float(land.ar.kit.log(goal)))
+        try:
+            best = descent.minimum(start, wide, near)
+        except Recovered as found:
+            at = found.args[0]
+            return Point(at, -math.inf, outcomes=tuple(Outcome(0, math.inf, t) for t in at))
+        if best.value == math.inf:
+            kind = type(best.state) if isinstance(best.state, HdsymError) else NoSolution
+            raise kind(f"No value of {', '.join(self.names)} gives a solution. {best.state}")
+        return best
+
+    def _fields(self, land: Landscape, best: Point) -> tuple[list, list]:
+        ar, parameters, accuracies, usable = land.ar, [], [], []
+        for knob, t, (side, width, *_) in zip(land.knobs, best.at, best.outcomes, strict=True):
+            value, rate = knob.at(ar.kit, ar.kit.number(t))
+            end = knob[side > 0] if side else value
+            parameters.append(end)
+            spread = math.inf if width > 50 else rate * (width + land.truncation) * math.exp(width)
+            accuracies.append(0 if side or not rate else spread + 4 * ar.goal / 1e4 * abs(value))
+            usable.append(value)
+        ar.memo.pop("start", None)
+        if best.state:
+            with suppress(OverflowError):
+                ar.memo["start"] = ar.kit.exp(best.state.log_q), ar.kit.exp(best.state.log_step)
+        values, errors, method = solver.solve(land.setting_at(usable), ar)
+        self.method = "quadrature" if method == "quadrature" else self.method
+        if best.value == land.floor > -math.inf:
+            for i in 0, 4, 7:  # q_s, q_eps and the unexplained variance vanish in the limit
+                values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
+            values[6] = values[6] if land.noisy else 0
+        elif best.value > -math.inf:
+            gap = abs(ar.kit.log(values[0]) - best.value) if values[0] > 0 else math.inf
+            errors[0] += values[0] * (best.error + max(0, gap - 8 * ar.kit.eps * abs(best.value)))
+        extra = [*parameters, *accuracies, *usable]
+        return [*values, *extra], [*errors, *[0] * len(extra)]
