@@ -10,6 +10,7 @@ import numpy as np
 
 from hdsym.laws.convolution import Source, convolve
 from hdsym.laws.samples import Samples, rule_error
+from hdsym.laws.tails import energy_at, mended
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import multi
 from hdsym.numeric.quadrature import Nodes
@@ -142,6 +143,10 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
 def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool) -> Posterior:
     """A component with a density: by its formula where that keeps its digits, else by convolution."""
     kit, y = ar.kit.array, nodes.beyond(c.location)
+    if careful and not np.any(variance != 0):
+        level, score, curvature = energy_at(ar, c, y / c.scale)
+        fields = -level - kit.log(c.scale), score / c.scale, curvature / c.scale**2
+        return Posterior(*fields, nodes.x, 0, 8 * kit.eps)
     if not np.any(variance != 0):
         density, score = c.density.evaluate(ar, y / c.scale, c.numbers, True)
         return Posterior(
@@ -155,6 +160,8 @@ def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: boo
         centred = _by_formula(ar, c, y, variance, spread, careful)
     else:
         centred = _by_convolution(ar, c, y, variance, marks, support, width)
+    if careful and kit.tiny:
+        centred = Posterior(*mended(ar, c, y, variance, centred))
     return centred._replace(mean=centred.mean + c.location)
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from hdsym.laws.bound import BoundLaw
 from hdsym.laws.expectation import second_moment
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.theory.averages import Side
@@ -212,16 +213,20 @@ class System:
         return *self.completed(values, errors), size
 
     def completed(self, values: list, errors: list) -> tuple[list, list]:
-        """Add the generalisation error and the unexplained variance to the first six fields."""
-        where, q_s, error = self.ar.kit.where, values[0], errors[0]
-        noise, slip = second_moment(self.noise.law)
-        heavy = (noise == math.inf) & (slip == 0)
-        values[5], errors[5] = where(heavy, math.inf, values[5]), where(heavy, 0, errors[5])
-        values.append(q_s + noise)
-        errors.append(where(heavy, 0, error + slip))
-        if self.prior:
-            signal, slip = second_moment(self.prior)
-            ratio = q_s / where(signal > 0, signal, 1)
-            values.append(where((signal == 0) & (q_s > 0), math.inf, ratio))
-            errors.append((error + slip * ratio) / where(signal > 0, signal, 1))
-        return values, errors
+        return completed(values, errors, self.noise.law, self.prior)
+
+
+def completed(values: list, errors: list, law: BoundLaw, prior: BoundLaw | None) -> tuple[list, list]:
+    """Add the generalisation error and the unexplained variance to the first six fields."""
+    where, q_s, error = law.ar.kit.where, values[0], errors[0]
+    noise, slip = second_moment(law)
+    heavy = (noise == math.inf) & (slip == 0)
+    values[5], errors[5] = where(heavy, math.inf, values[5]), where(heavy, 0, errors[5])
+    values.append(q_s + noise)
+    errors.append(where(heavy, 0, error + slip))
+    if prior:
+        signal, slip = second_moment(prior)
+        ratio = q_s / where(signal > 0, signal, 1)
+        values.append(where((signal == 0) & (q_s > 0), math.inf, ratio))
+        errors.append((error + slip * ratio) / where(signal > 0, signal, 1))
+    return values, errors

@@ -13,6 +13,7 @@ from hdsym.theory.bounds import Bounds
 from hdsym.theory.equations import Equations, equations, optimal_equations
 from hdsym.theory.mean_field import FIELDS, Setting
 from hdsym.theory.picks import FixedPoints
+from hdsym.theory.optimal import optimal
 from hdsym.theory.solution import Solution
 from hdsym.theory.tuning import tune
 
@@ -46,6 +47,15 @@ class Problem(Frozen):
     def equations(self, *, loss: Any, penalty: Any = None) -> Equations:
         """The mean-field equations (17)-(18) of this estimator, with their averages done."""
         return equations(self, *self.setting(loss, penalty))
+
+    def optimal(
+        self, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
+    ) -> Solution:
+        """The best convex estimator, with its `.loss` and `.penalty`.
+
+        They are (20) or (28)-(29) where those are convex, and their projections elsewhere.
+        """
+        return optimal(self, digits, method, errors)
 
     def optimal_equations(self) -> Equations:
         """The equations of the optimal estimator: (30), or (19) without a signal law."""

@@ -1,0 +1,264 @@
+"""The projection ψ of a smoothed law's score S on the non-decreasing functions, in L² of that law.
+
+ψ follows S, except on its *flats*. A flat [a, b] has the level c = S(a) = S(b), which is also the
+mean of S over it. Each descent of S starts as one flat, and flats out of order are pooled.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.errors import AccuracyError
+from hdsym.laws.bound import BoundLaw
+from hdsym.laws.information import Information, information
+from hdsym.laws.posterior import Posterior
+from hdsym.laws.score import Score, extent, is_smooth, score_at, score_of, table
+from hdsym.laws.shape import is_log_concave
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.quadrature import Nodes, integrate
+from hdsym.numeric.roots import invert
+
+Descent = tuple[int, int]  # the nodes at which S starts to fall, and at which it rises again
+
+
+class Flats(NamedTuple):
+    """Arrays with an entry for each flat. `error` is that of the level."""
+
+    lower: Any
+    upper: Any
+    level: Any
+    error: Any
+    log_mass: Any
+
+    def index(self, y: Any) -> tuple[Any, Any]:  # type: ignore[override]
+        """Whether each y is on a flat, and on which."""
+        which = np.searchsorted(self.upper, y).clip(max=len(self.upper) - 1)
+        return (y >= self.lower[which]) & (y <= self.upper[which]), which
+
+
+def rebound(law: BoundLaw, ar: Arithmetic) -> BoundLaw:
+    """The same law in another arithmetic."""
+    return BoundLaw(ar, [c.part for c in law.components])
+
+
+class Projection:
+    """The flats of a law smoothed by q, found once and then polished to any precision.
+
+    Without `far`, those that have next to no mass are left out.
+    """
+
+    def __init__(self, law: BoundLaw, q: Any, far: bool = False) -> None:
+        ar = law.ar
+        ar.single()
+        # Floats find the flats, unless a feature is too narrow for them at its place.
+        coarse = max(abs(at) / w for at, w in [(1, 1), *law.marks(q)] if w > 0)
+        digits = None if coarse < 1e13 else int(ar.kit.log(coarse) / 2.3) + 16
+        law = rebound(law, ar.at(digits, 1e-14))
+        self.q = q = law.ar.kit.number(q)
+        self.nodes = nodes = table(law, q, far)
+        slip, change = 4 * (nodes.slip[1:] + nodes.slip[:-1]), np.diff(nodes.score)
+        self.descents: list[Descent] = []
+        rises = np.cumsum(change > slip)
+        for cell in np.flatnonzero(change < -slip):
+            joined = self.descents and rises[cell] == rises[self.descents[-1][0]]
+            self.descents.append((self.descents.pop()[0] if joined else cell, cell + 1))
+        with np.errstate(all="ignore"):
+            self.found = self._pooled(law) if self.descents else None
+
+    def flats(self, law: BoundLaw, q: Any) -> Flats | None:
+        """The flats, to the tolerance of this law's arithmetic."""
+        if self.found is None:
+            return None
+        start = Flats(*(law.ar.kit.array.number(field) for field in self.found))
+        if law.ar.kit.tiny:
+            return start
+        with np.errstate(all="ignore"):
+            return _Levels(law, q, self.nodes, self._windows()).solve(start)
+
+    def _windows(self) -> np.ndarray:
+        """For each descent: where the rise before it starts, its ends, and where the next rise ends."""
+        corners = np.array([0, *np.ravel(self.descents), len(self.nodes.y) - 1])
+        return np.lib.stride_tricks.sliding_window_view(corners, 4)[::2]
+
+    def _pooled(self, law: BoundLaw) -> Flats:
+        known: dict[tuple, tuple] = {}
+        while True:
+            windows = list(map(tuple, self._windows()))
+            new = [window for window in windows if window not in known]
+            solved = _Levels(law, self.q, self.nodes, np.array(new)).solve()
+            known.update(zip(new, zip(*solved, strict=True), strict=True))
+            flats = Flats(*map(law.ar.vector, zip(*map(known.get, windows), strict=True)))
+            apart = np.diff(flats.level) > 0
+            if apart.all():
+                return flats
+            first, last = np.transpose(self.descents)
+            self.descents = list(zip(first[[True, *apart]], last[[*apart, True]], strict=True))
+
+
+class _Levels:
+    """Newton's method on the levels of flats, each within its window of the table."""
+
+    def __init__(self, law: BoundLaw, q: Any, nodes: Score, windows: np.ndarray) -> None:
+        self.law, self.q, self.nodes, self.windows = law, q, nodes, windows
+        self.ar, self.kit = law.ar, law.ar.kit.array
+
+    def solve(self, start: Flats | None = None) -> Flats:
+        kit, nodes, count = self.kit, self.nodes, len(self.windows)
+        state = np.full((5, count), math.nan, kit.dtype) if start is None else np.array(start)
+        level = state[2] if start else self.ar.vector([self._guess(*w) for w in self.windows])
+        top, bottom = nodes.take(self.windows[:, 1]), nodes.take(self.windows[:, 2])
+        margin = (top.score - bottom.score) * 1e-6  # the turning points are only nearly nodes
+        bracket = kit.number(bottom.score - margin), kit.number(top.score + margin)
+
+        def excess(level: np.ndarray, index: np.ndarray) -> tuple:
+            ends = self._ends(level, index, state[:2, index])
+            step, error, scale, bend, log_mass = self._means(level, index, ends)
+            left = abs(step) * np.minimum(abs(step) * bend, 1)  # after this step
+            state[:, index] = *ends, level + step, error + left, log_mass
+            return np.where(left <= error + self.ar.tolerance * scale, 0, -step), 1 + 0 * step
+
+        if not np.all(abs(invert(kit, excess, level, *bracket)) < math.inf):
+            raise AccuracyError(
+                "A flat of this law's projected score was not found. Try parameters further from a limit."
+            )
+        state[:2] = self._ends(state[2], np.arange(count), state[:2])
+        return Flats(*state)
+
+    def _guess(self, first: int, top: int, bottom: int, last: int) -> Any:
+        """The level by the trapezoidal rule."""
+        y, log_density, score = (field[first : last + 1] for field in self.nodes[:3])
+        cells, place = np.diff(y, prepend=y[0], append=y[-1]), np.arange(first, last + 1)
+        log_weight = np.asarray(log_density + self.kit.log(cells[1:] + cells[:-1]), float)
+
+        def mean(level: Any) -> Any:
+            inside = ((place >= top) | (score > level)) & ((place <= bottom) | (score < level))
+            weight = np.exp(log_weight[inside] - log_weight[inside].max())
+            return (weight * score[inside]).sum() / weight.sum()
+
+        levels = np.sort(score.clip(score[bottom - first], score[top - first]))
+        low, high = 0, len(levels) - 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if mean(levels[middle]) > levels[middle] else (low, middle)
+        return min(max(mean((levels[low] + levels[high]) / 2), levels[low]), levels[high])
+
+    def _ends(self, level: np.ndarray, index: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Where S meets each level on the rises to both sides, or where such a rise ends."""
+        kit, y, rows = self.kit, self.nodes.y, []
+        rises = self.windows[index].reshape(-1, 2)
+        levels = np.repeat(level, 2)
+        for (first, last), c, old in zip(rises, levels, before.T.ravel(), strict=True):
+            score = np.maximum.accumulate(self.nodes.score[first : last + 1])
+            i = int(np.searchsorted(score, c))
+            if i == 0:
+                rows.append([y[first] if first else -math.inf] * 3)
+            elif i == len(score):
+                rows.append([y[last] if last < len(y) - 1 else math.inf] * 3)
+            else:
+                share, i = (c - score[i - 1]) / (score[i] - score[i - 1]), i + first
+                near = old if y[i - 1] < old < y[i] else y[i - 1] + share * (y[i] - y[i - 1])
+                rows.append([near, y[max(first, i - 2)], y[min(last, i + 1)]])
+        ends, lower, upper = kit.number(np.array(rows, object)).T
+        moving = np.flatnonzero(lower < upper)
+
+        def excess(t: np.ndarray, index: np.ndarray) -> tuple:
+            at = score_at(self.law, self.q, t)
+            gap = at.score - levels[moving[index]]
+            return np.where(abs(gap) <= at.slip, 0, gap), np.maximum(at.curvature, 0)
+
+        ends[moving] = invert(kit, excess, ends[moving], lower[moving], upper[moving])
+        return ends.reshape(-1, 2).T
+
+    def _means(self, level: np.ndarray, index: np.ndarray, ends: np.ndarray) -> tuple:
+        """Over each flat: the mean of S − c, its error, the scale of S, |g″/g′|, and log mass.
+
+        Here g(c) is the integral of (S − c) p, whose derivative is minus the mass.
+        """
+        law, q, kit = self.law, self.q, self.kit
+        finite = kit.finite(ends)
+        edge = score_at(law, q, np.where(finite, ends, ends[::-1]).ravel())
+        edge = Score(*(field.reshape(ends.shape) for field in edge))
+        inner = [self.nodes.log_density[w[1] : w[2] + 1].max() for w in self.windows[index]]
+        peak = np.maximum(edge.log_density.max(axis=0), kit.number(np.array(inner)))
+
+        def integrand(nodes: Nodes) -> tuple[list, Any]:
+            at = score_of(law, q, nodes.x, law.posterior(nodes, q, careful=bool(kit.tiny)))
+            weight = kit.exp(np.minimum(at.log_density - peak[nodes.owner], 100))
+            gap, present = at.score - level[nodes.owner], weight > kit.tiny
+            noise = at.noise + np.where(abs(gap) > at.slip, kit.div(at.slip, abs(gap)), 1)
+            rows = [np.where(present, row, 0) for row in (weight, weight * gap)]
+            return rows, np.where(present, noise, 0)
+
+        scale = abs(edge.score) + kit.sqrt(abs(edge.curvature)) + 1 / extent(law, q)[1]
+        marks = [*law.marks(q), *zip(edge.y, 2 / scale, strict=True)]
+        (mass, total), errors = integrate(self.ar, integrand, marks, *ends)
+        step = kit.div(total, mass)
+        speed = np.where(finite, kit.div(kit.exp(edge.log_density - peak), abs(edge.curvature)), 0)
+        return (
+            step,
+            kit.div(errors[1] + abs(step) * errors[0], mass) + edge.slip.max(axis=0),
+            scale.min(axis=0),
+            np.nan_to_num(kit.div(speed.sum(axis=0), mass), nan=math.inf),
+            kit.log(mass) + peak,
+        )
+
+
+def projected_information(law: BoundLaw, q: Any, method: str | None = None) -> Information:
+    """J* = ⟨ψ²⟩ and mmse* = q − q² J*, in the place of J and the mmse. ∂J*/∂q is −⟨ψ′²⟩."""
+    ar = law.ar
+    if is_log_concave(law) or ar.symbolic or method == "formula":
+        return information(law, q, method)
+    ar.single()
+    if np.ndim(q):
+        each = [projected_information(law, one, method) for one in q]
+        return Information(*map(ar.vector, zip(*each, strict=True)))
+    least = (extent(law, 0 * q)[0] * ar.tolerance / 100) ** 2 if not law.atoms else 0
+    if q == 0 and law.atoms:
+        return information(law, q, method)
+    if q < least and not is_smooth(law):  # a kink or a jump moves J* by some √q
+        at = projected_information(law, least * 1.01, method)
+        return Information(
+            at.fisher, q, at.fisher_error + 4 * abs(at.fisher_slope), q * q * at.fisher, 0, q
+        )
+    flats = near_flats(law, q, halved=True)
+    if flats is None:
+        return information(law, q, method)
+
+    def rows(nodes: Nodes, at: Posterior) -> tuple:
+        flat, which = flats.index(nodes.x)
+        miss = np.where(flat, at.score - flats.level[which], 0)
+        psi = np.where(flat, flats.level[which], at.score)
+        bend, kept = np.where(flat, 0, at.curvature), np.where(flat, 1, at.variance / (q or 1))
+        # The first two are stationary in ψ, so half the digits of the flats are enough.
+        return psi * (psi + 2 * miss), at.variance + (q * miss) ** 2, bend * bend, kept * kept
+
+    values, errors = law.average(q, rows, breaks(flats), checked=2)
+    (fisher, mmse, bend, kept), slip = values[:, 0], 4 * misfit(ar, flats)
+    return Information(
+        fisher, mmse, errors[0, 0] + slip, errors[1, 0] + q * q * slip, -q * bend, q * kept
+    )
+
+
+def near_flats(law: BoundLaw, q: Any, halved: bool = False) -> Flats | None:
+    """The flats that have mass, to the arithmetic's tolerance or to its square root."""
+    ar, projection = law.ar, Projection(law, q)
+    if ar.kit.tiny or not halved:
+        return projection.flats(law, q)
+    tolerance = ar.kit.sqrt(ar.tolerance) / 10
+    if tolerance > 1e-13 and projection.nodes.y.dtype == float and ar.kit.digits < 40:
+        flats = projection.found
+    else:
+        half = ar.at(ar.kit.digits + 4 + int(ar.kit.log(tolerance) / 2.31), tolerance)
+        flats = projection.flats(rebound(law, half), half.kit.number(q))
+    return flats and Flats(*map(ar.kit.number, flats))
+
+
+def breaks(flats: Flats) -> list:
+    """The finite ends of the flats, as marks."""
+    return [(end, math.inf) for end in (*flats.lower, *flats.upper) if abs(end) < math.inf]
+
+
+def misfit(ar: Arithmetic, flats: Flats) -> Any:
+    """The mean squared error of ψ."""
+    return (ar.kit.array.exp(flats.log_mass) * flats.error**2).sum()
