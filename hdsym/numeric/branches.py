@@ -110,7 +110,7 @@ def _sample(g: Function, t: np.ndarray) -> np.ndarray:
     table[0], (table[1], table[2], table[3]) = t, g(t)[:3]
     if not np.isfinite(table).all():
         raise AccuracyError(
-            "The curve of solutions leaves the range of floats. Try parameters further from a limit."
+            "The curve of solutions leaves the range of floats. Try less extreme parameters."
         )
     return table
 
@@ -226,7 +226,7 @@ def roots(branch: Branch, ar: Arithmetic, curve: Trace, level: Any) -> list[Root
 
 
 def root(branch: Branch, ar: Arithmetic, start: Start, level: Any) -> Root:
-    """A root at the precision of `ar`. The digits double, at no more precision than each step needs."""
+    """A root at the precision of `ar`. Each step doubles the digits, and works at no more."""
     if not ar.kit.tiny and isinstance(start.t, float):
         floats = ar.at(None)
         floats.goal = 1e-15

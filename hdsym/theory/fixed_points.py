@@ -18,12 +18,12 @@ from hdsym.laws.shape import atom_mass, exact_atom_mass, is_log_concave, scales
 from hdsym.numeric import branches
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.branches import Function, Point, Root, Start, Trace
-from hdsym.numeric.inputs import difference, exact
+from hdsym.numeric.inputs import Value, difference, exact
 
 Informant = Callable[[BoundLaw, Any], Information]
 
 _PLAIN: Informant = information
-_LEAST = 1e-100  # of q_s/q_d in floats: 1/q_s² must not overflow
+LEAST = 1e-100  # of q_s/q_d in floats: 1/q_s² must not overflow
 _SETTLED = 14  # in t, below the finest scale of the laws
 _REACH = 200  # in t, beyond the scales of the laws
 
@@ -37,6 +37,7 @@ class Found(NamedTuple):
     q_s_error: Any = 0
     q_d_error: Any = 0
     q_eps_error: Any = 0
+    slope: Any = -1  # of log α by log q_d
     stable: Any = True
 
 
@@ -57,12 +58,28 @@ def smallest(
 def needs_bandwidth(problem: Any) -> None:
     """Refuse samples that are atoms."""
     for name in "noise", "signal":
-        for part in getattr(getattr(problem, name), "_parts", ()):
+        for part in getattr(getattr(problem, name, None), "_parts", ()):
             if type(part.location) is Samples and not any(np.all(b != 0) for b in part.blurs):
                 raise InvalidInput(
                     f"The samples of the {name} are atoms, which the best estimator would exploit. "
                     "Give Empirical a bandwidth."
                 )
+
+
+def excess(ar: Arithmetic, alpha: Value) -> Any:
+    """α − 1. Near 1, a float α stands for its decimal, which rounding would blur."""
+    value = ar.number(alpha) - 1
+    if ar.symbolic or not np.any(near := abs(value) < 0.01):
+        return value
+    if not np.ndim(value):
+        return ar.kit.number(difference(ar.pick(alpha), 1))
+    value[near] = difference(ar.pick(alpha)[near], 1)
+    return value
+
+
+def is_varied(law: Any) -> bool:
+    """Whether a law has an array among its parameters."""
+    return bool(law) and any(isinstance(item, np.ndarray) for item in law._free)
 
 
 def log_alpha(
@@ -75,8 +92,8 @@ def log_alpha(
         where = kit.where if np.ndim(t) else ar.kit.where
         q_d = kit.exp(t)
         s = information(signal, q_d) if signal else Information(0, q_d, 0, 0, 0, q_d)
-        held = s.mmse <= (_LEAST * q_d if kit.tiny else 0)
-        q_s = where(held, _LEAST * q_d if kit.tiny else 0 * q_d, s.mmse)
+        held = s.mmse <= (LEAST * q_d if kit.tiny else 0)
+        q_s = where(held, LEAST * q_d if kit.tiny else 0 * q_d, s.mmse)
         rate, slip = where(held, 0, kit.div(s.mmse_slope, q_s)), kit.div(s.mmse_error, q_s)
         slip = where(held, int(bool(kit.tiny)), slip)
         e = information(noise, q_s)
@@ -109,7 +126,7 @@ def log_alpha(
 
 
 def _found(root: Root, stable: Any) -> Found:
-    return Found(*root.values, *root.errors, stable)  # type: ignore[call-arg]
+    return Found(*root.values, *root.errors, root.slope, stable)  # type: ignore[call-arg]
 
 
 class Equation:
@@ -130,26 +147,17 @@ class Equation:
             )
         self.problem, self.ar, self.information = problem, ar, information
         laws = problem.noise, problem.signal
-        varied = any(isinstance(item, np.ndarray) for law in laws if law for item in law._free)
+        varied = any(map(is_varied, laws))
         self.floats = ar if ar.kit.lazy or (ar.sweep and varied) else ar.at(None)
         self.noise, self.signal = (law and law.bind(self.floats) for law in laws)
         self.g = log_alpha(self.floats, self.noise, self.signal, information)
         self.alpha = ar.number(problem.alpha)
-        self.level = self._level()
+        near = abs(self.alpha - 1) < 0.5
+        self.level = ar.kit.log(self.alpha)
+        if np.any(near):
+            self.level = ar.kit.where(near, ar.kit.Log1p(excess(ar, problem.alpha)), self.level)
         concave = all(is_log_concave(law) for law in (self.noise, self.signal) if law)
         self.unique, self.plain = unique or concave, concave or information is _PLAIN
-
-    def _level(self) -> Any:
-        """log α. Near 1, a float α stands for its decimal, which rounding would blur."""
-        ar, alpha = self.ar, self.alpha
-        near, level = abs(alpha - 1) < 0.01, ar.kit.log(alpha)
-        if not np.any(near):
-            return level
-        raw = ar.pick(self.problem.alpha)
-        if not np.ndim(raw):
-            return ar.kit.Log1p(ar.kit.number(difference(raw, 1)))
-        level[near] = np.log1p(difference(raw[near], 1).astype(float))
-        return level
 
     def branch(self, ar: Arithmetic) -> Function:
         if ar.kit.tiny:
@@ -180,11 +188,11 @@ class Equation:
 
     def guess(self, level: Any) -> Any:
         """log q_d for Gaussian laws of the same sizes."""
-        noise, excess = self.noise.size(), np.expm1(level)
+        noise, over = self.noise.size(), np.expm1(level)
         if not self.signal:
-            return np.log(noise / excess)
+            return np.log(noise / over)
         signal, alpha = self.signal.size(), np.exp(level)
-        b = excess * signal - noise
+        b = over * signal - noise
         root = np.hypot(b, 2 * np.sqrt(alpha * noise * signal))
         return np.log(np.where(b > 0, 2 * noise * signal / (root + b), (root - b) / (2 * alpha)))
 
@@ -229,7 +237,8 @@ class Equation:
     def _exists(self) -> None:
         if not self.signal and not np.all(self.level > 0):
             raise NoSolution(
-                "Without a prior the error is finite only for alpha > 1. Raise alpha, or give a signal law."
+                "Without a prior, (30) has a definite solution only for alpha > 1. "
+                "Raise alpha, or give a signal law."
             )
 
     def _unique_start(self, surplus: float) -> Start | None:
@@ -293,7 +302,7 @@ class Equation:
         good = (abs(surplus) > 1e-6) & (bool(self.signal) | (level > 0))
         zero = good & (surplus > 0)
         index = np.flatnonzero(good & ~(zero & (first or self.unique)))
-        table, rank = np.zeros((1, 6, count)), zero.astype(int)
+        table, rank = np.zeros((1, 7, count)), zero.astype(int)
         if len(index):
             which, start, unsure = branches.crossings(self._traced(index, surplus), level[index])
             good[index[unsure]] = False
@@ -304,12 +313,12 @@ class Equation:
                 order = 0 * which
             if len(which):
                 root = branches.newton(self.g, self.floats, start, level[which])
-                table = np.zeros((order.max() + 1, 6, count))
-                table[order, :, which] = np.array([*root.values, *root.errors]).T
+                table = np.zeros((order.max() + 1, 7, count))
+                table[order, :, which] = np.array([*root.values, *root.errors, root.slope]).T
                 np.add.at(rank, which, 1)
         for k in range(1, len(table)):
             table[k] = np.where(rank > k, table[k], table[k - 1])
-        table[:, 3:, ~good | (rank == 0)] = math.inf
+        table[:, 3:6, ~good | (rank == 0)] = math.inf
         return [Found(*rows) for rows in table]
 
     def _traced(self, index: np.ndarray, surplus: np.ndarray) -> Trace:
