@@ -248,4 +248,7 @@ def as_convex(f: Any) -> ConvexFunction:
         return f
     if isinstance(f, type) and issubclass(f, ConvexFunction):
         raise InvalidInput(f"{f.__name__} is a class. Call it, as in {f.__name__}(...).")
-    return Convex(f)
+    return _from_text(f) if type(f) is str else Convex(f)
+
+
+_from_text = lru_cache(maxsize=256)(Convex)
