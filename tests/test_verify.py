@@ -13,8 +13,8 @@ from sympy.core.parameters import global_parameters
 
 import hdsym as hd
 from hdsym.checking.balls import Evaluation, Imprecise, Undefined
-from hdsym.checking.deadline import within
 from hdsym.errors import InvalidInput
+from hdsym.symbolic.deadline import within
 from hdsym.symbolic.special import Phi, phi, x
 
 a, y = sp.symbols("a y")

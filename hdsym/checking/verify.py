@@ -16,9 +16,9 @@ from mpmath.libmp import prec_to_dps
 from hdsym.checking import proof
 from hdsym.checking.balls import Point
 from hdsym.checking.compare import EXTRA_BITS, LAST_RESORT_BITS, Comparison, Outcome, exact
-from hdsym.checking.deadline import within
 from hdsym.checking.points import Domain, Range, lowest, sample, slope, switches
 from hdsym.errors import InvalidInput
+from hdsym.symbolic.deadline import within
 
 MAX_DIGITS = 2000
 STATUSES = ("refuted", "undecided", "checked", "proved")  # a conjunction has its parts' first
