@@ -12,7 +12,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from hdsym.errors import NoClosedForm
-from hdsym.symbolic.nodes import Mass
+from hdsym.symbolic.nodes import Mass, factored
 from hdsym.symbolic.pieces import Oracle
 from hdsym.symbolic.special import Phi, phi
 
@@ -35,7 +35,7 @@ def _refuse(expr: sp.Expr) -> NoClosedForm:
 
 def _coefficients(polynomial: sp.Expr, y: sp.Symbol) -> list[sp.Expr]:
     """From the constant term up."""
-    return [sp.factor(c) for c in reversed(sp.Poly(polynomial, y).all_coeffs())]
+    return [factored(c) for c in reversed(sp.Poly(polynomial, y).all_coeffs())]
 
 
 def _terms(expr: sp.Expr, y: sp.Symbol) -> list[_Term]:
@@ -102,7 +102,7 @@ def _integral(term: _Term, y: sp.Symbol, ends: tuple[sp.Expr, sp.Expr], oracle: 
             if side * direction >= 0 and not _closes(term.window, y, side, oracle):
                 raise NoClosedForm("The integral diverges, or has no closed form.")
             continue
-        window = Mass(*(sp.factor(z.xreplace({y: end})) for z in term.window)) if term.window else 1
+        window = Mass(*(factored(z.xreplace({y: end})) for z in term.window)) if term.window else 1
         total += (
             side * primitive.xreplace({y: end}) * sp.exp(sp.expand(constant + rate * end)) * window
         )
@@ -128,15 +128,15 @@ def _gaussian(
     curvature: sp.Expr,
 ) -> sp.Expr:
     """Complete the square, then lower the degree by ∫ zⁿ φ = −zⁿ⁻¹ φ + (n − 1) ∫ zⁿ⁻² φ."""
-    variance = sp.factor(-1 / (2 * curvature))
-    mean, width = sp.factor(rate * variance), sp.sqrt(variance)
+    variance = factored(-1 / (2 * curvature))
+    mean, width = factored(rate * variance), sp.sqrt(variance)
     moments = _coefficients(polynomial.xreplace({y: mean + width * y}), y)
     edge = sp.S.Zero
     for n in range(len(moments) - 1, 0, -1):
         edge += moments[n] * y ** (n - 1)
         if n > 1:
             moments[n - 2] += (n - 1) * moments[n]
-    zs = [end if end.is_infinite else sp.factor((end - mean) / width) for end in ends]
+    zs = [end if end.is_infinite else factored((end - mean) / width) for end in ends]
     edges = [0 if z.is_infinite else edge.xreplace({y: z}) * phi(z) for z in zs]
     height = sp.exp(sp.expand(constant + rate * mean / 2)) * width * _ROOT_2PI
     return height * (moments[0] * Mass(*zs) + edges[0] - edges[1])
@@ -149,14 +149,14 @@ def canonical(expr: sp.Expr, y: sp.Symbol) -> sp.Expr:
         constant, rate, curvature = (*_coefficients(exponent, y), sp.S.Zero, sp.S.Zero)[:3]
         factor = sp.exp(exponent)
         if curvature.is_negative:
-            mean = sp.factor(-rate / (2 * curvature))
-            bell = phi(sp.factor((y - mean) * sp.sqrt(sp.factor(-2 * curvature))))
+            mean = factored(-rate / (2 * curvature))
+            bell = phi(factored((y - mean) * sp.sqrt(factored(-2 * curvature))))
             factor = sp.exp(sp.expand(constant + rate * mean / 2)) * bell * _ROOT_2PI
         total += polynomial * factor * (Mass(*window) if window else 1)
     return collect(total)
 
 
-def collect(expr: sp.Expr, tidy: Callable[[sp.Expr], sp.Expr] = sp.factor) -> sp.Expr:
+def collect(expr: sp.Expr, tidy: Callable[[sp.Expr], sp.Expr] = factored) -> sp.Expr:
     """Group by the products of exp, Φ and φ, and apply `tidy` to each coefficient."""
     return sp.Add(*(tidy(c) * factor for factor, c in coefficients(expr).items()))
 

@@ -3,9 +3,17 @@
 They live inside compiled kernels. `plain` rewrites them before a user sees a formula.
 """
 
+from functools import lru_cache
+
 import sympy as sp
 
 from hdsym.symbolic.special import Phi, phi
+
+
+@lru_cache(maxsize=4096)
+def factored(expr: sp.Expr) -> sp.Expr:
+    """sympy's `factor`. A derivation meets the same coefficients again and again."""
+    return sp.factor(expr)
 
 
 class Mass(sp.Function):
@@ -120,7 +128,7 @@ def stable(expr: sp.Expr) -> sp.Expr:
         rest = [f for f in product.args if f != tail and not isinstance(f, sp.exp)]
         exponent = sp.Add(*(f.args[0] for f in product.args if isinstance(f, sp.exp)))
         z = tail.args[0]
-        below = sp.factor(sp.expand(exponent - z**2 / 2))
+        below = factored(sp.expand(exponent - z**2 / 2))
         return sp.Mul(sp.exp(Where(z, below, exponent)), ScaledPhi(z), *rest)
 
     def mass(lower: sp.Expr, upper: sp.Expr) -> sp.Expr:

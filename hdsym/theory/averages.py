@@ -27,6 +27,7 @@ from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Nodes
 from hdsym.symbolic import calculus
+from hdsym.symbolic.nodes import factored
 from hdsym.symbolic.pieces import Oracle
 from hdsym.symbolic.special import x
 
@@ -58,7 +59,7 @@ def _over_interval(
             if coefficient.is_polynomial(SIGMA)
             else coefficient
         )
-        return sp.collect(sp.expand(expanded), Q, sp.factor)
+        return sp.collect(sp.expand(expanded), Q, factored)
 
     # Stein's lemma gives the cross term ⟨√q z R⟩ = q⟨R′⟩.
     error = calculus.collect(square + Q * (1 - 2 * _C) * mass, by_powers_of_q)
