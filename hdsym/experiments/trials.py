@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -32,14 +34,15 @@ class Statistic(Frozen):
 
     def __init__(self, values: Any, theory: Any = None) -> None:
         values = np.array(values, float)
-        values.flags.writeable = False
         with np.errstate(invalid="ignore"):  # an infinite error has no spread
             trials, mean = values.shape[-1], values.mean(-1)
             std = values.std(-1, ddof=1) if trials > 1 else mean * math.nan
-        if values.ndim == 1:
-            mean, std = float(mean), float(std)
+        values.flags.writeable = False
+        summary = np.array([mean, std, std / math.sqrt(trials)])
+        summary.flags.writeable = False
+        mean, std, stderr = summary if values.ndim > 1 else summary.tolist()
         given = {"values": values, "theory": theory}
-        vars(self).update(_given=given, mean=mean, std=std, stderr=std / math.sqrt(trials))
+        vars(self).update(_given=given, mean=mean, std=std, stderr=stderr)
 
     def __repr__(self) -> str:
         if self.values.ndim == 1:
@@ -68,19 +71,18 @@ def run_trials(
         )
     step = 1 if executor is None else math.ceil(len(points) * trials / _TASKS)
     tasks = (
-        (point, seed, start, min(trials, start + step))
+        partial(_batch, point, seed, range(start, min(trials, start + step)))
         for point in points
         for start in range(0, trials, step)
     )
     results: list = []
     with Progress(len(points) * trials, "trials") as progress:
-        for batch in map(_batch, tasks) if executor is None else executor.map(_batch, tasks):
+        for batch in map(call, tasks) if executor is None else executor.map(call, list(tasks)):
             results += batch
             progress.advance(len(batch))
     return np.reshape(results, (len(points), trials, *np.shape(results[0])))
 
 
-def _batch(task: tuple[Trial, int, int, int]) -> list:
-    trial, seed, start, stop = task
-    seeds = (np.random.SeedSequence(seed, spawn_key=(n,)) for n in range(start, stop))
+def _batch(trial: Trial, seed: int, numbers: range) -> list:
+    seeds = (np.random.SeedSequence(seed, spawn_key=(n,)) for n in numbers)
     return [trial(np.random.default_rng(own)) for own in seeds]
