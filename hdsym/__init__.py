@@ -19,6 +19,7 @@ from hdsym.errors import (
     AccuracyError,
     HdsymError,
     InvalidInput,
+    MissingExtra,
     NoClosedForm,
     NoSolution,
     NotConvex,
@@ -42,9 +43,11 @@ from hdsym.laws.catalogue import (
 from hdsym.laws.empirical import Empirical
 from hdsym.laws.law import Law
 from hdsym.symbolic.special import Phi, phi, x
-from hdsym.theory.equations import Equations
 from hdsym.theory.channel import GaussianChannel
+from hdsym.theory.equations import Equations
 from hdsym.theory.problem import Problem
+from hdsym.theory.sample_size import required_alpha
 from hdsym.theory.solution import Solution
-from hdsym.theory.thresholds import recovery_thresholds
 from hdsym.theory.spectrum import MarchenkoPastur
+from hdsym.theory.spiked import SpikedWigner
+from hdsym.theory.thresholds import recovery_thresholds

@@ -22,7 +22,7 @@ from hdsym.symbolic.special import x
 _FAINT = 1e-3  # variance/q, below which the components of a mixture are too alike to compare
 
 
-def entropy(law: BoundLaw, q: Any) -> tuple[Any, Any]:
+def entropy(law: BoundLaw, q: Any, method: str | None = None) -> tuple[Any, Any]:
     """h(u_q). At q = 0 an atom makes it −inf."""
     ar, c = law.ar, law.components[0]
     smoothed = (bool(np.ndim(q)) and not ar.sweep) or is_blurred(ar, q)
@@ -30,19 +30,17 @@ def entropy(law: BoundLaw, q: Any) -> tuple[Any, Any]:
         other.density is None and not is_blurred(ar, other.blur) for other in law.components
     ):
         return -sp.oo if ar.symbolic else -math.inf, 0
-    if is_gaussian(law):
+    if by_formula(law, method, "entropy"):
         return _gaussian_entropy(ar, q + c.blur)
-    needs_numbers(ar, "entropy")
     ends = () if smoothed else ((), *law.support())
     return average_of_logs(law, q, lambda _, p: (-p.log_density, log_error(ar, p)), *ends)
 
 
-def mutual_information(law: BoundLaw, q: Any) -> tuple[Any, Any]:
+def mutual_information(law: BoundLaw, q: Any, method: str | None = None) -> tuple[Any, Any]:
     """I(u; u_q) = h(u_q) − h(√q z) for q > 0, in a form that does not cancel at this q."""
     ar = law.ar
-    if is_gaussian(law):
-        return _capacity(ar, law.components[0].blur / q)
-    needs_numbers(ar, "mutual information")
+    if by_formula(law, method, "mutual information"):
+        return capacity(ar, law.components[0].blur / q)
     mixture = len(law.components) > 1
     mean, variance, error = spread(law)
     qs = ar.vector(q).reshape(-1)
@@ -61,20 +59,27 @@ def is_gaussian(law: BoundLaw) -> bool:
     return len(law.components) == 1 and c.density is None and not c.sampled
 
 
-def needs_numbers(ar: Arithmetic, what: str) -> None:
-    """Go on at one point, in numbers."""
-    if ar.symbolic:
+def by_formula(law: BoundLaw, method: str | None, what: str) -> bool:
+    """Whether to use the formula for a Gaussian. If not, go on at one point, in numbers."""
+    if is_gaussian(law) and method != "quadrature":
+        return True
+    if law.ar.symbolic or method == "formula":
         raise NoClosedForm(
             f"The {what} has a closed form for Gaussian laws only. "
-            "Give numbers to get it by quadrature."
+            "Give numbers, and leave out method, to get it by quadrature."
         )
-    ar.single()
+    law.ar.single()
+    return False
 
 
 def spread(law: BoundLaw) -> tuple[Any, Any, Any]:
     """The mean, the variance and its error. Without a second moment they are nan, inf and 0."""
     ar, each = law.ar, []
+    if not is_gaussian(law):
+        ar.single()
     for c in law.components:
+        if c.sampled and ar.symbolic:
+            raise NoClosedForm("An average over samples has no formula. Ask for floats or digits.")
         if c.sampled:
             offset, variance, error = 0, ((c.location - c.location.mean()) ** 2).mean(), 0
         elif c.density is None:
@@ -82,15 +87,16 @@ def spread(law: BoundLaw) -> tuple[Any, Any, Any]:
         else:
             core = BoundLaw(ar, [c.part._replace(location=0, blurs=(), weights=())])
             square, error = second_moment(core)
-            if not square < math.inf:
+            if square.has(sp.oo, sp.nan) if ar.symbolic else not square < math.inf:
                 return math.nan, math.inf, 0
             offset, slip = (0, 0) if c.density.even else expectation(core, x)
             variance, error = square - offset**2, error + 2 * abs(offset) * slip
         centre = c.location.mean() if c.sampled else c.location + offset
         each.append((c.weight, centre, variance + c.blur, error))
     mean = sum(weight * centre for weight, centre, _, _ in each)
+    eps = 0 if ar.symbolic else ar.kit.eps
     terms = [
-        (weight, variance + (at - mean) ** 2, error + 2 * ar.kit.eps * abs(at * (at - mean)))
+        (weight, variance + (at - mean) ** 2, error + 2 * eps * abs(at * (at - mean)))
         for weight, at, variance, error in each
     ]
     return mean, *weighted(ar, terms)
@@ -126,7 +132,8 @@ def _gaussian_entropy(ar: Arithmetic, variance: Any) -> tuple[Any, Any]:
     return value, 4 * ar.kit.eps * (1 + abs(value))
 
 
-def _capacity(ar: Arithmetic, ratio: Any) -> tuple[Any, Any]:
+def capacity(ar: Arithmetic, ratio: Any) -> tuple[Any, Any]:
+    """The mutual information of a Gaussian whose variance is `ratio` times that of the noise."""
     if ar.symbolic:
         return sp.log(1 + ratio) / 2, 0
     value = ar.kit.array.Log1p(ratio) / 2
@@ -134,7 +141,7 @@ def _capacity(ar: Arithmetic, ratio: Any) -> tuple[Any, Any]:
 
 
 def _by_entropies(law: BoundLaw, q: np.ndarray) -> tuple[Any, Any]:
-    (total, error), (noise, rounding) = entropy(law, q), _gaussian_entropy(law.ar, q)
+    (total, error), (noise, rounding) = entropy(law, q, "quadrature"), _gaussian_entropy(law.ar, q)
     return total - noise, error + rounding
 
 
@@ -143,13 +150,13 @@ def _below_capacity(
 ) -> tuple[Any, Any]:
     """What a Gaussian of this variance would carry, less the divergence of u_q from its output."""
     ar = law.ar
-    capacity, rounding = _capacity(ar, variance / q)
+    most, rounding = capacity(ar, variance / q)
 
     def rows(nodes: Nodes, p: Posterior) -> tuple:
         r = p.log_density - of_atom(ar, mean, nodes, q[nodes.owner] + variance).log_density
         slip = 2 * log_error(ar, p)
         gap = excess(ar.kit.array, r)
-        return capacity[nodes.owner] - gap, (abs(gap - r) + slip) * slip
+        return most[nodes.owner] - gap, (abs(gap - r) + slip) * slip
 
     value, bound = average_of_logs(law, q, rows)
     return value, bound + rounding + (error + (4 * ar.kit.eps * mean) ** 2) / (2 * q)
