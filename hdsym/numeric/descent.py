@@ -150,7 +150,10 @@ class _Line:
             new, best
         ):
             return new.value < best.value
-        return abs(new.slopes[self.axis]) < abs(best.slopes[self.axis])
+        g, h = new.slopes[self.axis], best.slopes[self.axis]
+        if g * h > 0 and abs(g) > new.blur and abs(h) > best.blur:
+            return g * (new.at[self.axis] - best.at[self.axis]) < 0
+        return abs(g) < abs(h)
 
     def _search(self) -> Any:
         """The next place to look for any value."""
@@ -208,6 +211,11 @@ class _Line:
                 return t + side * max(abs(guess - t), 1e-3 * self.tolerance)
             return t + side * min(max(2 * distance, 0.8), 30)
         gap, beyond = self.places[i] - t, self.samples[i]
+        if beyond.outcomes and abs(gap) < 0.1:
+            rise = beyond.value - best.value - 10 * self._noise(best, beyond)
+            if rise > 30 * abs(gap) * (abs(slope) + abs(beyond.slopes[axis]) + best.blur):
+                del self.samples[i], self.places[i]  # its inner search found a poorer minimum
+                return t + 2 * gap
         if (
             abs(gap * slope) < self.descent.noise
             and abs(gap) < 1e3 * self.tolerance

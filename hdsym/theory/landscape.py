@@ -4,13 +4,13 @@ The slopes come from (17)-(18) by implicit differentiation, and so do the starts
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoSolution
+from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.descent import Point, slack
+from hdsym.numeric.descent import Outcome, Point, slack
 from hdsym.theory.averages import Side
 from hdsym.theory.knobs import Family, Knob
 from hdsym.theory.mean_field import Setting, System
@@ -20,8 +20,8 @@ _NAMES = ("rest", "lost"), ("error", "kept")  # of the noise's side and of the s
 _VANISHED = 1e-40  # an error this far below every scale of the laws is on its way to 0
 
 
-class Recovered(Exception):
-    """Its argument is a point of exact recovery, than which nothing is better."""
+class Unbeatable(Exception):
+    """Its argument is a point of exact recovery, or one on the way there."""
 
 
 class State(NamedTuple):
@@ -38,9 +38,11 @@ class Landscape:
     ) -> None:
         self.setting, self.families, self.knobs, self.ar = setting, families, knobs, ar
         self.laws = [law.bind(ar) for law in (setting.noise, setting.signal) if law]
-        self.rounding = ar.tolerance * (2 if ar.kit.lazy else 1e-2)
+        self.rounding = 2 * ar.tolerance
         self.spacing = ar.tolerance**0.28  # of differences, where there are no formulas
-        self.differenced = False
+        self.differenced, self.digits = False, ar.kit.digits
+        self.start = [knob.start() for knob in knobs]
+        self.finer: Landscape | None = None
         self.noisy = self.laws[0].size() > 0
         self.floor = -math.inf
         if self.laws[0].atoms or (
@@ -68,59 +70,87 @@ class Landscape:
         return self.setting._replace(**dict(zip(("loss", "penalty"), functions, strict=False)))
 
     def __call__(self, at: tuple, near: Point | None, weights: tuple, eager: bool) -> Point:
-        kit, setting, system = self.ar.kit, None, None
         try:
-            values, rates = zip(
-                *(k.at(kit, t) for k, t in zip(self.knobs, at, strict=True)), strict=True
-            )
-            setting = self.setting_at(values)
-            system = System(setting, self.ar, self.laws)
-            averages = [
-                self._averages(i, system, at, values, rates) for i in range(len(self.families))
-            ]
-        except (InvalidInput, NoSolution) as error:
+            system, averages = self._system(at)
+            for start in self._starts(system, at, near, eager):
+                if point := self._from(start, system, averages, at, weights):
+                    if point.value < self.floor:
+                        raise Unbeatable(self._vanishing(point))
+                    return point
+        except (InvalidInput, NoSolution, AccuracyError) as error:
             return Point(at, math.inf, state=error)
         except OverflowError:
-            return Point(at, math.inf, state=_lost())
-        for start in self._starts(system, at, near, eager):
-            try:
-                found = start()
-                if point := found and self._solve(system, averages, at, weights, *found):
-                    return point
-            except (NoSolution, AccuracyError) as error:
-                return Point(at, math.inf, state=error)
-            except HdsymError:
-                raise
-            except (ArithmeticError, ValueError):
-                continue
-        if eager and kit.lazy:  # floats cannot hold the equations here
-            finer = Landscape(self.setting, self.families, self.knobs, self.ar.at(45, 1e-15))
-            point = finer(tuple(map(finer.ar.kit.number, at)), None, weights, eager)
-            return floated(point)._replace(at=at)
-        return Point(at, math.inf, state=_lost())
+            pass
+        lost = "The equations lose their digits there. Bound the parameters with over=."
+        return Point(at, math.inf, state=AccuracyError(lost))
 
-    def _starts(self, system: System, at: tuple, near: Point | None, eager: bool) -> list:
-        """Ways to a start for Newton's method, the cheapest first."""
-        kit = self.ar.kit
+    def _vanishing(self, point: Point) -> Point:
+        """Name the limits: those of the coordinates that have gone far, or else the steepest."""
+        at, slopes = point.at, [abs(slope) for slope in point.slopes]
+        moves = [t - start for t, start in zip(at, self.start, strict=True)]
+        sides = [int(math.copysign(1, move)) * (abs(move) > 12) for move in moves]
+        if not any(sides):
+            steepness = slopes if max(slopes) > 0.5 else list(map(abs, moves))
+            i = steepness.index(max(steepness))
+            sides[i] = 1 if (-point.slopes[i] if steepness is slopes else moves[i]) > 0 else -1
+        outcomes = tuple(map(_loose, at, sides))
+        return point._replace(value=-math.inf, outcomes=outcomes)
 
-        def predicted() -> Any:
-            log_q, log_step, tangents = near.state  # type: ignore[union-attr]
-            for t, old, (d_q, d_l) in zip(at, near.at, tangents, strict=True):  # type: ignore[union-attr]
+    def _system(self, at: tuple) -> tuple[System, list]:
+        places = [knob.at(self.ar.kit, t) for knob, t in zip(self.knobs, at, strict=True)]
+        values, rates = zip(*places, strict=True)
+        system = System(self.setting_at(values), self.ar, self.laws)
+        sides = range(len(self.families))
+        return system, [self._averages(i, system, at, values, rates) for i in sides]
+
+    def _starts(self, system: System, at: tuple, near: Point | None, eager: bool) -> Iterator:
+        """Starts for Newton's method, the cheapest first, and whether each deserves more digits."""
+        if near:
+            log_q, log_step, tangents = near.state
+            for t, old, (d_q, d_l) in zip(at, near.at, tangents, strict=True):
                 log_q, log_step = log_q + d_q * (t - old), log_step + d_l * (t - old)
-            return kit.number(log_q), kit.number(log_step)
-
-        def cold() -> Any:
-            rough = system if kit.lazy else System(system.setting, self.ar.at(None))
-            q_d, step, size = rough.newton(*rough.start(), 30)
-            return size < 1e-4 and (kit.log(q_d), kit.log(step))
-
-        def searched() -> Any:
+            yield log_q, log_step, False
+        size = math.inf
+        with suppress(ZeroDivisionError, OverflowError, ValueError):
+            rough = system if self.ar.kit.lazy else System(system.setting, self.ar.at(None))
+            q_d, step, size = rough.newton(*rough.start(), 25)
+        if size < 1e-4:
+            yield math.log(q_d), math.log(step), eager
+        if near and eager and self._doubtful(system, at):
+            yield log_q, log_step, True
+        if eager:
             found = Search(system.setting, self.ar.at(None)).run()
             if found.recovered:
-                raise Recovered(at)
-            return kit.number(found.log_q + found.tilt * found.log_step), kit.number(found.log_step)
+                raise Unbeatable(Point(at, -math.inf, outcomes=tuple(_loose(t) for t in at)))
+            yield found.log_q + found.tilt * found.log_step, found.log_step, True
 
-        return [predicted] * bool(near) + [cold] + [searched] * eager
+    def _doubtful(self, system: System, at: tuple) -> bool:
+        """Whether formulas might cancel: far from their likely sizes, parameters make slivers."""
+        far = any(abs(t - start) > 4 for t, start in zip(at, self.start, strict=True))
+        return far and "formula" in (system.noise.method, system.method)
+
+    def _from(
+        self, start: tuple, system: System, averages: list, at: tuple, weights: tuple
+    ) -> Point | None:
+        """The point from a start, at the precision that it needs."""
+        ar, kit, (*logs, trusted), point = self.ar, self.ar.kit, start, None
+        with suppress(ZeroDivisionError, OverflowError, ValueError):
+            point = self._solve(system, averages, at, weights, *map(kit.number, logs))
+            if point and self._doubtful(system, at):
+                logs, trusted = point.state[:2], True
+                slip = sum(system.linearised(*map(kit.exp, logs)).errors)
+                if not slip < max(ar.goal / 2, slack(point.slopes, weights) / 1000):
+                    point = None
+        if point or not trusted or kit.digits > self.digits + 30:
+            return point
+        if self.finer is None:
+            finer = ar.at(2 * kit.digits + 25, ar.tolerance)
+            self.finer = Landscape(self.setting, self.families, self.knobs, finer)
+            self.finer.digits = self.digits
+        exact = tuple(map(self.finer.ar.kit.number, at))
+        again = *logs, system.method == "formula"
+        point = self.finer._from(again, *self.finer._system(exact), exact, weights)
+        return point and _converted(point, kit.number)._replace(at=at)
 
     def _averages(
         self, which: int, system: System, at: tuple, values: Sequence, rates: Sequence
@@ -218,8 +248,6 @@ class Landscape:
             if stuck or size <= max(self.rounding, slack(slopes, weights) / 3):
                 value = kit.log(e) + e_q * move_q + e_l * move_l
                 state, steep = State(log_q, log_step, tangents), abs(e_q) + abs(e_l)
-                if value < self.floor:
-                    return Point(at, self.floor, 0, [0] * len(at), 0, state)
                 blur = (
                     self.rounding / self.spacing / 10 if self.differenced else self.rounding
                 ) + size * min(1, steep)
@@ -229,24 +257,12 @@ class Landscape:
         return None
 
 
-def floated(point: Point) -> Point:
-    """A point in floats."""
-    if point.value == math.inf:
-        return point._replace(value=math.inf)
-    log_q, log_step, tangents = point.state
-    state = State(float(log_q), float(log_step), [tuple(map(float, t)) for t in tangents])
-    value, error, blur = map(float, (point.value, point.error, point.blur))
-    return Point(
-        tuple(map(float, point.at)),
-        value,
-        error,
-        list(map(float, point.slopes)),
-        blur + 1e-14,
-        state,
-    )
+def _loose(t: Any, side: int = 0) -> Outcome:
+    return Outcome(side, math.inf, t)
 
 
-def _lost() -> AccuracyError:
-    return AccuracyError(
-        "The least error lies where the equations lose their digits. Bound the parameters with over=."
-    )
+def _converted(point: Point, number: Any) -> Point:
+    """A point in other numbers."""
+    _, value, error, slopes, blur, (log_q, log_step, tangents), _ = point
+    state = State(number(log_q), number(log_step), [tuple(map(number, t)) for t in tangents])
+    return Point((), value, number(error), list(map(number, slopes)), number(blur), state)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from hdsym.errors import HdsymError, InvalidInput, NoClosedForm, NoSolution
+from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.numeric.answer import Digits, answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.descent import Descent, Outcome, Point
+from hdsym.numeric.descent import Descent, Point
 from hdsym.numeric.inputs import show
 from hdsym.theory import solver
 from hdsym.theory.knobs import MAX_KNOBS, Family, Knob, limits, ranges, symbols_of
-from hdsym.theory.landscape import Landscape, Recovered
+from hdsym.theory.landscape import Landscape, Unbeatable
 from hdsym.theory.mean_field import FIELDS, Setting
 from hdsym.theory.solution import Solution
 
@@ -166,7 +166,7 @@ class Tuner:
             knobs = self._knobs(floats, sizes)
             ar.memo["sizes"] = sizes
             land = Landscape(self.setting, self.families, knobs, floats)
-            ar.memo["rough"] = self._least(land, tuple(knob.start() for knob in knobs), True, None)
+            ar.memo["rough"] = self._least(land, tuple(land.start), True, None)
         rough = best = ar.memo["rough"]
         if not ar.kit.lazy:
             land = Landscape(self.setting, self.families, self._knobs(ar, ar.memo["sizes"]), ar)
@@ -187,9 +187,8 @@ class Tuner:
         descent = Descent(land, goal / 25, tolerance, 100 - 3 * float(land.ar.kit.log(goal)))
         try:
             best = descent.minimum(start, wide, near)
-        except Recovered as found:
-            at = found.args[0]
-            return Point(at, -math.inf, outcomes=tuple(Outcome(0, math.inf, t) for t in at))
+        except Unbeatable as found:
+            return found.args[0]
         if best.value == math.inf:
             kind = type(best.state) if isinstance(best.state, HdsymError) else NoSolution
             raise kind(f"No value of {', '.join(self.names)} gives a solution. {best.state}")
@@ -203,17 +202,24 @@ class Tuner:
             parameters.append(end)
             spread = math.inf if width > 50 else rate * (width + land.truncation) * math.exp(width)
             accuracies.append(0 if side or not rate else spread + 4 * ar.goal / 1e4 * abs(value))
-            usable.append(value)
+            usable.append(end if 0 < abs(end) < math.inf and best.value == -math.inf else value)
         ar.memo.pop("start", None)
-        if best.state:
+        if best.state and usable == land.values(map(ar.kit.number, best.at)):
             with suppress(OverflowError):
                 ar.memo["start"] = ar.kit.exp(best.state.log_q), ar.kit.exp(best.state.log_step)
         values, errors, method = solver.solve(land.setting_at(usable), ar)
         self.method = "quadrature" if method == "quadrature" else self.method
-        if best.value == land.floor > -math.inf:
+        ends = [end for end, outcome in zip(parameters, best.outcomes, strict=True) if outcome.side]
+        if best.value == -math.inf and any(0 < abs(end) < math.inf for end in ends):
+            if len(parameters) > 1:
+                raise AccuracyError(
+                    "The least error is too near 0 to find. Tune one parameter at a time."
+                )
+        elif best.value == -math.inf and ends:
             for i in 0, 4, 7:  # q_s, q_eps and the unexplained variance vanish in the limit
                 values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
-            values[6] = values[6] if land.noisy else 0
+            if not land.noisy:
+                values[5:7] = errors[5:7] = 0, 0
         elif best.value > -math.inf:
             gap = abs(ar.kit.log(values[0]) - best.value) if values[0] > 0 else math.inf
             errors[0] += values[0] * (best.error + max(0, gap - 8 * ar.kit.eps * abs(best.value)))
