@@ -88,7 +88,8 @@ class Layout:
         """A zero weight removes its term, and an exponent of 1 or 2 gives a polynomial."""
         for term in sp.Add.make_args(expr):
             weight = term.as_independent(x, as_Add=False)[0]
-            if weight.free_symbols and not term.has(sp.oo) and not self.oracle.sign(weight, "role"):
+            plain_weight = weight.free_symbols and term.has(x) and not term.has(sp.oo)
+            if plain_weight and not self.oracle.sign(weight, "role"):
                 expr -= term
         for node in expr.atoms(sp.Pow):
             if node.base.has(x) and node.exp.free_symbols and not node.exp.has(x):

@@ -11,7 +11,7 @@ import sympy as sp
 
 from hdsym.convex.catalogue import Box, Quadratic
 from hdsym.convex.function import Convex
-from hdsym.errors import NoClosedForm, NoSolution
+from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw, Part
 from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.information import information
@@ -19,11 +19,11 @@ from hdsym.numeric.answer import derive, sweep_shape
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.special import x
-from hdsym.theory.averages import Names, Side
+from hdsym.theory.averages import Names, Side, infinite
 from hdsym.theory.equations import balance, conditions_of, require, require_enough_data
-from hdsym.theory.explicit import shortest, with_signs
 from hdsym.theory.formula_solution import FormulaSolution
 from hdsym.theory.mean_field import Setting
+from hdsym.theory.notation import length, shortest
 
 _UNKNOWNS = _Q_S, _Q_D, _RHO, _SIGMA = sp.symbols("q_s q_d r s", positive=True, cls=sp.Dummy)
 _ROOT = sp.Dummy("root", positive=True)
@@ -52,7 +52,6 @@ def optimal_in_symbols(problem: Any) -> FormulaSolution:
         loss, penalty = (
             law and _energy(law.bind(ar).components[0]) for law in (problem.noise, problem.signal)
         )
-        # Any loss fits data without noise. Only the hard constraint has the step λ_ρ = q_s.
     return FormulaSolution(values, conditions, problem, loss, penalty, optimal=True)
 
 
@@ -77,19 +76,21 @@ def _everywhere(attempt: Callable[[Formulas], list], free: Sequence) -> tuple[li
 
 def _averages(law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known: dict) -> list:
     """Rational averages. A linear proximal map sees two moments, which `known` keeps by name."""
+    ar: Any = law.ar
     if not curve.quadratic:
         raise NoClosedForm(_UNSOLVED)
     if len(curve.layout.segments) == 1:
         mean, square = sp.Dummy("m", real=True), sp.Dummy("w", positive=True)
         known[square] = _moment(law, 2)
         if known[square] is sp.oo:
-            raise NoSolution(
-                f"The error is infinite: the law's tails are too heavy for {curve.function}. "
-                "Use a function that grows more slowly, such as Huber or Absolute."
-            )
+            raise infinite(curve)
         known[mean] = _moment(law, 1)
         mean = mean if known[mean] != 0 else 0
-        law = BoundLaw(law.ar, [Part(mean, (square - mean**2,))])
+        for number in curve.numbers:  # a weight such as √γ/π would slow the algebra
+            if not (number.is_Rational or number.is_Symbol) and ar.implied(number > 0):
+                known[mask := sp.Dummy(positive=True)] = number
+                curve.numbers = [mask if n == number else n for n in curve.numbers]
+        law = BoundLaw(ar, [Part(mean, (square - mean**2,))])
     elif any(c.density or c.blur != 0 for c in law.components):
         raise NoClosedForm(_UNSOLVED)
     formulas = [plain(e) for e in Side(law, curve, None).formulas(names, q, step)]
@@ -99,7 +100,10 @@ def _averages(law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known:
 
 
 def _moment(law: BoundLaw, n: int) -> sp.Expr:
-    value = second_moment(law)[0] if n == 2 else expectation(law, x)[0]
+    try:
+        value = second_moment(law)[0] if n == 2 else expectation(law, x)[0]
+    except NoClosedForm:
+        raise NoClosedForm(_UNSOLVED) from None
     return shortest(plain(sp.S(value)))
 
 
@@ -117,7 +121,25 @@ def solved(setting: Setting, ar: Formulas) -> list[sp.Expr]:
     if setting.penalty:
         curve = setting.penalty.bind(ar)
         signal = _averages(prior, curve, ("error", "kept"), _Q_D, _SIGMA, known)
-    pairs = balance(alpha, _UNKNOWNS, (rest, lost), signal)
+    if setting.penalty and lost == 0:  # the data play no part, and λ_σ is infinite
+        raise NoClosedForm(_UNSOLVED)
+    if lost == 1 and signal[1] != 0 and rest.xreplace(known | {_Q_S: 0}).expand() == 0:
+        # Exact constraints without noise: from α = 1 on they determine the signal.
+        if signal[1] == 1:
+            require_enough_data(ar, setting.alpha)
+            return completed([*[sp.S.Zero] * 5, _moment(law, 2)], law, prior)
+        if signal[1].has(_SIGMA):
+            share = sp.Dummy(positive=True)
+            values = _fields(share, (rest, lost), signal, errors, known, Formulas(ar.roles))
+            return completed([v.xreplace({share: sp.Min(alpha, 1)}) for v in values], law, prior)
+    return completed(_fields(alpha, (rest, lost), signal, errors, known, ar), law, prior)
+
+
+def _fields(
+    alpha: Any, noise: tuple, signal: list, errors: list, known: dict, ar: Formulas
+) -> list:
+    """The first six fields, from the averages of both sides."""
+    pairs = balance(alpha, _UNKNOWNS, noise, signal)
     at = {_RHO: _SIGMA * signal[1]}
     first, second, _, last = ((left - right).xreplace(at) for left, right in pairs)
     if last.has(_Q_S, _Q_D):
@@ -132,8 +154,8 @@ def solved(setting: Setting, ar: Formulas) -> list[sp.Expr]:
         raise NoClosedForm(_UNSOLVED)
     at[_Q_S] = (a + b * c) / (1 - b * d)
     fields = [_Q_S, (c + d * a) / (1 - b * d), _RHO, _SIGMA, *errors]
-    values = [root.value(e.xreplace(at), list(known)).xreplace(known) for e in fields]
-    return completed(values, law, prior)
+    moments = [symbol for symbol in known if symbol.name in ("m", "w")]
+    return [root.value(e.xreplace(at), moments).xreplace(known) for e in fields]
 
 
 def completed(values: list, noise: BoundLaw, prior: BoundLaw | None) -> list[sp.Expr]:
@@ -175,32 +197,53 @@ class Root:
 
     def value(self, expr: sp.Expr, moments: Sequence[sp.Symbol] = ()) -> sp.Expr:
         """A rational function at the root, as a + b √D or a + b/√D."""
-        expr = sp.cancel(sp.together(expr)).xreplace({self.unknown: self.formula})
         if self.square == 0:
-            return sp.factor(expr)
-        (a, b), (c, d) = map(self._parts, sp.together(expr).as_numer_denom())
-        norm = c * c - d * d * self.square
-        if sp.expand(norm) == 0:  # D is a square, and the other root is a pole
-            return sp.factor((a + b * self.radical) / (c + d * self.radical))
-        even, odd = (sp.cancel(e / norm) for e in (a * c - b * d * self.square, b * c - a * d))
-        forms = [
-            _grouped(odd, moments) * self.radical,
-            _grouped(odd * self.square, moments) / self.radical,
-        ]
-        total = _grouped(even, moments) + min(forms, key=sp.count_ops)
-        return min(total, sp.together(total), key=sp.count_ops)
+            value = sp.factor(sp.cancel(expr).xreplace({self.unknown: self.formula}))
+            apart = sp.collect(sp.expand(value), moments, shortest)
+            return min(shortest(value), apart, key=length)
+        whole = sp.Tuple(expr, self.formula, self.square)
+        atoms = sp.ordered({self.unknown, *(part for e in whole for part in _opaque(e))})
+        masks = {a: a if a.is_Symbol else sp.Dummy() for a in atoms}
+        field = sp.field(list(masks.values()), sp.ZZ)[0]  # far quicker than expressions
+        fraction, formula, square = map(field.from_expr, whole.xreplace(masks))
+        unknown, root = (field.symbols.index(s) for s in (self.unknown, _ROOT))
+        r = field.ring.gens[root]
+        degree = max(fraction.numer.degree(unknown), fraction.denom.degree(unknown))
 
-    def _parts(self, polynomial: sp.Expr) -> list[sp.Expr]:
-        parts = [sp.S.Zero, sp.S.Zero]
-        for (n,), coefficient in sp.Poly(polynomial, _ROOT).terms():
-            parts[n % 2] += coefficient * self.square ** (n // 2)
-        return parts
+        def parts(polynomial: Any) -> list:
+            total = sum(
+                polynomial.coeff_wrt(unknown, n) * formula.numer**n * formula.denom ** (degree - n)
+                for n in range(degree + 1)
+            )
+            return [
+                sum(total.coeff_wrt(r, n) * square ** (n // 2) for n in range(odd, degree + 2, 2))
+                for odd in (0, 1)
+            ]
+
+        (a, b), (c, d) = parts(fraction.numer), parts(fraction.denom)
+        norm = c * c - d * d * square
+        if not norm:  # the polynomial's other root is a pole
+            return expr.xreplace({self.unknown: self.formula}).xreplace({_ROOT: self.radical})
+        even, odd = ((e / norm).as_expr(*masks) for e in (a * c - b * d * square, b * c - a * d))
+        forms = (
+            _grouped(odd, moments, self.radical),
+            _grouped(odd * self.square, moments, 1 / self.radical),
+        )
+        total = _grouped(even, moments) + min(forms, key=length)
+        return min(total, sp.together(total), key=length)
 
 
-def _grouped(expr: sp.Expr, moments: Sequence[sp.Symbol]) -> sp.Expr:
-    """A factored fraction, with its sums gathered by moment."""
+def _opaque(expr: sp.Expr) -> list[sp.Expr]:
+    """The parts of an expression that are not built by the four operations."""
+    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        return [part for arg in expr.args for part in _opaque(arg)]
+    return [] if expr.is_Rational else [expr]
+
+
+def _grouped(expr: sp.Expr, moments: Sequence[sp.Symbol], *more: sp.Expr) -> sp.Expr:
+    """A factored fraction, with its sums gathered by moment, times `more`."""
     factors = sp.Mul.make_args(sp.factor(expr))
-    return sp.Mul(*(sp.collect(f, moments, shortest) if f.is_Add else f for f in factors))
+    return sp.Mul(*(sp.collect(f, moments, shortest) if f.is_Add else f for f in factors), *more)
 
 
 def optimum(problem: Any, ar: Formulas) -> list[sp.Expr]:
@@ -223,11 +266,11 @@ def optimum(problem: Any, ar: Formulas) -> list[sp.Expr]:
         return completed([root.value(sp.S(e)) for e in fields], noise, prior)
     # q_s = 0 is a solution. It counts unless there is a positive one.
     others = [r for r in sp.roots(gap, _Q_S) if r != 0]
-    q_s = with_signs(ar, lambda e: _positive_part(e, ar), sp.factor(others[0])) if others else 0
+    q_s = _positive_part(sp.factor(others[0]), ar) if others else 0
     return completed([sp.factor(e).subs(_Q_S, q_s) for e in map(sp.S, fields)], noise, prior)
 
 
 def _positive_part(expr: sp.Expr, ar: Formulas) -> sp.Expr:
     factors = sp.Mul.make_args(expr)
-    sure = [f for f in factors if f.is_positive]
+    sure = [f for f in factors if ar.implied(f > 0)]
     return sp.Mul(*sure) * sp.Max(0, sp.expand(sp.Mul(*(f for f in factors if f not in sure))))

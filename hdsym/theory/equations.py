@@ -1,28 +1,33 @@
 """The mean-field equations (17)-(18), and those of the optimal estimator (19) and (30)."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import InvalidInput
+from hdsym.errors import InvalidInput, NoSolution
 from hdsym.numeric.answer import derive
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Frozen
-from hdsym.theory.explicit import averages, fisher
+from hdsym.theory.explicit import Channel
 from hdsym.theory.mean_field import FIELDS, Setting
+from hdsym.theory.notation import Definitions, Notation
 
 
 class Equations(Frozen):
     """A sequence of `sympy.Eq` in the `unknowns`, which hold under the `conditions`.
 
     `unknowns` are named as the fields of a solution. One whose name a parameter has taken gets a
-    hat, as in qhat_s. `loss` is None in the equations of the optimal estimator.
+    hat, as in qhat_s. `short` has the equations in the names of the `definitions`, as displayed.
+    `loss` is None in the equations of the optimal estimator.
     """
 
     unknowns: tuple[sp.Symbol, ...]
     conditions: tuple[sp.Rel, ...]
+    short: tuple[sp.Eq, ...]
+    definitions: Definitions
     problem: Any
     loss: Any
     penalty: Any
@@ -77,18 +82,18 @@ class Equations(Frozen):
 
 def unknowns_for(free: Sequence) -> tuple[sp.Symbol, ...]:
     """q_s, q_d, λ_ρ and λ_σ, under names that no parameter has."""
-    taken = {s.name for item in free if isinstance(item, sp.Basic) for s in item.free_symbols}
-    names = []
-    for name in FIELDS[:4]:
-        while name in taken:
-            name = name.replace("_", "hat_")
-        names.append(name)
-    return tuple(sp.Symbol(name, nonnegative=True) for name in names)
+    return tuple(Notation(free).symbol(name, nonnegative=True) for name in FIELDS[:4])
 
 
 def conditions_of(ar: Formulas) -> tuple[sp.Rel, ...]:
     """The cases and roles of an arithmetic, without those that follow from another."""
-    every = list(dict.fromkeys(c.canonical for c in ar.cases + ar.roles))
+
+    def bound(c: sp.Rel) -> sp.Rel:  # τ < 1 for 1 − τ > 0
+        number, rest = sp.expand(c.lhs - c.rhs).primitive()[1].as_coeff_Add()
+        scale, rest = rest.as_coeff_Mul()
+        return (c.func if scale > 0 else c.reversed.func)(rest, -number / scale).canonical
+
+    every = list(dict.fromkeys(map(bound, ar.cases + ar.roles)))
 
     def follows(c: sp.Rel, other: sp.Rel) -> bool:
         if c == other or sp.Eq in (type(c), type(other)):
@@ -103,7 +108,7 @@ def balance(alpha: sp.Expr, unknowns: Sequence, noise: Sequence, signal: Sequenc
     (q_s, q_d, rho, sigma), (rest, lost) = unknowns, noise
     if signal is None:
         return [(q_s, alpha * rest), (sp.S.One, alpha * lost)]
-    ratio = rho if rho in sp.Mul.make_args(lost) else 1  # or else λ_ρ = 0 would solve it
+    ratio = rho if rho in sp.Mul.make_args(lost) else 1
     return [
         (q_s, signal[0]),
         (q_d, alpha * sigma**2 / rho**2 * rest),
@@ -117,15 +122,16 @@ def equations(problem: Any, setting: Setting, free: Sequence) -> Equations:
     alpha, noise, signal, loss, penalty, _ = setting
     q_s, q_d, rho, sigma = unknowns = unknowns_for(free)
 
-    def sides(ar: Formulas) -> list:
+    def sides(ar: Formulas, notation: Notation) -> list:
         if not penalty:
             require_enough_data(ar, alpha)
-        return balance(
-            ar.number(alpha),
-            unknowns,
-            averages(noise.bind(ar), loss.bind(ar), ("rest", "lost"), q_s, rho),
-            penalty and averages(signal.bind(ar), penalty.bind(ar), ("error", "kept"), q_d, sigma),
+        first = Channel(noise.bind(ar), q_s, notation).averages(
+            loss.bind(ar), ("rest", "lost"), rho
         )
+        second = penalty and Channel(signal.bind(ar), q_d, notation).averages(
+            penalty.bind(ar), ("error", "kept"), sigma
+        )
+        return balance(ar.number(alpha), unknowns, first, second)
 
     return _derived(sides, free, unknowns if penalty else (q_s, rho), problem, loss, penalty)
 
@@ -134,12 +140,14 @@ def optimal_equations(problem: Any) -> Equations:
     """(30), or (19) without a prior. The steps are λ_ρ = q_s and λ_σ = q_d."""
     q_s, q_d, _, _ = unknowns_for(problem._free)
 
-    def sides(ar: Formulas) -> list:
-        information = ar.number(problem.alpha) * fisher(problem.noise.bind(ar), q_s)[0]
+    def sides(ar: Formulas, notation: Notation) -> list:
+        fisher = Channel(problem.noise.bind(ar), q_s, notation).information()[0]
+        effective = 1 / (ar.number(problem.alpha) * fisher)
         if not problem.signal:
             require_enough_data(ar, problem.alpha)
-            return [(q_s, 1 / information)]
-        return [(q_s, fisher(problem.signal.bind(ar), q_d)[1]), (q_d, 1 / information)]
+            return [(q_s, effective)]
+        mmse = Channel(problem.signal.bind(ar), q_d, notation).information()[1]
+        return [(q_s, mmse), (q_d, effective)]
 
     return _derived(sides, problem._free, (q_s, q_d) if problem.signal else (q_s,), problem)
 
@@ -151,11 +159,12 @@ def require_enough_data(ar: Formulas, alpha: Any) -> None:
 
 def require(ar: Formulas, gap: sp.Expr, remedy: str) -> None:
     """Make gap > 0 a condition, unless it is false."""
-    from hdsym.errors import NoSolution
-
     if ar.with_roles(sp.factor(gap)).is_nonpositive:
         raise NoSolution(f"The estimator does not exist or is not unique at this alpha. {remedy}")
-    ar.assume(gap > 0)
+    ar.assume(gap > 0, role=True)
+
+
+_equation = partial(sp.Eq, evaluate=False)
 
 
 def _derived(
@@ -168,9 +177,18 @@ def _derived(
 ) -> Equations:
     if any(isinstance(item, np.ndarray) for item in free):
         raise InvalidInput("Equations take no arrays. Give one number, or a symbol in its place.")
-    pairs, ar = next(derive(sides, free))
+
+    def attempt(ar: Formulas) -> tuple:
+        notation = Notation(free)
+        return sides(ar, notation), notation
+
+    (pairs, notation), ar = next(derive(attempt, free))
+    lefts, rights = zip(*pairs, strict=True)
+    short, definitions = notation.shown(rights)
     return Equations(
-        equations=tuple(sp.Eq(left, right, evaluate=False) for left, right in pairs),
+        equations=tuple(map(_equation, lefts, map(notation.written_out, rights))),
+        short=tuple(map(_equation, lefts, short)),
+        definitions=definitions,
         unknowns=tuple(unknowns),
         conditions=conditions_of(ar),
         problem=problem,

@@ -9,6 +9,7 @@ import sympy as sp
 from hdsym.convex.function import ConvexFunction, substitute
 from hdsym.errors import InvalidInput, NoSolution
 from hdsym.numeric.inputs import REAL, Frozen, exact, read
+from hdsym.theory.display import latex_solution
 from hdsym.theory.solution import Solution
 
 
@@ -18,11 +19,22 @@ class FormulaSolution(Solution):
     conditions: tuple[sp.Rel, ...]
 
     def __init__(
-        self, values: Sequence, conditions: Sequence, problem: Any, loss: Any, penalty: Any, **more: Any
+        self,
+        values: Sequence,
+        conditions: Sequence,
+        problem: Any,
+        loss: Any,
+        penalty: Any,
+        **more: Any,
     ) -> None:
         context = {"method": "formula", "digits": "exact", "optimal": False} | more
         super().__init__(
-            values, conditions=tuple(conditions), problem=problem, loss=loss, penalty=penalty, **context
+            values,
+            conditions=tuple(conditions),
+            problem=problem,
+            loss=loss,
+            penalty=penalty,
+            **context,
         )
 
     def subs(self, *substitution: Any) -> "FormulaSolution":
@@ -31,14 +43,19 @@ class FormulaSolution(Solution):
         Symbols are matched by name, and 0.1 means 1/10. NoSolution if a condition fails.
         """
         values = self._read(substitution)
-        problem, loss, penalty = (_rebuilt(o, values) for o in (self.problem, self.loss, self.penalty))
-        conditions = {c: _put(c, values) for c in self.conditions}
+        problem, loss, penalty = (
+            rebuilt(o, values) for o in (self.problem, self.loss, self.penalty)
+        )
+        conditions = {c: put(c, values) for c in self.conditions}
         failed = [c for c, now in conditions.items() if now is sp.false]
         if failed:
             return self._outside(failed[0], problem, loss, penalty)
-        fields = [_put(value, values) for value in self.to_dict().values() if value is not None]
+        fields = [put(value, values) for value in self.to_dict().values() if value is not None]
         left = [c for c in conditions.values() if c is not sp.true]
-        return FormulaSolution(fields, left, problem, loss, penalty, optimal=self.optimal)
+        return type(self)(fields, left, problem, loss, penalty, **self._kept(values))
+
+    def _kept(self, values: Mapping[str, sp.Expr]) -> dict[str, Any]:
+        return {"optimal": self.optimal}
 
     def _read(self, substitution: tuple) -> dict[str, sp.Expr]:
         try:
@@ -53,12 +70,14 @@ class FormulaSolution(Solution):
                 raise InvalidInput(f"Only a symbol or its name can be given a value, not {name}.")
             value = read(value, str(name), REAL, [])
             if isinstance(value, np.ndarray):
-                raise InvalidInput("subs takes no arrays. Solve with arrays, or use sympy.lambdify.")
+                raise InvalidInput(
+                    "subs takes no arrays. Solve with arrays, or use sympy.lambdify."
+                )
             values[str(name)] = value = exact(value)
             symbol = own.get(str(name))
             if symbol is not None and sp.check_assumptions(value, against=symbol) is False:
                 raise InvalidInput(f"{value} goes against the assumptions of the symbol {name}.")
-        return values
+        return {name: value for name, value in values.items() if name in own}
 
     def _outside(self, condition: sp.Rel, problem: Any, loss: Any, penalty: Any) -> Any:
         """The formulas fail here, but on an edge, such as a weight of 0, others may hold."""
@@ -71,28 +90,35 @@ class FormulaSolution(Solution):
         except NoSolution as error:
             raise NoSolution(f"The condition {condition} fails. {error}") from None
 
+    def _fields(self) -> dict[str, list[sp.Expr]]:
+        """The terms of each field, in the order in which they are displayed."""
+        return {name: [value] for name, value in self.to_dict().items() if value is not None}
+
+    def _provided(self) -> str:
+        return f"\n  provided {', '.join(map(str, self.conditions))}" if self.conditions else ""
+
     def __repr__(self) -> str:
-        where = f"\n  provided {', '.join(map(str, self.conditions))}" if self.conditions else ""
-        return super().__repr__() + where
+        return super().__repr__() + self._provided()
 
     def _repr_latex_(self) -> str | None:
-        from hdsym.theory.display import latex_solution
+        if isinstance(self.q_s, np.ndarray):
+            return None
+        return f"$${latex_solution(self._fields(), self.conditions)}$$"
 
-        return None if isinstance(self.q_s, np.ndarray) else f"$${latex_solution(self)}$$"
 
-
-def _put(formula: Any, values: Mapping[str, sp.Expr]) -> Any:
+def put(formula: Any, values: Mapping[str, sp.Expr]) -> Any:
+    """A formula, or an array of them, with values for the symbols of those names."""
     if isinstance(formula, np.ndarray):
-        return np.frompyfunc(lambda entry: _put(entry, values), 1, 1)(formula)
+        return np.frompyfunc(lambda entry: put(entry, values), 1, 1)(formula)
     return formula.xreplace({s: values[s.name] for s in formula.free_symbols if s.name in values})
 
 
-def _rebuilt(value: Any, values: Mapping[str, sp.Expr]) -> Any:
+def rebuilt(value: Any, values: Mapping[str, sp.Expr]) -> Any:
     """A problem, a law, a function or a parameter, made anew with values for its symbols."""
     if isinstance(value, Frozen) and not isinstance(value, ConvexFunction):
-        return type(value)(**{name: _rebuilt(v, values) for name, v in value._given.items()})
+        return type(value)(**{name: rebuilt(v, values) for name, v in value._given.items()})
     if isinstance(value, Mapping):
-        return {_rebuilt(k, values): _rebuilt(v, values) for k, v in value.items()}
+        return {rebuilt(k, values): rebuilt(v, values) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return tuple(_rebuilt(item, values) for item in value)
+        return tuple(rebuilt(item, values) for item in value)
     return substitute(value, values)
