@@ -23,3 +23,7 @@ class NoClosedForm(HdsymError):
 
 class AccuracyError(HdsymError, ArithmeticError):
     """The promised accuracy was not reached."""
+
+
+class MissingExtra(HdsymError, ImportError):
+    """An optional package is not installed. The message names the extra that brings it."""

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm
+from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.laws.density import SCALE
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import exact
@@ -47,7 +47,7 @@ class OpaqueFamily:
     def select(self, ar: Arithmetic, values: Sequence, numbers: Sequence) -> "OpaqueDensity":
         cause = f"scipy gives the density of {self.name} in floats only"
         if ar.symbolic:
-            raise NoClosedForm(f"{cause}. Give numbers for a float answer. Or: {_REMEDY}")
+            return self.density
         ar.single()
         if ar.kit.tiny:
             ar.memo["tried floats"] = True
@@ -98,8 +98,8 @@ class OpaqueDensity:
             warnings.simplefilter("ignore")
             return np.reshape(function(np.ravel(u).astype(float)), np.shape(u))
 
-    def _pdf(self, u: Any) -> np.ndarray:
-        return np.nan_to_num(self._call(self.law.pdf, u), posinf=0)
+    def _pdf(self, u: Any, pole: float = 0) -> np.ndarray:
+        return np.nan_to_num(self._call(self.law.pdf, u), posinf=pole)
 
     def _resolved(self, edges: list[float]) -> np.ndarray:
         """Rows (lower, upper) of panels on each of which the density is a polynomial in floats."""
@@ -139,7 +139,7 @@ class OpaqueDensity:
 
     def evaluate(self, ar: Arithmetic, u: Any, numbers: Sequence, score: bool) -> tuple:
         """The density at an array of points, and its score if asked."""
-        p = self._pdf(u)
+        p = self._pdf(u, math.inf if score else 0)
         return (p, self._score(np.asarray(u, float), p)) if score else (p,)
 
     def _score(self, u: np.ndarray, p: np.ndarray) -> np.ndarray:
@@ -151,7 +151,7 @@ class OpaqueDensity:
             (-1) ** (j + 1) * math.comb(16, 8 + j) / math.comb(16, 8) / j for j in range(1, 9)
         ]
         estimates = []
-        for share in (16, 32):
+        for share in (48, 96):
             step = 2 ** np.floor(np.log2(room / share))
             up, down = (
                 self._call(self.law.logpdf, u[..., None] + s * step[..., None] * k) for s in (1, -1)
@@ -159,8 +159,15 @@ class OpaqueDensity:
             estimates.append((down - up) @ weights / step)
         coarse, score = estimates
         felt = abs(score - coarse) * (abs(score) + 1 / self.bulk) * p * room * self.bulk**2
-        lost = ~np.isfinite(score) & (p < 1e-40 / self.bulk)
+        lost = ~np.isfinite(score) & ((p < 1e-40 / self.bulk) | (room == 0))
         return np.where(lost, 0, np.where(felt > 1e-12, math.nan, score))
+
+    def energy(self, u: np.ndarray) -> list[np.ndarray]:
+        """E and E′, and roughly E″, also where the density underflows."""
+        step = 1e-4 * (self.bulk + abs(u - self.centre))
+        near = np.array([u - step, u, u + step])
+        below, score, above = self._score(near, 0 * near)
+        return [-self._call(self.law.logpdf, u), score, (above - below) / (2 * step)]
 
     def marks(self, ar: Arithmetic, numbers: Sequence) -> list[Mark]:
         return self._marks

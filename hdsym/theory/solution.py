@@ -70,6 +70,30 @@ class Solution(Frozen):
 
         return plot_solution(self, ax, field, label)
 
+    def expect(self, expr: Any, *, digits: Any = ..., errors: str = "raise") -> Any:
+        """The average of an expression in s and s_hat, or in eps and eps_hat, over their law (16).
+
+        It has the solution's digits unless others are given.
+        """
+        from hdsym.theory.joint import expect
+
+        return expect(self, expr, False, digits, errors)
+
+    def probability(self, condition: Any, *, digits: Any = ..., errors: str = "raise") -> Any:
+        """The share of components that meet a condition such as "s_hat != 0 and s == 0"."""
+        from hdsym.theory.joint import expect
+
+        return expect(self, condition, True, digits, errors)
+
+    def certify(self, digits: int | None = None, *, box: Any = None) -> Any:
+        """Prove that the equations have exactly one solution near this one, and enclose its fields.
+
+        `box={"q_d": (lower, upper), "lambda_sigma": (lower, upper)}` names the box to test.
+        """
+        from hdsym.theory.certify import certify
+
+        return certify(self, digits, box)
+
     def __repr__(self) -> str:
         rows = (
             f"  {name:<12} = {show(value)}"
