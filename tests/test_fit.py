@@ -197,6 +197,23 @@ def test_typed_functions_with_domains_and_without_a_minimum():
         assert hd.fit(X, y, loss, penalty).objective == pytest.approx(expected, rel=1e-6)
 
 
+OUTLIERS = hd.Mixture([(0.9, hd.Gaussian()), (0.1, hd.Gaussian(variance=100))])
+
+
+@pytest.mark.parametrize(
+    ("alpha", "noise"), [(2, hd.Laplace()), (0.5, hd.Laplace()), (2, OUTLIERS)]
+)
+def test_the_optimal_pair_matches_a_search_on_its_values(alpha, noise):
+    best = hd.Problem(alpha=alpha, noise=noise, signal=hd.Laplace()).optimal()
+    X, y = draw(int(6 * alpha), 6)
+    expected = optimize.minimize(
+        lambda s: best.loss(y - X @ s).sum() + best.penalty(s).sum(), np.zeros(6)
+    )
+    result = hd.fit(X, y, best.loss, best.penalty)
+    assert result.objective == pytest.approx(expected.fun, rel=1e-8)
+    np.testing.assert_allclose(result.coef, expected.x, atol=1e-3)
+
+
 def test_of_several_minimisers_one_is_returned():
     median = hd.fit(np.ones((4, 1)), [1, 2, 4, 8], loss="|x|")
     assert 2 <= median.coef[0] <= 4

@@ -64,6 +64,7 @@ class Conditions:
         N, P = X.shape
         self.y, self.loss, self.penalty = y, loss, penalty
         self.dual = N < P
+        self.kinked = any(left < right for _, left, right in (*loss.knots, *penalty.knots))
         self.m, self.n = max(N, P), min(N, P)
         lengths = np.sqrt(np.einsum("ij,ij->j", X, X))
         lengths[lengths == 0] = typical(lengths) or 1.0
@@ -108,12 +109,18 @@ class Conditions:
         position[self.rows] = self.y
         return self.orient(position, np.zeros_like(position))
 
+    def times(self, vector: Array, transpose: bool = False) -> Array:
+        """A or Aᵀ times a vector, by the BLAS that factorises: numpy's has rival threads."""
+        from scipy.linalg import blas
+
+        return blas.dgemv(1.0, self.A.T, vector, trans=not transpose)
+
     def lift(self, x: Array) -> Array:
-        return np.concatenate([self.A @ x, x])
+        return np.concatenate([self.times(x), x])
 
     def lower(self, w: Array) -> Array:
         """The transpose of `lift`."""
-        return w[: self.m] @ self.A + w[self.m :]
+        return self.times(w[: self.m], transpose=True) + w[self.m :]
 
     def project(self, z: Array, w: Array, step: Array | float) -> Point:
         """The point of the curves with the same z + step·w: one proximal map of each function."""
@@ -132,7 +139,7 @@ class Conditions:
 
     def misses(self, z: Array, w: Array) -> tuple[Array, Array]:
         """By how much the two linear conditions fail."""
-        return self.shift + self.A @ z[self.m :] - z[: self.m], self.target - self.lower(w)
+        return self.shift + self.times(z[self.m :]) - z[: self.m], self.target - self.lower(w)
 
     def sizes(self, z: Array, w: Array) -> tuple[Array, float]:
         """What the misses of X s + r = y, and of Xᵀu = v, are measured against."""

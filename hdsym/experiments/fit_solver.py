@@ -25,8 +25,7 @@ class Candidate(NamedTuple):
 
 def candidates(problem: Conditions) -> Iterator[Candidate]:
     """Attempts at the solution, until the steps run out."""
-    kinked = any(left < right for _, left, right in (*problem.loss.knots, *problem.penalty.knots))
-    yield _newton(problem, *problem.start(), near=0 if kinked else np.inf)
+    yield _newton(problem, *problem.start(), near=0 if problem.kinked else np.inf)
     near = 0.2
     for z, w in _lagrangian(problem):
         attempt = _newton(problem, z, w, near)
@@ -64,11 +63,11 @@ def _newton(problem: Conditions, z: Array, w: Array, near: float) -> Candidate:
             if error > 1e-4:
                 break
             weight[m:] = np.maximum(weight[m:], 1e-4 / step)
-        dx = problem.solve(weight, target_miss - (weight[:m] * shift_miss) @ problem.A)
+        dx = problem.solve(weight, target_miss - problem.times(weight[:m] * shift_miss, True))
         dz = problem.lift(dx)
         dz[:m] += shift_miss
         dw = weight * dz
-        dw[m:] = np.where(weight[m:] < np.inf, dw[m:], target_miss - dw[:m] @ problem.A)
+        dw[m:] = np.where(weight[m:] < np.inf, dw[m:], target_miss - problem.times(dw[:m], True))
         z, w = point.z + dz, point.w + dw
         if not norm(z) + norm(w) < np.inf:
             break
@@ -88,10 +87,10 @@ def _lagrangian(problem: Conditions) -> Iterator[tuple[Array, Array]]:
     point = problem.project(z, multiplier, step)
     shape = np.ones_like(z)
     w, patience, unit = None, 10, problem.first_step
-    for _ in range(MAX_STEPS):
+    for count in range(MAX_STEPS):
         steps = step * shape
         weight = _softened(point.slope, steps)
-        if w is not None:
+        if w is not None and (problem.kinked or count > 5):
             weight = np.maximum(weight, _secants(problem, point, w, steps, unit * shape))
         weight[problem.m :] += damping / shape[problem.m :]
         gradient = problem.lower(point.w) - problem.target
