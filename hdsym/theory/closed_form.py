@@ -74,7 +74,7 @@ def _everywhere(attempt: Callable[[Formulas], list], free: Sequence) -> tuple[li
     return list(np.array([r[0] for r in results], object).T.reshape(-1, *shape)), conditions
 
 
-def _averages(law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known: dict) -> list:
+def rational_averages(law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known: dict) -> list:
     """Rational averages. A linear proximal map sees two moments, which `known` keeps by name."""
     ar: Any = law.ar
     if not curve.quadratic:
@@ -116,11 +116,11 @@ def solved(setting: Setting, ar: Formulas) -> list[sp.Expr]:
     alpha, law, prior = ar.number(setting.alpha), setting.noise.bind(ar), setting.signal
     prior, known = prior and prior.bind(ar), {}
     names = "rest", "lost", "error", "power"
-    rest, lost, *errors = _averages(law, setting.loss.bind(ar), names, _Q_S, _RHO, known)
+    rest, lost, *errors = rational_averages(law, setting.loss.bind(ar), names, _Q_S, _RHO, known)
     signal = [_Q_D, sp.S.One]
     if setting.penalty:
         curve = setting.penalty.bind(ar)
-        signal = _averages(prior, curve, ("error", "kept"), _Q_D, _SIGMA, known)
+        signal = rational_averages(prior, curve, ("error", "kept"), _Q_D, _SIGMA, known)
     if setting.penalty and lost == 0:  # the data play no part, and λ_σ is infinite
         raise NoClosedForm(_UNSOLVED)
     if lost == 1 and signal[1] != 0 and rest.xreplace(known | {_Q_S: 0}).expand() == 0:
