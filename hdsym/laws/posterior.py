@@ -10,7 +10,7 @@ import numpy as np
 
 from hdsym.laws.convolution import Source, convolve
 from hdsym.laws.samples import Samples, rule_error
-from hdsym.laws.tails import energy_at, mended
+from hdsym.laws.tails import energy_at, is_far, mended
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import multi
 from hdsym.numeric.quadrature import Nodes
@@ -156,12 +156,23 @@ def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: boo
     width = min([(support[1] - support[0]) / 2, *(w for _, w in marks if w > 0)])
     width = width if width < math.inf else 1
     spread = np.max(variance) / (width * c.scale) ** 2
+    if c.density.smoothed is not None and ar.kit.lazy and np.shape(variance) == (len(y), 1):
+        closed = variance[:, 0] / (width * c.scale) ** 2 < _CLOSED_UP_TO
+        if closed.any() and not closed.all():  # each q of a batch takes its own route
+            table = np.empty((len(Posterior._fields), *y.shape))
+            for rows in closed, ~closed:
+                own = of_density(ar, c, Nodes(*(v[rows] for v in nodes)), variance[rows], careful)
+                table[:, rows] = np.broadcast_arrays(*own)
+            return Posterior(*table)
     if c.density.smoothed is not None and (spread < _CLOSED_UP_TO or not ar.kit.lazy):
         centred = _by_formula(ar, c, y, variance, spread, careful)
+        far: Any = False
     else:
-        centred = _by_convolution(ar, c, y, variance, marks, support, width)
-    if careful and kit.tiny:
-        centred = Posterior(*mended(ar, c, y, variance, centred))
+        far = careful and is_far(ar, c, y, variance)
+        near = np.where(far, marks[0][0] * c.scale, y)
+        centred = _by_convolution(ar, c, near, variance, marks, support, width)
+    if careful:
+        centred = Posterior(*mended(ar, c, y, variance, centred, far))
     return centred._replace(mean=centred.mean + c.location)
 
 

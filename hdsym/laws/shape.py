@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import InvalidInput
+from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.laws.bound import BoundLaw, Part
 from hdsym.laws.density import Family
 from hdsym.laws.energy import Energy
@@ -69,6 +69,6 @@ def is_log_concave(law: BoundLaw) -> bool:
 def _has_convex_energy(family: Family, values: tuple) -> bool:
     try:
         Energy(SimpleNamespace(_parts=(Part(0, (), family, 1, values),), _free=[]))
-    except InvalidInput:
+    except (InvalidInput, NoClosedForm):
         return False
     return True

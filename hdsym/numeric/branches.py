@@ -17,7 +17,7 @@ SPACING = 0.7  # of a first grid: a Gaussian channel has no feature narrower tha
 _MAX_NODES, _MAX_STEPS = 5000, 100
 _NARROWEST = 1e-5  # two folds this close differ by less than floats can tell
 _SLOPE_SLIP = 100  # the error of a slope over that of its value
-_FLOAT_DIGITS = 13
+_FLOAT_DIGITS = 14.5
 
 
 class Point(NamedTuple):
@@ -85,11 +85,24 @@ def grid(lower: float, upper: float, spacing: float = SPACING) -> np.ndarray:
     return np.linspace(lower, upper, max(3, math.ceil((upper - lower) / spacing) + 1))
 
 
-def trace(g: Function, nodes: np.ndarray, levels: tuple = (-math.inf, math.inf)) -> Trace:
-    """Refine the nodes until the slope's sign is plain wherever g may be between the `levels`."""
-    table = _sample(g, nodes)
+def trace(
+    g: Function,
+    nodes: np.ndarray,
+    levels: tuple = (-math.inf, math.inf),
+    rough: Function | None = None,
+) -> Trace:
+    """Refine the nodes until the slope's sign is plain wherever g may be between the `levels`.
+
+    `rough` is a cheaper g with larger errors, which serves where the curve is far or steep.
+    """
+    table = _sample(rough or g, nodes)
     while True:
-        doubtful, turning = _survey(table, levels)
+        doubtful, turning, near = _survey(table, levels)
+        if rough:
+            ends, rough = np.append(near, False) | np.append(False, near), None
+            if (doubtful | turning).any() or (abs(table[2]) < 1e4 * table[3])[ends].any():
+                table[:, ends] = _sample(g, nodes[ends])
+                continue
         if not doubtful.any():
             break
         if table.shape[1] > _MAX_NODES:
@@ -115,14 +128,14 @@ def _sample(g: Function, t: np.ndarray) -> np.ndarray:
     return table
 
 
-def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray]:
-    """The intervals that need a node more, and those with one fold, by their Hermite cubics."""
+def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The intervals that need a node more, that have one fold, and that are near the levels."""
     t, value, slope, error = table
     h, left, right = t[1:] - t[:-1], slope[:-1], slope[1:]
     noise = (error[:-1] + error[1:]) * (_SLOPE_SLIP + 6 / h)
     bow = left + right - 2 * (value[1:] - value[:-1]) / h
-    # The cubic's slope is left + (right − left) u − 3 bow u (1 − u). The jumps of its third
-    # derivative tell how wrong that may be.
+    # The Hermite cubic's slope is left + (right − left) u − 3 bow u (1 − u). The jumps of its
+    # third derivative tell how wrong that may be.
     third = np.sign(bow) * np.maximum(abs(bow) - noise, 0) / (h * h)
     fourth = np.zeros(len(t))
     fourth[1:-1] = abs(third[1:] - third[:-1]) / (h[1:] + h[:-1])
@@ -139,7 +152,7 @@ def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray]:
     plain = np.where(
         turning, abs(right - left) > 3 * abs(bow) + 8 * doubt, (least > doubt) | (most < -doubt)
     )
-    return near & ~plain & (steepest + doubt > 2 * noise) & (h > _NARROWEST), turning
+    return near & ~plain & (steepest + doubt > 2 * noise) & (h > _NARROWEST), turning, near
 
 
 def _extreme(g: Function, a: Any, b: Any, slope_a: Any, slope_b: Any, tolerance: Any) -> Fold:
@@ -234,9 +247,9 @@ def root(branch: Branch, ar: Arithmetic, start: Start, level: Any) -> Root:
         if rough.error < 0.1:
             start = start._replace(t=rough.t)
         goal = float(-ar.kit.log(ar.goal)) / math.log(10)
-        rungs = [goal / 2 + 3]
+        rungs = [goal / 2 + 1.7]
         while rungs[-1] > _FLOAT_DIGITS:
-            rungs.append(rungs[-1] / 2 + 1)
+            rungs.append(rungs[-1] / 2 + 0.7)
         for digits in reversed(rungs[:-1]):
             spared = max(0, int(goal - digits))
             lower = ar.at(ar.kit.digits - spared, ar.tolerance * 10**spared)

@@ -10,7 +10,8 @@ from hdsym.numeric import branches
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
 from hdsym.plots.common import axes, legend, marker_style
-from hdsym.theory.fixed_points import Equation, is_varied
+from hdsym.theory.alpha_curve import is_varied
+from hdsym.theory.fixed_points import Equation
 from hdsym.theory.problem import Problem
 
 
@@ -57,4 +58,4 @@ def plot_branches(points: Any, ax: Any = None) -> Any:
 
 def _trace(equation: Equation, low: float, high: float) -> branches.Trace:
     levels = math.log(low), math.log(high)
-    return branches.trace(equation.g, branches.grid(*equation.span(*levels, 0)), levels)
+    return equation.trace(branches.grid(*equation.span(*levels, 0)), levels)

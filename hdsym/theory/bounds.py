@@ -15,7 +15,8 @@ from hdsym.laws.information import information
 from hdsym.numeric.answer import Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen, show
-from hdsym.theory.fixed_points import excess, is_varied, needs_bandwidth, smallest
+from hdsym.theory.alpha_curve import excess, is_varied
+from hdsym.theory.fixed_points import needs_bandwidth, smallest
 
 
 class Lazy(Frozen):

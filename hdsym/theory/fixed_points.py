@@ -12,19 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm, NoSolution
-from hdsym.laws.bound import BoundLaw, Samples
-from hdsym.laws.information import Information, information
+from hdsym.laws.bound import Samples
+from hdsym.laws.information import information
 from hdsym.laws.shape import atom_mass, exact_atom_mass, is_log_concave, scales
 from hdsym.numeric import branches
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.branches import Function, Point, Root, Start, Trace
-from hdsym.numeric.inputs import Value, difference, exact
-
-Informant = Callable[[BoundLaw, Any], Information]
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.kits import FLOATS
+from hdsym.theory.alpha_curve import Informant, excess, is_varied, log_alpha
 
 _PLAIN: Informant = information
-LEAST = 1e-100  # of q_s/q_d in floats: 1/q_s² must not overflow
 _SETTLED = 14  # in t, below the finest scale of the laws
+_ROUGH = 1e-6  # the tolerance of a first look at the curve
+_HAIR = 1e-9  # how near its threshold α is when floats no longer tell the side
 _REACH = 200  # in t, beyond the scales of the laws
 
 
@@ -66,65 +67,6 @@ def needs_bandwidth(problem: Any) -> None:
                 )
 
 
-def excess(ar: Arithmetic, alpha: Value) -> Any:
-    """α − 1. Near 1, a float α stands for its decimal, which rounding would blur."""
-    value = ar.number(alpha) - 1
-    if ar.symbolic or not np.any(near := abs(value) < 0.01):
-        return value
-    if not np.ndim(value):
-        return ar.kit.number(difference(ar.pick(alpha), 1))
-    value[near] = difference(ar.pick(alpha)[near], 1)
-    return value
-
-
-def is_varied(law: Any) -> bool:
-    """Whether a law has an array among its parameters."""
-    return bool(law) and any(isinstance(item, np.ndarray) for item in law._free)
-
-
-def log_alpha(
-    ar: Arithmetic, noise: BoundLaw, signal: BoundLaw | None, information: Informant = information
-) -> Function:
-    """log α as a function of log q_d. It carries q_s, q_d and q_eps."""
-    kit, eps = ar.kit.array, ar.kit.eps
-
-    def g(t: Any) -> Point:
-        where = kit.where if np.ndim(t) else ar.kit.where
-        q_d = kit.exp(t)
-        s = information(signal, q_d) if signal else Information(0, q_d, 0, 0, 0, q_d)
-        held = s.mmse <= (LEAST * q_d if kit.tiny else 0)
-        q_s = where(held, LEAST * q_d if kit.tiny else 0 * q_d, s.mmse)
-        rate, slip = where(held, 0, kit.div(s.mmse_slope, q_s)), kit.div(s.mmse_error, q_s)
-        slip = where(held, int(bool(kit.tiny)), slip)
-        e = information(noise, q_s)
-        decay = -kit.div(e.fisher_slope, e.fisher)
-        value, slope = -kit.log(q_d * e.fisher), decay * rate - 1
-        error = kit.div(e.fisher_error, e.fisher) + abs(decay) * slip + 4 * eps
-        # α = (1 − u)/(1 − w) keeps the digits of α − 1.
-        u, w = q_d * s.fisher, where(held, 1, kit.div(e.mmse, q_s))
-        near = (u < 0.25) & (w < 0.25)
-        if np.any(near):
-            u, w = where(near, u, 0 * q_d), where(near, w, 0 * q_d)
-            growth = (w - kit.div(e.mmse_slope, q_s)) / (1 - w)
-            own = q_d * s.fisher_error + kit.div(e.mmse_error, q_s) + 4 * eps * (u + w)
-            value = where(near, kit.Log1p(-u) - kit.Log1p(-w), value)
-            slope = where(near, -(u + q_d * s.fisher_slope) / (1 - u) - growth * rate, slope)
-            error = where(near, 1.4 * own + abs(growth) * slip, error)
-        moved = abs(e.mmse_slope) * slip + 2 * eps * e.mmse
-        carried = (
-            (s.mmse, s.mmse_slope, s.mmse_error + 2 * eps * s.mmse),
-            (q_d, q_d, 2 * eps * q_d),
-            (
-                where(held, s.mmse * kit.div(e.mmse, q_s + q_d * (q_s == 0)), e.mmse),
-                e.mmse_slope * rate,
-                where(held, s.mmse_error, e.mmse_error + moved),
-            ),
-        )
-        return Point(value, slope, error + 2 * eps * abs(value), 1 + abs(rate), carried)
-
-    return g
-
-
 def _found(root: Root, stable: Any) -> Found:
     return Found(*root.values, *root.errors, root.slope, stable)  # type: ignore[call-arg]
 
@@ -160,8 +102,9 @@ class Equation:
         self.unique, self.plain = unique or concave, concave or information is _PLAIN
 
     def branch(self, ar: Arithmetic) -> Function:
-        if ar.kit.tiny:
-            return self.g
+        return self.g if ar.kit.tiny else self._bound(ar)
+
+    def _bound(self, ar: Arithmetic) -> Function:
         noise, signal = (law and law.bind(ar) for law in (self.problem.noise, self.problem.signal))
         return log_alpha(ar, noise, signal, self.information)
 
@@ -175,16 +118,21 @@ class Equation:
         """The mass of the noise's atoms, and the continuous mass of the signal."""
         return atom_mass(self.noise)[0], atom_mass(self.signal)[1] if self.signal else 1.0
 
+    @cached_property
+    def known(self) -> bool:
+        """Whether the signal is one point."""
+        return not self.masses[1] and not scales(self.signal)
+
     def surplus(self, alpha: Any) -> Any:
         """Positive where q = 0 counts, which is where it is stable, and 0 at the threshold."""
         atoms, continuous = self.masses
         if not continuous:  # the mmse vanishes faster than any power, so a jump is as good as atoms
             return 0 * alpha + (1 if atoms or self.fisher == math.inf else -1)
         surplus = alpha * atoms / continuous - 1
-        if np.ndim(surplus) or abs(surplus) > 1e-9:
+        if np.ndim(surplus) or abs(surplus) > _HAIR:
             return surplus
         gap = exact(self.ar.pick(self.problem.alpha)) * exact_atom_mass(self.noise) - 1
-        return float(gap + (exact_atom_mass(self.signal) if self.signal else 0))
+        return float(gap + (exact_atom_mass(self.signal) if self.signal else 0)) / continuous
 
     def guess(self, level: Any) -> Any:
         """log q_d for Gaussian laws of the same sizes."""
@@ -234,18 +182,11 @@ class Equation:
             bottom = self._beyond(bottom, -1, lambda p: over + p.error < p.value < under - p.error)
         return bottom, top if top > bottom else max(bottom + 1, self.scales[1])
 
-    def _exists(self) -> None:
-        if not self.signal and not np.all(self.level > 0):
-            raise NoSolution(
-                "Without a prior, (30) has a definite solution only for alpha > 1. "
-                "Raise alpha, or give a signal law."
-            )
-
     def _unique_start(self, surplus: float) -> Start | None:
         """A start for the one solution, or None if that is q = 0."""
         level, lower = float(self.level), -math.inf
         if surplus >= 0:
-            if self.plain or (self.signal and not scales(self.signal)):
+            if self.plain or self.known:
                 return None
             points: list[Point] = []
 
@@ -262,25 +203,78 @@ class Equation:
             t = max(self.scales[1], lower + 1)
         return Start(np.float64(t), lower, math.inf, True)
 
-    def solutions(self, first: bool = False) -> list[Found]:
-        """All solutions by rising q_s, or only the first."""
-        self._exists()
-        ar, level, surplus = self.ar, float(self.level), self.surplus(float(self.alpha))
-        if self.unique:
+    def _all_starts(self, surplus: float) -> list[Start]:
+        """A start for each positive solution."""
+        ar, level, key = self.ar, float(self.level), ("trace", self.information)
+        hidden = 0 < abs(surplus) < _HAIR and self.plain
+        if key not in ar.memo:
+            span = self.span(level, level, surplus * (self.plain and not hidden))
+            ar.memo[key] = self.trace(branches.grid(*span), (level, level))
+        curve = ar.memo[key]
+        starts = branches.starts(self.branch, ar, curve, self.level)
+        if hidden and (curve.value[0] > level) == (surplus > 0):
+            bottom, at = curve.t[0], self.g(curve.t[0])
+            gap = at.value - level + surplus
+            t = bottom + math.log(surplus / gap) * gap / at.slope
+            starts.insert(0, Start(t, -math.inf, bottom, surplus < 0))  # below what floats resolve
+        return starts
+
+    @cached_property
+    def rough(self) -> tuple[Function, Arithmetic]:
+        """The curve by quicker and coarser integrals, and their arithmetic."""
+        ar = Arithmetic(FLOATS, 10 * _ROUGH, _ROUGH, self.ar.where, self.ar.memo)
+        return self._bound(ar), ar
+
+    def trace(self, nodes: np.ndarray, levels: tuple) -> Trace:
+        """The curve, with its folds between two values of log α."""
+        return branches.trace(self.g, nodes, levels, self.rough[0])
+
+    def _deep(self, ar: Arithmetic) -> Function:
+        """log((g − limit)/(log α − limit)): almost a line, where g nears its limit as a power."""
+        g, kit = self.branch(ar), ar.kit.array
+        noise, signal = (law and law.bind(ar) for law in (self.problem.noise, self.problem.signal))
+        limit = kit.log((atom_mass(signal)[1] if signal else 1) / atom_mass(noise)[0])
+        wanted = kit.log(ar.number(self.problem.alpha)) - limit
+        rounding = 8 * kit.eps * (1 + abs(limit))
+
+        def deep(t: Any) -> Point:
+            p = g(t)
+            gap = p.value - limit
+            error = kit.div(p.error + rounding, abs(gap)) + kit.div(rounding, abs(wanted))
+            value, slope = kit.log(kit.div(gap, wanted)), kit.div(p.slope, gap)
+            return p._replace(value=value, slope=slope, error=error)
+
+        return deep
+
+    def _polished(self, start: Start) -> Found:
+        if start.lower == -math.inf and not (self.unique or self.known):
+            root = branches.root(self._deep, self.ar, start._replace(falling=False), 0)
+            return _found(root, start.falling)
+        if isinstance(start.t, float):
+            near = branches.newton(*self.rough, start, float(self.level))
+            if near.error < 1e-3 and start.lower < near.t < start.upper:
+                start = start._replace(t=near.t)
+        root = branches.root(self.branch, self.ar, start, self.level)
+        return _found(root, bool(start.falling))
+
+    def solutions(self, first: bool = False, unstable: bool = True) -> list[Found]:
+        """The solutions by rising q_s: all, the stable ones, or the first."""
+        if not self.signal and not self.level > 0:
+            raise NoSolution(
+                "Without a prior, (30) has a definite solution only for alpha > 1. "
+                "Raise alpha, or give a signal law."
+            )
+        surplus = self.surplus(float(self.alpha))
+        if self.unique or self.known:
             start = self._unique_start(surplus)
-            starts, zero = [start] if start else [], not start
-        elif first and surplus > 0 and self.plain:
-            starts, zero = [], True
+            starts = [start] if start else []
         else:
-            key = "trace", self.information
-            if key not in ar.memo:
-                nodes = branches.grid(*self.span(level, level, surplus * self.plain))
-                ar.memo[key] = branches.trace(self.g, nodes, (level, level))
-            starts = branches.starts(self.branch, ar, ar.memo[key], self.level)
-            zero = not starts or not starts[0].falling
+            starts = [] if first and surplus > 0 and self.plain else self._all_starts(surplus)
+        zero = not starts or not starts[0].falling
         return [Found()] * zero + [
-            _found(branches.root(self.branch, ar, start, self.level), bool(start.falling))
+            self._polished(start)
             for start in (starts[: 1 - zero] if first else starts)
+            if unstable or start.falling
         ]
 
     def sweep(self, first: bool = True) -> list[Found]:
@@ -297,7 +291,7 @@ class Equation:
             start = Start(self.guess(level), -math.inf, math.inf, True)
             return [_found(branches.newton(self.g, ar, start, level), True)]
         surplus = np.broadcast_to(self.surplus(self.alpha), count)
-        if count < 4 or (not self.plain and (surplus > 0).any()):
+        if count < 4 or self.known or (not self.plain and (surplus > 0).any()):
             ar.single()
         good = (abs(surplus) > 1e-6) & (bool(self.signal) | (level > 0))
         zero = good & (surplus > 0)
@@ -328,11 +322,11 @@ class Equation:
         wanted[index] = surplus[index]
         ends = level.min(), level.max()
         bottom, top = self.span(*ends, wanted)
-        curve = branches.trace(self.g, branches.grid(bottom, top), ends)
+        curve = self.trace(branches.grid(bottom, top), ends)
         t = branches.crossings(curve, level)[1].t
-        cells, counts = np.unique(np.floor(t / 0.04), return_counts=True)
-        if len(t) < 1.5 * len(cells) or not len(counts):
+        cells = np.unique(np.floor(t / 0.04))
+        if len(t) <= len(cells):
             return curve
         fine = 0.04 * np.union1d(cells, cells + 1)
         rest = np.array([u for u in branches.grid(bottom, top) if abs(fine - u).min() > 0.02])
-        return branches.trace(self.g, np.union1d(fine, rest), ends)
+        return self.trace(np.union1d(fine, rest), ends)

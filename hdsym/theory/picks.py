@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from hdsym.errors import InvalidInput
 from hdsym.laws.entropy import entropy, mutual_information
@@ -12,8 +13,9 @@ from hdsym.numeric.answer import Digits, answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.branches import Unresolved
 from hdsym.numeric.inputs import Frozen, show
+from hdsym.theory.alpha_curve import LEAST
 from hdsym.theory.bounds import mean_field
-from hdsym.theory.fixed_points import LEAST, Equation, Found, needs_bandwidth
+from hdsym.theory.fixed_points import Equation, Found, needs_bandwidth
 
 _PICKS = "bound", "bayes", "amp"
 
@@ -43,7 +45,7 @@ class FixedPoints(Frozen):
         stable: list[bool] = []
 
         def attempt(ar: Arithmetic) -> tuple:
-            found = _solutions(problem, ar)
+            found = _solutions(problem, ar, swept)
             stable[:] = [each.stable for each in found[3:]]
             found = found[:3] if swept else found
             return (
@@ -56,7 +58,7 @@ class FixedPoints(Frozen):
         every = tuple(FixedPoint(*p, s) for p, s in zip(pairs[3:], stable, strict=False))
         vars(self).update(
             {
-                name: FixedPoint(q_s, q_d, q_s == q_s)
+                name: FixedPoint(q_s, q_d, q_s == q_s if digits is None else q_s != sp.nan)
                 for name, (q_s, q_d) in zip(_PICKS, pairs, strict=False)
             },
             _given={"problem": problem, "digits": digits, "errors": errors},
@@ -110,14 +112,14 @@ class FixedPoints(Frozen):
         return plot_branches(self, ax)
 
 
-def _solutions(problem: Any, ar: Arithmetic) -> list[Found]:
+def _solutions(problem: Any, ar: Arithmetic, swept: bool) -> list[Found]:
     """The three picks and, at one point, all solutions after them."""
     if ar.symbolic:
         q_s = mean_field(problem, ar)[0]
         q_d = (q_s + problem.noise.bind(ar).components[0].blur) / ar.number(problem.alpha)
         return [Found(q_s, q_d if problem.signal else q_s)] * 4
     equation = Equation(problem, ar)
-    found = equation.sweep(first=False) if ar.sweep else equation.solutions()
+    found = equation.sweep(first=False) if ar.sweep else equation.solutions(unstable=not swept)
     stable = [each for each in found if each.stable]
     return [found[0], _bayes(equation, stable), found[-1], *([] if ar.sweep else found)]
 

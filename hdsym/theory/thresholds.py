@@ -13,7 +13,7 @@ from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.catalogue import PointMass
 from hdsym.laws.law import as_law
-from hdsym.laws.shape import atom_mass, scales
+from hdsym.laws.shape import atom_mass
 from hdsym.numeric import branches
 from hdsym.numeric.answer import Digits
 from hdsym.numeric.arithmetic import Arithmetic
@@ -69,8 +69,10 @@ def _algorithmic(given: Any, ar: Arithmetic) -> tuple[Any, Any]:
     law = given.signal.bind(ar)
     if not law.atoms or (len(law.components) == 1 and not law.components[0].sampled):
         return best
+    if ar.symbolic:
+        raise NoClosedForm("The threshold of AMP has no closed form. Give numbers.")
     equation = Equation(SimpleNamespace(alpha=1, noise=PointMass(0), signal=given.signal), ar)
-    if not scales(equation.signal):
+    if equation.known:
         return best
     if "folds" not in ar.memo:
         bottom, top = equation.scales
