@@ -28,6 +28,7 @@ class Curve(ABC):
     """Methods take and give arrays, unless they give a value with its error."""
 
     quadratic = False  # piecewise quadratic, with formulas for everything
+    own_step: Any = 0  # the step, and the smoothing, for which the function is optimal
 
     def __init__(self, ar: Arithmetic, function: Any) -> None:
         self.ar, self.function = ar, function
@@ -94,24 +95,20 @@ class Curve(ABC):
             if abs(s) < math.inf
         ]
         for at, width in self.features():
-            around = self.ar.vector([at - width, at, at + width])
-            with np.errstate(all="ignore"):
-                images = around + step * self.slopes(around)[0]
             if width == 0:
-                marks += [
-                    (at + step * s, 0)
-                    for k in self.knots
-                    if k[0] == at
-                    for s in k[1:]
-                    if abs(s) < math.inf
-                ]
-            elif abs(images[1]) < math.inf:
-                marks.append(
-                    (
-                        images[1],
-                        min((w for w in abs(np.diff(images)) if 0 < w < math.inf), default=width),
-                    )
-                )
+                edges = [at + step * s for k in self.knots if k[0] == at for s in k[1:]]
+                marks += [(y, 0) for y in edges if abs(y) < math.inf]
+                continue
+            around = at + width * self.ar.vector([-20, -1, 0, 1, 20])
+            with np.errstate(all="ignore"):
+                first, second = self.slopes(around)
+                images = around + step * first
+            if abs(images[2]) < math.inf:
+                gaps = [gap for gap in abs(np.diff(images[1:4])) if 0 < gap < math.inf]
+                marks.append((images[2], min(gaps, default=width)))
+                # Under a long step, the place where the slope levels off is a sharp feature.
+                sharp = [i for i in (0, 4) if step * second[i] < 1 and step * second[2] > 10]
+                marks += [(images[i], 20 * width) for i in sharp]
         return marks
 
     def split(self, y: Any, step: Any) -> Split:
@@ -172,7 +169,7 @@ class Curve(ABC):
         u, _, kept, _ = self.split(y, step)
         eps = self.ar.kit.eps
         moved = np.where(kept > 0, kept * (8 * eps * abs(y) + step * self.slope_error(u)), 0)
-        return _unboxed(u, 16 * eps * abs(u) + moved)
+        return unboxed(u, 16 * eps * abs(u) + moved)
 
     def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
         """(13). It is stationary in the minimiser, whose error therefore does not count."""
@@ -180,16 +177,16 @@ class Curve(ABC):
         u, rest, _, _ = self.split(y, step)
         value, error = self.evaluate(u)
         pull = rest * rest / (2 * step)
-        return _unboxed(value + pull, error + 16 * self.ar.kit.eps * (pull + abs(rest * y) / step))
+        return unboxed(value + pull, error + 16 * self.ar.kit.eps * (pull + abs(rest * y) / step))
 
     def conjugate(self, y: Any) -> tuple[Any, Any]:
         self._numeric()
         u, _ = self._solve(0, 1, y)
         value, error = self.evaluate(u)
-        return _unboxed(y * u - value, error + 16 * self.ar.kit.eps * abs(y * u))
+        return unboxed(y * u - value, error + 16 * self.ar.kit.eps * abs(y * u))
 
 
-def _unboxed(value: Any, error: Any) -> tuple[Any, Any]:
+def unboxed(value: Any, error: Any) -> tuple[Any, Any]:
     return np.asarray(value)[()], np.asarray(error)[()]
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdsym.convex.curve import Curve, Split
+from hdsym.convex.curve import Curve, Split, unboxed
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.projection import Flats, Projection
-from hdsym.laws.score import Score, grid, score_at
+from hdsym.laws.score import Score, extent, grid, is_even, score_at
 from hdsym.laws.shape import is_log_concave
 from hdsym.laws.tails import tail_slope
 from hdsym.numeric.arithmetic import Arithmetic
@@ -60,6 +60,7 @@ class Denoiser(Curve):
         super().__init__(ar, function)
         own = ar.at(None) if ar.sweep else ar
         self.kit, self.law, self.q = ar.kit.array, law.bind(own), own.number(q)
+        self.own_step = self.q
         key = law, ar.pick(q), ar.where if law._free else None
         self.nodes = _outline(*key)[0]
         none = Flats(*np.zeros((5, 0), self.kit.dtype))
@@ -168,10 +169,14 @@ class Denoiser(Curve):
         kit, lower, upper = self.kit, self.edges[piece], self.edges[piece + 1]
         out = np.full((len(Point._fields), len(target)), math.nan, kit.dtype)
 
+        short = self._width * kit.eps**0.6
+
         def excess(y: np.ndarray, index: np.ndarray) -> tuple:
             at, w, goal = self._curved(score_at(self.law, self.q, y)), step[index], target[index]
             gap, rate = own * at.u + w * at.slope - goal, own * at.kept + w * at.bend
-            noise = own * at.slack + w * at.slip + 2 * kit.eps * abs(goal)
+            # A long step magnifies the bound on the slope's error, which must not pass for a root.
+            slip = np.minimum(w * at.slip, abs(rate) * short) if own else at.slip
+            noise = own * at.slack + slip + 2 * kit.eps * abs(goal)
             # The last Newton step is taken to first order, so it costs no evaluation.
             move = np.where(abs(gap) < abs(rate * y), -kit.div(gap, rate), 0)
             shift = at.kept * move
@@ -187,6 +192,10 @@ class Denoiser(Curve):
         at = Point(*np.where(kit.finite(invert(kit, excess, start, lower, upper)), out, math.nan))
         offset, slip = (field[piece // 2] for field in self.offsets)
         return at._replace(value=at.value + offset, error=at.error + slip)
+
+    @cached_property
+    def _width(self) -> Any:
+        return extent(self.law, self.q)[0]
 
     def _start(self, own: int, step: np.ndarray, target: np.ndarray) -> np.ndarray:
         if own and np.all(step == self.q):
@@ -244,7 +253,7 @@ class Denoiser(Curve):
                 error = np.where(u == wall, slip + 8 * kit.eps * (1 + abs(own)), error)
             elif kit.tiny:  # the wall itself is rounded
                 error = np.where(abs(u - wall) < 8 * kit.eps * abs(wall), math.inf, error)
-        return value[()], error[()]
+        return unboxed(value, error)
 
     def split(self, y: Any, step: Any) -> Split:
         at = self._meet(1, step, y)
@@ -265,13 +274,15 @@ class Denoiser(Curve):
     def prox(self, y: Any, step: Any) -> tuple[Any, Any]:
         at = self._meet(1, step, y)
         u, _, kept, _ = self._split(at, y, step)
-        return u[()], (2 * at.slack + 2 * kept * (step * at.slip + 4 * self.kit.eps * abs(y)))[()]
+        error = 2 * at.slack + 2 * kept * (step * at.slip + 4 * self.kit.eps * abs(y))
+        centre = np.asarray((y == 0) & bool(np.any(y == 0) and is_even(self.law)))
+        return unboxed(np.where(centre, 0, u), np.where(centre, 0, error))
 
     def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
         at = self._meet(1, step, y)
         rest = step * at.slope
         error = at.error + 2 * abs(at.slope) * (at.slack + 4 * self.kit.eps * abs(y))
-        return (at.value + rest * at.slope / 2)[()], (error + 2 * abs(rest) * at.slip)[()]
+        return unboxed(at.value + rest * at.slope / 2, error + 2 * abs(rest) * at.slip)
 
     def conjugate(self, y: Any) -> tuple[Any, Any]:
         """At the limit of the slopes it is the limit of y u − f(u), for an exponential tail."""
@@ -290,21 +301,27 @@ class Denoiser(Curve):
         at = self._meet(0, 1, np.where(beyond, math.nan, y))
         error = at.error + abs(y) * at.slack + 2 * abs(at.u) * (at.slip + 4 * eps * abs(y))
         value = np.where(beyond, math.inf, y * at.u - at.value)
-        return value[()], np.where(unsure, math.inf, np.where(beyond, 0, error))[()]
+        return unboxed(value, np.where(unsure, math.inf, np.where(beyond, 0, error)))
 
-    def _images(self, own: int, step: Any, sample: np.ndarray) -> np.ndarray:
+    def _images(self, step: Any, sample: np.ndarray) -> np.ndarray:
         at = score_at(self.law, self.q, sample.ravel())
         u, slope = at.mean, at.score
         if len(self.flats.level):
             flat, which = self.flats.index(at.y)
             slope = np.where(flat, self.flats.level[which], slope)
             u = np.where(flat, at.y - self.q * slope, u)
-        return (own * u + step * slope).reshape(sample.shape)
+        return (u + step * slope).reshape(sample.shape)
+
+    def stiffness(self, scale: Any) -> Any:
+        """A secant in y, which sees a wall however flat the function is before it."""
+        reach = 2 * (scale * scale + self.law.size() + self.q) ** 0.5
+        at = self._meet(1, self.q, self.ar.vector([-reach, reach]))
+        return self.kit.div(np.diff(at.slope), np.diff(at.u) + 1e-9 * reach)[0]
 
     def _features(self, step: Any) -> list[Mark]:
         """The law's marks, carried along the curve."""
         marks = [(at - w, at, at + w) for at, w in self.law.marks(self.q) if w < math.inf]
-        images = self._images(1, step, self.ar.vector(marks))
+        images = self._images(step, self.ar.vector(marks))
         widths = abs(np.diff(images)).min(axis=1)
         return [(at, w) for at, w in zip(images[:, 1], widths, strict=True) if 0 < w < math.inf]
 

@@ -7,7 +7,7 @@ import sympy as sp
 
 from hdsym.convex.function import Convex, ConvexFunction
 from hdsym.convex.layout import Form, form_of
-from hdsym.errors import NoClosedForm, NotConvex
+from hdsym.errors import InvalidInput, NoClosedForm, NotConvex
 from hdsym.laws.density import Density, energy
 from hdsym.laws.samples import Samples
 from hdsym.numeric.answer import check, derive
@@ -55,6 +55,22 @@ def _form(density: Density | None, blurs: int) -> Form:
     return form_of((standard + sp.log(scale)).xreplace(renamed), own, True)
 
 
+def _of_mixture(law: Any, mixed: bool) -> ConvexFunction:
+    """By its formula if that can be proved convex, and else from its score in numbers."""
+    from hdsym.laws.optimal_function import SmoothEnergy
+
+    if mixed and not law._free:
+        try:
+            return Convex(-sp.log(law.pdf(x).rewrite(sp.exp)))
+        except NotConvex:
+            raise
+        except (InvalidInput, NoClosedForm):
+            pass
+    elif any(isinstance(item, sp.Basic) for item in law._free):
+        return Convex(-sp.log(law.pdf(x).rewrite(sp.exp)))
+    return SmoothEnergy(law)
+
+
 def energy_of(law: Any) -> ConvexFunction:
     part, *others = law._parts
     if any(type(p.location) is Samples or (p.family and p.family.expr is None) for p in law._parts):
@@ -65,7 +81,7 @@ def energy_of(law: Any) -> ConvexFunction:
     try:
         if not others and not (part.family and part.blurs):
             return Energy(law)
-        return Convex(-sp.log(law.pdf(x).rewrite(sp.exp)))
+        return _of_mixture(law, bool(others))
     except NotConvex as error:
         raise NotConvex(
             f"{law} is not log-concave, so its energy is not convex. Problem.optimal() gives the best convex loss and penalty. {error}"

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import AccuracyError, InvalidInput
+from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm
 from hdsym.laws.density import SCALE
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import exact
@@ -87,6 +87,9 @@ class OpaqueDensity:
         if not abs(total - 1) + error < _MASS_SLIP:
             raise self._refusal(f"integrates to {total!r} ± {error:.0e} in floats, not to 1")
 
+    def piecewise(self, *_: Any) -> NoReturn:
+        raise NoClosedForm(f"scipy gives no formula for the density of {self.family.name}.")
+
     def _refusal(self, fault: str) -> AccuracyError:
         return AccuracyError(f"scipy's density of {self.family.name} {fault}. {_REMEDY}")
 
@@ -119,8 +122,8 @@ class OpaqueDensity:
             u = lower[:, None] + width[:, None] * (1 + t) / 2
             p = self._pdf(np.clip(u, lower[:, None] + nudge, upper[:, None] - nudge))
             error = abs(p @ highest.T).max(axis=1)
-            noise = 3e-14 * p.max(axis=1) + 1e-15 * np.ptp(p, axis=1) * far / width
-            good = (error <= noise + 1e-17 / (self.bulk + far)) | (error * width < 1e-30)
+            noise = 1e-13 * p.max(axis=1) + 1e-15 * np.ptp(p, axis=1) * far / width
+            good = (error <= noise + 1e-17 / (self.bulk + far)) | (error * width < 1e-20)
             good |= width < 1e-14 * far + 1e-290
             done.append(np.array([lower[good], upper[good]]).T)
             middle = (lower + 0.4871 * width)[~good]
@@ -133,9 +136,10 @@ class OpaqueDensity:
             near = panels[abs(panels - edge).min(axis=1) <= _SHARP * self.bulk]
             width = float(np.ptp(near, axis=1).min())
             marks.append((edge, width if width < self.bulk / 20 else math.inf))
-        return _covering(
-            np.vstack([panels, self.centre + self.bulk * np.array([-0.5, 0.5])]), marks
-        )
+        marks = _covering(panels, marks)
+        if not any(self.bulk / 20 < width < math.inf for _, width in marks):
+            marks.append((self.centre, self.bulk / 2))
+        return marks
 
     def evaluate(self, ar: Arithmetic, u: Any, numbers: Sequence, score: bool) -> tuple:
         """The density at an array of points, and its score if asked."""
@@ -160,14 +164,19 @@ class OpaqueDensity:
         coarse, score = estimates
         felt = abs(score - coarse) * (abs(score) + 1 / self.bulk) * p * room * self.bulk**2
         lost = ~np.isfinite(score) & ((p < 1e-40 / self.bulk) | (room == 0))
-        return np.where(lost, 0, np.where(felt > 1e-12, math.nan, score))
+        return np.where(lost, 0, np.where(felt > 5e-12, math.nan, score))
 
     def energy(self, u: np.ndarray) -> list[np.ndarray]:
         """E and E′, and roughly E″, also where the density underflows."""
         step = 1e-4 * (self.bulk + abs(u - self.centre))
         near = np.array([u - step, u, u + step])
-        below, score, above = self._score(near, 0 * near)
-        return [-self._call(self.law.logpdf, u), score, (above - below) / (2 * step)]
+        level, down, up = (-self._call(self.law.logpdf, near + k * step / 100) for k in (0, -1, 1))
+        fine, plain = self._score(near, 0 * near), (up - down) / (step / 50)
+        # The wide stencil fails where the energy grows exponentially, and both where it overflows.
+        scores = np.where(abs(fine - plain) > 1e-3 * abs(plain) + 1e-6 / step, plain, fine)
+        lost = ~(level + up + down < math.inf) & (near - step > self.ends[0]) & (near + step < self.ends[1])
+        below, score, above = np.where(lost, np.copysign(math.inf, near - self.centre), scores)
+        return [level[1], score, (above - below) / (2 * step)]
 
     def marks(self, ar: Arithmetic, numbers: Sequence) -> list[Mark]:
         return self._marks
@@ -210,7 +219,7 @@ class OpaqueDensity:
             for end, side in (a, -1), (b, 1):
                 power, origin = self._powers[end, side], middle - side if math.isinf(end) else end
                 distance = side * (x - exact(origin)) * (1 if math.isinf(end) else -1)
-                light = sp.exp(-(distance ** (20 if math.isinf(end) else -20)))
+                light = sp.exp(-(distance ** (40 if math.isinf(end) else -40)))
                 expr = light if power is None else distance ** exact(power)
                 ends = sorted([exact(middle), exact(end)])
                 pieces.append(Piece(*(e * SCALE for e in ends), expr.xreplace({x: x / SCALE})))

@@ -13,6 +13,7 @@ from hdsym.convex.function import Convex, ConvexFunction, substitute
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution, NotConvex
 from hdsym.laws.bound import BoundLaw, Samples
 from hdsym.laws.denoiser import Denoiser
+from hdsym.laws.density import SCALE
 from hdsym.laws.projection import near_flats, rebound
 from hdsym.laws.score import is_smooth, score_at
 from hdsym.laws.shape import is_log_concave, scales
@@ -167,6 +168,6 @@ def _support(law: BoundLaw) -> tuple[sp.Expr, sp.Expr]:
             ends.append(location)
         else:
             table = dict(zip(c.density.parameters, values, strict=True))
-            own = c.density.pieces[0].lower, c.density.pieces[-1].upper
-            ends += [location + scale * end.xreplace(table) for end in own]
+            own = c.density.outline[0].lower, c.density.outline[-1].upper
+            ends += [location + end.xreplace(table | {SCALE: scale}) for end in own]
     return min(ends), max(ends)

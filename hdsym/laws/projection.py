@@ -13,7 +13,7 @@ from hdsym.errors import AccuracyError
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.information import Information, information
 from hdsym.laws.posterior import Posterior
-from hdsym.laws.score import Score, extent, is_smooth, score_at, score_of, table
+from hdsym.laws.score import Score, extent, is_smooth, mass_between, score_at, score_on, table
 from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Nodes, integrate
@@ -36,10 +36,21 @@ class Flats(NamedTuple):
         which = np.searchsorted(self.upper, y).clip(max=len(self.upper) - 1)
         return (y >= self.lower[which]) & (y <= self.upper[which]), which
 
+    def stretches(self) -> np.ndarray:
+        """The lower and the upper ends of the intervals between the flats."""
+        ends = np.array([[-math.inf, *self.upper], [*self.lower, math.inf]], self.level.dtype)
+        return ends[:, ends[0] < ends[1]]
+
 
 def rebound(law: BoundLaw, ar: Arithmetic) -> BoundLaw:
     """The same law in another arithmetic."""
     return BoundLaw(ar, [c.part for c in law.components])
+
+
+def _lost() -> AccuracyError:
+    return AccuracyError(
+        "The projection of this law's score was not found. Try parameters further from a limit."
+    )
 
 
 class Projection:
@@ -52,7 +63,7 @@ class Projection:
         ar = law.ar
         ar.single()
         # Floats find the flats, unless a feature is too narrow for them at its place.
-        coarse = max(abs(at) / w for at, w in [(1, 1), *law.marks(q)] if w > 0)
+        coarse = max((abs(at) / (w + q**0.5) for at, w in law.marks(q) if w > 0), default=1)
         digits = None if coarse < 1e13 else int(ar.kit.log(coarse) / 2.3) + 16
         law = rebound(law, ar.at(digits, 1e-14))
         self.q = q = law.ar.kit.number(q)
@@ -65,6 +76,10 @@ class Projection:
             self.descents.append((self.descents.pop()[0] if joined else cell, cell + 1))
         with np.errstate(all="ignore"):
             self.found = self._pooled(law) if self.descents else None
+        off = nodes.take(~self.found.index(nodes.y)[0]) if self.found else nodes
+        doubt = 100 * off.slip + 1e-10 * abs(off.score)
+        if np.any(np.maximum.accumulate(off.score - doubt) > off.score + doubt):
+            raise _lost()
 
     def flats(self, law: BoundLaw, q: Any) -> Flats | None:
         """The flats, to the tolerance of this law's arithmetic."""
@@ -119,9 +134,7 @@ class _Levels:
             return np.where(left <= error + self.ar.tolerance * scale, 0, -step), 1 + 0 * step
 
         if not np.all(abs(invert(kit, excess, level, *bracket)) < math.inf):
-            raise AccuracyError(
-                "A flat of this law's projected score was not found. Try parameters further from a limit."
-            )
+            raise _lost()
         state[:2] = self._ends(state[2], np.arange(count), state[:2])
         return Flats(*state)
 
@@ -179,29 +192,38 @@ class _Levels:
         finite = kit.finite(ends)
         edge = score_at(law, q, np.where(finite, ends, ends[::-1]).ravel())
         edge = Score(*(field.reshape(ends.shape) for field in edge))
+        scale = abs(edge.score) + kit.sqrt(abs(edge.curvature)) + 1 / extent(law, q)[1]
+        if kit.tiny:
+            step, error, log_mass = self._scaled(level, index, ends, edge, scale)
+        else:  # the integral of S p is p(a) − p(b), whose cancellation mpmath can afford
+            mass, slip = mass_between(law, q, *ends)
+            p = np.where(finite, kit.exp(edge.log_density), 0) / mass
+            step, log_mass = p[0] - p[1] - level, kit.log(mass)
+            error = (p * edge.noise).sum(axis=0) + abs(level) * slip / mass
+        speed = kit.div(kit.exp(edge.log_density - log_mass), abs(edge.curvature))
+        speed = np.where(finite, np.where(speed == speed, speed, math.inf), 0)
+        # Ψ is stationary in the ends, so their error enters only at a higher order.
+        error = error + (edge.slip * np.minimum(kit.sqrt(edge.slip * speed), 1)).sum(axis=0)
+        return step, error, scale.min(axis=0), speed.sum(axis=0), log_mass
+
+    def _scaled(self, level: Any, index: Any, ends: Any, edge: Score, scale: Any) -> tuple:
+        """In floats, with the density divided by its peak on each flat."""
+        law, q = self.law, self.q
         inner = [self.nodes.log_density[w[1] : w[2] + 1].max() for w in self.windows[index]]
-        peak = np.maximum(edge.log_density.max(axis=0), kit.number(np.array(inner)))
+        peak = np.maximum(edge.log_density.max(axis=0), inner)
 
         def integrand(nodes: Nodes) -> tuple[list, Any]:
-            at = score_of(law, q, nodes.x, law.posterior(nodes, q, careful=bool(kit.tiny)))
-            weight = kit.exp(np.minimum(at.log_density - peak[nodes.owner], 100))
-            gap, present = at.score - level[nodes.owner], weight > kit.tiny
-            noise = at.noise + np.where(abs(gap) > at.slip, kit.div(at.slip, abs(gap)), 1)
+            at = score_on(law, q, nodes)
+            weight = np.exp(np.minimum(at.log_density - peak[nodes.owner], 100))
+            gap, present = at.score - level[nodes.owner], weight > 1e-300
+            noise = at.noise + np.where(abs(gap) > at.slip, at.slip / abs(gap), 1)
             rows = [np.where(present, row, 0) for row in (weight, weight * gap)]
             return rows, np.where(present, noise, 0)
 
-        scale = abs(edge.score) + kit.sqrt(abs(edge.curvature)) + 1 / extent(law, q)[1]
         marks = [*law.marks(q), *zip(edge.y, 2 / scale, strict=True)]
         (mass, total), errors = integrate(self.ar, integrand, marks, *ends)
-        step = kit.div(total, mass)
-        speed = np.where(finite, kit.div(kit.exp(edge.log_density - peak), abs(edge.curvature)), 0)
-        return (
-            step,
-            kit.div(errors[1] + abs(step) * errors[0], mass) + edge.slip.max(axis=0),
-            scale.min(axis=0),
-            np.nan_to_num(kit.div(speed.sum(axis=0), mass), nan=math.inf),
-            kit.log(mass) + peak,
-        )
+        step = total / mass
+        return step, (errors[1] + abs(step) * errors[0]) / mass, np.log(mass) + peak
 
 
 def projected_information(law: BoundLaw, q: Any, method: str | None = None) -> Information:
@@ -213,45 +235,54 @@ def projected_information(law: BoundLaw, q: Any, method: str | None = None) -> I
     if np.ndim(q):
         each = [projected_information(law, one, method) for one in q]
         return Information(*map(ar.vector, zip(*each, strict=True)))
-    least = (extent(law, 0 * q)[0] * ar.tolerance / 100) ** 2 if not law.atoms else 0
     if q == 0 and law.atoms:
         return information(law, q, method)
-    if q < least and not is_smooth(law):  # a kink or a jump moves J* by some √q
-        at = projected_information(law, least * 1.01, method)
-        return Information(
-            at.fisher, q, at.fisher_error + 4 * abs(at.fisher_slope), q * q * at.fisher, 0, q
-        )
-    flats = near_flats(law, q, halved=True)
+    if not (law.atoms or is_smooth(law)):
+        least = (extent(law, 0 * q)[0] * ar.tolerance / 100) ** 2
+        if q < least:  # a kink or a jump moves J* by some √q
+            at = projected_information(law, least * 1.01, method)
+            error = at.fisher_error + 4 * abs(at.fisher_slope)
+            return Information(at.fisher, q, error, q * q * at.fisher, 0, q)
+    flats = near_flats(law, q)
     if flats is None:
         return information(law, q, method)
+    return (_in_floats if ar.kit.tiny else _between_flats)(law, q, flats)
+
+
+def _in_floats(law: BoundLaw, q: Any, flats: Flats) -> Information:
+    """From averages that neither cancel nor feel an error of ψ to first order."""
 
     def rows(nodes: Nodes, at: Posterior) -> tuple:
         flat, which = flats.index(nodes.x)
-        miss = np.where(flat, at.score - flats.level[which], 0)
         psi = np.where(flat, flats.level[which], at.score)
         bend, kept = np.where(flat, 0, at.curvature), np.where(flat, 1, at.variance / (q or 1))
-        # The first two are stationary in ψ, so half the digits of the flats are enough.
+        miss = at.score - psi
         return psi * (psi + 2 * miss), at.variance + (q * miss) ** 2, bend * bend, kept * kept
 
     values, errors = law.average(q, rows, breaks(flats), checked=2)
-    (fisher, mmse, bend, kept), slip = values[:, 0], 4 * misfit(ar, flats)
+    (fisher, mmse, bend, kept), slip = values[:, 0], 4 * misfit(law.ar, flats)
     return Information(
         fisher, mmse, errors[0, 0] + slip, errors[1, 0] + q * q * slip, -q * bend, q * kept
     )
 
 
-def near_flats(law: BoundLaw, q: Any, halved: bool = False) -> Flats | None:
-    """The flats that have mass, to the arithmetic's tolerance or to its square root."""
-    ar, projection = law.ar, Projection(law, q)
-    if ar.kit.tiny or not halved:
-        return projection.flats(law, q)
-    tolerance = ar.kit.sqrt(ar.tolerance) / 10
-    if tolerance > 1e-13 and projection.nodes.y.dtype == float and ar.kit.digits < 40:
-        flats = projection.found
-    else:
-        half = ar.at(ar.kit.digits + 4 + int(ar.kit.log(tolerance) / 2.31), tolerance)
-        flats = projection.flats(rebound(law, half), half.kit.number(q))
-    return flats and Flats(*map(ar.kit.number, flats))
+def _between_flats(law: BoundLaw, q: Any, flats: Flats) -> Information:
+    """In mpmath. A flat adds c² times its mass, which spares the integral over a heavy tail."""
+    values, errors = law.average(
+        q, lambda _, at: (at.score**2, at.curvature**2), (), *flats.stretches(), checked=1
+    )
+    mass, slip = mass_between(law, q, flats.lower, flats.upper)
+    level, (curved, bend) = flats.level, values.sum(axis=1)
+    fisher = curved + (level * level * mass).sum()
+    error = errors.sum() + (level * level * slip + 4 * abs(level) * flats.error * mass).sum()
+    error += 4 * misfit(law.ar, flats) + 4 * law.ar.kit.eps * fisher
+    mmse = q - q * q * fisher
+    return Information(fisher, mmse, error, q * q * error, -q * bend, 2 * mmse - q + q**3 * bend)
+
+
+def near_flats(law: BoundLaw, q: Any) -> Flats | None:
+    """The flats that have mass."""
+    return Projection(law, q).flats(law, q)
 
 
 def breaks(flats: Flats) -> list:

@@ -1,13 +1,17 @@
 """The score S = E′ of a smoothed law: at given points, and on a grid that shows where it falls."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Tuple
 
 from hdsym.errors import AccuracyError
-from hdsym.laws.bound import BoundLaw
+from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.posterior import Posterior, points
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.quadrature import Nodes, integrate
 
 _STRIDE = 0.3  # of the grid, in asinh(distance from a mark/its width)
 _ROUNDS = 30
@@ -38,22 +42,36 @@ def score_at(law: BoundLaw, q: Any, y: Any) -> Score:
     """The score at a flat array of points, however far out."""
     nodes = points(law.ar, y)
     with np.errstate(all="ignore"):
-        at = law.posterior(nodes, q, careful=True)
-        fields = score_of(law, q, nodes.origin, at)
-    return Score(*(field[:, 0] for field in np.broadcast_arrays(*fields)))
+        return Score(*(field[:, 0] for field in score_on(law, q, nodes)))
 
 
-def score_of(law: BoundLaw, q: Any, y: Any, at: Posterior) -> Score:
+def score_on(law: BoundLaw, q: Any, nodes: Nodes) -> Score:
+    """The score at the nodes of panels. Samples are condensed wherever that loses nothing."""
+    sampled = law.ar.kit.tiny and any(c.sampled for c in law.components)
+    at = law.posterior(nodes, q, careful=not sampled)
+    fields = np.array(np.broadcast_arrays(*at, nodes.offset)[:-1], law.ar.kit.dtype)
+    if sampled and len(rows := np.flatnonzero(~(Posterior(*fields).noise < 1e-13).all(axis=1))):
+        again = law.posterior(Nodes(*(field[rows] for field in nodes)), q, careful=True)
+        fields[:, rows] = np.broadcast_arrays(*again)
+    return _bounded(law, q, nodes.x, Posterior(*fields))
+
+
+def _sharpness(law: BoundLaw, q: Any, chosen: Callable[[Any], bool]) -> Any:
+    """The inverse of the least width by which a chosen density is smoothed numerically."""
+    own = [c for c in law.components if c.density and c.density.smoothed is None]
+    return max(((q + c.blur) ** -0.5 for c in own if q + c.blur and chosen(c.density)), default=0)
+
+
+def _bounded(law: BoundLaw, q: Any, y: Any, at: Posterior) -> Score:
     kit = law.ar.kit.array
     eps, bend = kit.eps, q * at.curvature
     kept = np.where(bend < 0.5, 1 - bend, at.variance / (q or 1))
     # A convolution gives the score of a rough density as a difference over the Gaussian's width.
-    rough = [
-        q + c.blur
-        for c in law.components
-        if c.density is not None and c.density.smoothed is None and not c.density.regular
-    ]
-    natural = abs(at.score) + kit.sqrt(abs(at.curvature)) + min([law.size() + q, *rough]) ** -0.5
+    rough = _sharpness(law, q, lambda density: not density.regular)
+    natural = abs(at.score) + kit.sqrt(abs(at.curvature)) + (law.size() + q) ** -0.5 + rough
+    slip = at.noise * natural
+    if q:
+        slip = np.minimum(slip, at.slack / q)
     return Score(
         y,
         at.log_density,
@@ -62,14 +80,66 @@ def score_of(law: BoundLaw, q: Any, y: Any, at: Posterior) -> Score:
         at.mean,
         kept,
         at.noise + 4 * eps * (2 + abs(at.log_density) + abs(at.score * y)),
-        (at.noise + 8 * eps) * natural + 4 * eps * abs(at.curvature * y),
+        slip + 8 * eps * natural + 4 * eps * abs(at.curvature * y),
         at.slack + 4 * eps * (abs(at.mean) + abs(kept * y)),
     )
+
+
+def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
+    """The mass of the smoothed law on intervals, and its error, without a nested integral."""
+    ar, kit = law.ar, law.ar.kit.array
+
+    def window(a: Any, b: Any, sigma: Any) -> tuple[Any, Any]:
+        """The chance that a < σ z < b, and the larger of the two terms that give it."""
+        if not sigma:
+            return (1 * ((a < 0) & (b > 0)),) * 2
+        a, b = np.where(a > -b, -b, a), np.where(a > -b, -a, b)
+        high = kit.Phi(b / sigma)
+        return high - kit.Phi(a / sigma), high * (2 + np.minimum(b / sigma, 0) ** 2)
+
+    def of(c: Component) -> tuple[Any, Any]:
+        sigma = kit.sqrt(q + c.blur)
+        if c.density is None:
+            at = np.reshape(ar.vector(c.location), (-1, 1))
+            mass, size = (v.mean(axis=0) for v in window(lower - at, upper - at, sigma))
+            return mass, 4 * kit.eps * size
+        a, b, sigma = (v / c.scale for v in (lower - c.location, upper - c.location, sigma))
+
+        def integrand(nodes: Nodes) -> tuple[list, Any]:
+            chance, size = window(*(-nodes.beyond(end[nodes.owner]) for end in (a, b)), sigma)
+            noise = np.where(chance > 0, kit.div(size, chance), 0) * 4 * kit.eps
+            return [chance * c.density.evaluate(ar, nodes.x, c.numbers, False)[0]], noise
+
+        ends = [(np.where(kit.finite(s), s, t), sigma or math.inf) for s, t in ((a, b), (b, a))]
+        marks = [*c.density.marks(ar, c.numbers), *ends]
+        values, errors = integrate(ar, integrand, marks, *c.density.support(ar, c.numbers))
+        return values[0], errors[0]
+
+    return tuple(sum(c.weight * np.array(of(c)) for c in law.components))
 
 
 def is_smooth(law: BoundLaw) -> bool:
     """Whether the law has a smooth density on the whole line."""
     return all(c.blur != 0 or (c.density and c.density.analytic) for c in law.components)
+
+
+def is_even(law: BoundLaw) -> bool:
+    """Whether the law is seen to be exactly symmetric about 0."""
+    places: dict[tuple, list] = {}
+    for c in law.components:
+        if c.sampled:
+            if c.part.location.even:
+                continue
+            return False
+        location, scale = (exact(law.ar.pick(v)) for v in (c.part.location, c.part.scale))
+        if c.density is not None and not c.density.even:
+            first, *others = getattr(c.density, "pieces", [None])
+            if first is None or others or Tuple(*first).free_symbols:
+                return False
+            location += scale * (first.lower + first.upper) / 2
+        shape = c.density, c.weight, c.blur, c.scale, tuple(c.numbers)
+        places.setdefault(shape, []).append(location)
+    return all(sorted(own) == sorted(-at for at in own) for own in places.values())
 
 
 def extent(law: BoundLaw, q: Any) -> tuple[Any, Any]:
@@ -111,10 +181,11 @@ def table(law: BoundLaw, q: Any, far: bool) -> Score:
     if not far:
         present = np.flatnonzero(nodes.log_density > 2 * ar.kit.log(ar.goal) - 700)
         nodes = nodes.take(slice(max(0, present[0] - 1), present[-1] + 2))
-    limit = 30 * len(nodes.y)
+    limit, sharp = 30 * len(nodes.y), _sharpness(law, q, lambda density: True)
     with np.errstate(all="ignore"):
         for turn in range(_ROUNDS):
-            cuts, turns = _cuts(ar.kit.array, nodes), _turns(ar.kit.array, nodes)
+            blur = nodes.slip * (abs(nodes.score) + sharp)  # the error of S′
+            cuts, turns = (f(ar.kit.array, nodes, blur[1:] + blur[:-1]) for f in (_cuts, _turns))
             if not len(cuts) and (turn > 2 or not len(turns)):
                 break
             if len(nodes.y) > limit:
@@ -128,17 +199,18 @@ def table(law: BoundLaw, q: Any, far: bool) -> Score:
 
 
 def _known(nodes: Score) -> Score:
-    return nodes.take((abs(nodes.log_density) < math.inf) & (nodes.slip < math.inf))
+    """Without the nodes that were lost, or that lie in a drop too steep for the rounding."""
+    steep = (nodes.curvature < 0) & (nodes.noise > 1e-3)
+    return nodes.take((abs(nodes.log_density) < math.inf) & (nodes.slip < math.inf) & ~steep)
 
 
-def _cuts(kit: Any, nodes: Score) -> np.ndarray:
+def _cuts(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
     """Points within the cells that hide a dip of S′: S or E rise less than their slopes promise."""
     y, log_density, score, curvature = nodes[:4]
     h, slip = np.diff(y), nodes.slip[1:] + nodes.slip[:-1]
     least = np.minimum(curvature[1:], curvature[:-1])
     most = np.maximum(curvature[1:], curvature[:-1])
-    steep = np.maximum(abs(score[1:]), abs(score[:-1]))
-    slow = slip * (4 + 4 * h * steep) + h * abs(least) * (nodes.noise[1:] + 1e-9)
+    slow = 4 * (slip + h * blur) + h * abs(least) * (nodes.noise[1:] + 1e-9)
     rise, noise = -np.diff(log_density), 4 * (nodes.noise[1:] + nodes.noise[:-1] + h * slip)
     dips = np.diff(score) + slow < h * least
     dips |= (least > 0) & ((rise + noise < h * score[:-1]) | (rise - noise > h * score[1:]))
@@ -147,11 +219,11 @@ def _cuts(kit: Any, nodes: Score) -> np.ndarray:
     return (y[cells, None] + h[cells, None] * (np.arange(1, 8) / 8)).ravel()
 
 
-def _turns(kit: Any, nodes: Score) -> np.ndarray:
+def _turns(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
     """Estimates of the zeros of S′, and of its minima, where a tiny descent may hide."""
     y, k = nodes.y, nodes.curvature
     h, change = np.diff(y), np.diff(k)
-    felt = abs(change) * h > 4 * (nodes.slip[1:] + nodes.slip[:-1])
+    felt = (abs(change) - 4 * blur) * h > 4 * (nodes.slip[1:] + nodes.slip[:-1])
     zeros = np.flatnonzero(felt & (k[1:] * k[:-1] < 0))
     low = np.flatnonzero(felt[1:] & (change[:-1] < 0) & (change[1:] > 0) & (k[1:-1] > 0))
     low = low[k[low + 1] < change[low + 1] - change[low]]

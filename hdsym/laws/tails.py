@@ -16,15 +16,15 @@ from hdsym.numeric.roots import invert
 from hdsym.symbolic.nodes import slope, stable_logs
 from hdsym.symbolic.special import x
 
-_UNDERFLOW = -600  # a log density
-_SADDLE = 1e10  # an energy beyond which its differences are worse than Laplace's method
+_DEEP = 600  # an energy near which floats underflow
 
 
 @lru_cache(maxsize=256)
 def _energy_kernel(density: Density) -> Kernel:
     def derivative(n: int) -> Any:
         def of(piece: sp.Expr) -> sp.Expr:
-            expr = stable_logs(energy(piece))
+            constant, rest = piece.as_independent(x, as_Add=False)
+            expr = stable_logs(energy(rest)) - sp.log(abs(constant), evaluate=False)
             for _ in range(n):
                 expr = slope(expr, x)
             return expr
@@ -36,35 +36,49 @@ def _energy_kernel(density: Density) -> Kernel:
 
 def energy_at(ar: Arithmetic, c: Any, u: Any) -> list[np.ndarray]:
     """E, E′ and E″ of a component's density, unsmoothed and in its standard units."""
+    if not isinstance(c.density, Density):
+        return c.density.energy(u)
     values = _energy_kernel(c.density).on(ar.kit.array)(u, *c.numbers)
     return [value + np.zeros(np.shape(u), ar.kit.dtype) for value in values]
 
 
-def mended(ar: Arithmetic, c: Any, y: np.ndarray, variance: Any, fields: Sequence) -> Sequence:
-    """The fields of a posterior in floats, computed anew where its density underflowed."""
-    lost = ~(fields[0] > _UNDERFLOW) & np.isfinite(y)
+def is_far(ar: Arithmetic, c: Any, y: np.ndarray, variance: Any) -> np.ndarray:
+    """Where the density is so small that a convolution about y would miss the posterior."""
+    lower, upper = c.density.support(ar, c.numbers)
+    u = y / c.scale
+    level, gap = energy_at(ar, c, u)[0], np.maximum(np.maximum(lower - u, u - upper), 0) * c.scale
+    return (gap * gap > 2 * _DEEP * variance) | ((level > _DEEP) & (level < math.inf))
+
+
+def mended(
+    ar: Arithmetic, c: Any, y: np.ndarray, variance: Any, fields: Sequence, far: Any
+) -> list:
+    """The fields of a posterior, computed anew where y is `far` or its density underflowed."""
+    kit, scale = ar.kit.array, c.scale
+    lost = (far | (~(fields[0] > -_DEEP) & bool(kit.tiny))) & kit.finite(y)
     if not lost.any():
-        return fields
-    fields = [np.array(np.broadcast_to(field, y.shape), float) for field in fields]
-    scale = c.scale
-    far = _far(ar, c, y[lost] / scale, np.broadcast_to(variance, y.shape)[lost] / scale**2)
-    far[0] -= math.log(scale)
-    for field, values, power in zip(fields, far, (0, -1, -2, 1, 2, 0, 1), strict=True):
+        return list(fields)
+    fields = [np.array(np.broadcast_to(field, y.shape), kit.dtype) for field in fields]
+    new = _far(ar, c, y[lost] / scale, np.broadcast_to(variance, y.shape)[lost] / scale**2)
+    new[0] -= kit.log(scale)
+    for field, values, power in zip(fields, new, (0, -1, -2, 1, 2, 0, 1), strict=True):
         field[lost] = values * scale**power
     return fields
 
 
 def _far(ar: Arithmetic, c: Any, y: np.ndarray, v: np.ndarray) -> np.ndarray:
     """Laplace's method about the mode. It is exact where the energy is straight."""
-    eps, sigma = ar.kit.eps, np.sqrt(v)
+    kit = ar.kit.array
+    eps, reach = kit.eps, kit.sqrt(v * (8 * kit.digits))
     lower, upper = c.density.support(ar, c.numbers)
     mode = np.clip(y - v * energy_at(ar, c, y)[1], lower, upper)
-    level, first, _ = energy_at(ar, c, np.array([mode - 12 * sigma, mode + 12 * sigma, y]))
+    level, first, _ = energy_at(ar, c, np.array([mode - reach, mode + reach, y]))
     straight = (level < math.inf).all(axis=0) & (np.ptp(first, axis=0) <= 4 * eps * abs(first[2]))
     wall = np.zeros(len(y), bool)
     for side, end in (-1, lower), (1, upper):
         if math.isfinite(end):
-            beyond = side * (y - end - v * energy_at(ar, c, np.array([end]))[1]) >= 0
+            level, first, _ = energy_at(ar, c, ar.vector([end]))
+            beyond = (side * (y - end - v * first) >= 0) & kit.finite(level)
             mode[beyond], wall = end, wall | beyond
     if len(rows := np.flatnonzero(~straight & ~wall)):
 
@@ -73,41 +87,44 @@ def _far(ar: Arithmetic, c: Any, y: np.ndarray, v: np.ndarray) -> np.ndarray:
             return u + v[rows[index]] * first - y[rows[index]], 1 + v[rows[index]] * second
 
         inside = (y[rows] > lower) & (y[rows] < upper)
-        start = np.where(inside, y[rows], (max(lower, -1e9) + min(upper, 1e9)) / 2)
-        mode[rows] = invert(ar.kit.array, excess, start, lower, upper, 2 * eps * abs(y[rows]))
+        start = np.where(inside, y[rows], np.clip(0, lower, upper))
+        start = np.where(inside | (start > lower), start, min(upper, lower + 2) / 2 + lower / 2)
+        start = np.where(inside | (start < upper), start, max(lower, upper - 2) / 2 + upper / 2)
+        mode[rows] = invert(kit, excess, start, lower, upper, 2 * eps * abs(y[rows]))
     level, first, second = energy_at(ar, c, mode)
     stiff = 1 + v * second
-    noise = 8 * eps + np.where(straight, 0, 4 / abs(level))
-    log_density = -level - v * first * first / 2 - np.log(stiff) / 2
-    slack = 4 * eps * abs(y) + noise * np.minimum(abs(mode), v * abs(first))
+    noise = 8 * eps + np.where(straight, 0, kit.div(4, abs(level)))
+    log_density = -level - v * first * first / 2 - kit.log(stiff) / 2
+    slack = 4 * eps * abs(y) / stiff + noise * (abs(mode) * abs(stiff - 1) / stiff + v**0.5)
     fields = np.array([log_density, first, second / stiff, mode, v / stiff, noise, slack])
-    if len(rows := np.flatnonzero(~straight & (wall | (level < _SADDLE)))):
-        width = 1 / (abs((y - mode) / v - first) + np.sqrt(abs(stiff) / v))
+    # Beyond this energy its differences are less exact than Laplace's method.
+    if len(rows := np.flatnonzero(~straight & (wall | (level < eps**-0.66)))):
+        width = 1 / (abs((y - mode) / v - first) + kit.sqrt(abs(stiff) / v))
         fields[:, rows] = _about(ar, c, y[rows], v[rows], mode[rows], level[rows], width[rows])
     return fields
 
 
 def _about(ar: Arithmetic, c: Any, y: Any, v: Any, mode: Any, level: Any, width: Any) -> list:
     """The convolution, with its integrand divided by the value at the mode."""
-    eps, pull = ar.kit.eps, (y - mode) / v
-    rounding = 8 * eps * (1 + abs(level))
+    kit, pull = ar.kit.array, (y - mode) / v
+    rounding = 8 * kit.eps * (1 + abs(level))
 
     def integrand(nodes: Nodes) -> tuple[list, Any]:
         own = nodes.owner
         t = nodes.beyond(mode[own])
         rise = energy_at(ar, c, nodes.x)[0] - level[own]
-        weight = np.exp(t * (pull[own] - t / (2 * v[own])) - rise)
+        weight = kit.exp(t * (pull[own] - t / (2 * v[own])) - rise)
         return [weight, weight * t, weight * t * t], rounding[own] + 0 * t
 
-    reach = 40 * np.sqrt(v) + 64 * eps * abs(mode)
+    reach = kit.sqrt(v * (8 * kit.digits + 2 * _DEEP)) + 64 * kit.eps * abs(mode)
     lower, upper = c.density.support(ar, c.numbers)
     marks = [*c.density.marks(ar, c.numbers), (mode, width)]
     ends = np.maximum(lower, mode - reach), np.minimum(upper, mode + reach)
     sums, errors = integrate(ar, integrand, marks, *ends, checked=1)
-    shift, square = sums[1:] / sums[0]
-    spread, noise = square - shift * shift, errors[0] / sums[0]
-    log_density = np.log(sums[0] / np.sqrt(2 * math.pi * v)) - level - v * pull * pull / 2
-    slack = 4 * noise * np.sqrt(square) + 4 * eps * abs(mode)
+    shift, square = kit.div(sums[1:], sums[0])
+    spread, noise = square - shift * shift, kit.div(errors[0], sums[0])
+    log_density = kit.log(sums[0] / kit.sqrt(2 * ar.pi * v)) - level - v * pull * pull / 2
+    slack = 4 * noise * kit.sqrt(square) + 4 * kit.eps * abs(mode)
     return [log_density, pull - shift / v, (1 - spread / v) / v, mode + shift, spread, noise, slack]
 
 
@@ -117,15 +134,17 @@ def tail_slope(law: Any, side: int) -> tuple[Any, float]:
     The heaviest tail decides. A wall has the power inf.
     """
     ar, tails = law.ar, []
-    far = ar.at(max(60, ar.kit.digits), 1e-60)
-    distances = far.vector([far.kit.number(10) ** (n * far.kit.digits // 12) for n in (1, 2)])
     for c in law.components:
         size = power = math.inf
         if c.density is not None and abs(c.density.support(ar, c.numbers)[side > 0]) == math.inf:
+            far, ratio = ar, 1e4 * math.sqrt(c.density.size)
+            if isinstance(c.density, Density):
+                far = ar.at(max(60, ar.kit.digits), 1e-60)
+                ratio = far.kit.number(10) ** far.kit.digits
             precise = c._replace(numbers=tuple(map(far.number, c.part.values)))
-            near, size = side * energy_at(far, precise, side * distances)[1]
-            power = max(0, round(float(far.kit.log(size / near) / far.kit.log(distances[0])), 3))
-            size = math.inf if size > near * 1.001 else ar.kit.number(size) / c.scale
+            near, size = side * energy_at(far, precise, side * far.vector([ratio, ratio**2]))[1]
+            power = round(float(far.kit.log(size / near) / far.kit.log(ratio)), 3) if size else 1
+            size = ar.kit.number(size) / c.scale if 0 < size < near * 1.001 else math.inf
         tails.append((size, min(power, 1) if c.blur != 0 else power))
     size, power = min(tails)
-    return side * size, power
+    return side * size, max(0, power)

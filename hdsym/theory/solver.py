@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from hdsym.errors import HdsymError, NoClosedForm, NoSolution
 from hdsym.laws.expectation import second_moment
 from hdsym.numeric.arithmetic import Arithmetic
@@ -35,20 +33,14 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
     if type(start) is Found:
         if start.recovered:
             return *_recovered(system, start), system.method
-        start = [ar.kit.exp(ar.kit.number(log)) for log in start[:2]]
+        start = start.point(ar.kit)
     q_d, step = start if ar.kit.lazy else _climb(system, *map(ar.kit.number, start))
     previous = math.inf
     for _ in range(8):
         values, errors, size = system.fields(q_d, step)
-        if (
-            not size < min(0.1, previous / 4)
-            or (
-                size * size < ar.goal * 1e-2
-                and max(errors[1] / q_d, errors[3] / step) < ar.goal / 10
-            )
-            or size * size < ar.goal * 1e-10
-        ):
-            break
+        close = size * size < ar.goal / 100 and errors[1] / q_d + errors[3] / step < ar.goal / 10
+        if close or not ar.goal * 1e-10 < size * size < min(0.1, previous / 4) ** 2:
+            break  # done, or rounding has taken over, which more precision will cure
         q_d, step, previous = values[1], values[3], size
     if size < 0.1 and not ar.kit.lazy:
         ar.memo["start"] = values[1], values[3]
@@ -58,6 +50,8 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
 def _start(setting: Setting, system: System) -> Any:
     """A point near the solution, from floats."""
     try:
+        if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < 1e-4:
+            return near[:2]
         q_d, step, size = system.newton(*system.start(), _STEPS)
         if size < 1e-4:
             return q_d, step
@@ -65,8 +59,17 @@ def _start(setting: Setting, system: System) -> Any:
         raise
     except (ArithmeticError, ValueError):
         pass
-    with np.errstate(all="ignore"):
-        return Search(setting, system.ar).run()
+    return Search(setting, system.ar).run()
+
+
+def _own_point(system: System) -> tuple[Any, Any] | None:
+    """q_d and λ_σ of the problem that an optimal loss or penalty was made for, if this is it."""
+    if system.signal and (q_d := system.signal.curve.own_step):
+        return q_d, q_d
+    if q_s := system.noise.curve.own_step:
+        q_d = q_s / (system.alpha * system.noise.at(("rest", "lost"))(q_s, q_s)[1])
+        return q_d, q_d
+    return None
 
 
 def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
@@ -92,10 +95,8 @@ def _recovered(system: System, found: Found) -> tuple[list, list]:
     ar, kit = system.ar, system.ar.kit
     step = kept = slip = 0
     if found.log_step > -math.inf:
-        q_d, step = (
-            kit.exp(kit.number(found.log_q)) * ar.goal**2,
-            kit.exp(kit.number(found.log_step)),
-        )
+        q_d, step = found.point(kit)
+        q_d *= ar.goal**2
         for _ in range(20):
             point = system.linearised(q_d, step)
             change = point.residuals[1] / point.jacobian[3]
