@@ -3,6 +3,7 @@ import math
 import pickle
 import shutil
 import subprocess
+from functools import cache
 
 import mpmath
 import pytest
@@ -49,6 +50,7 @@ def made(case, p=lambda symbol: symbol):
     return problem, {"loss": loss, "penalty": penalty}
 
 
+@cache
 def equations_of(case):
     problem, estimator = made(case)
     return problem.equations(**estimator)

@@ -35,12 +35,12 @@ def test_every_field_differs_from_the_solver_by_the_remainder(name):
 
     problem, estimator = made(t)
     series = problem.equations(**estimator).series(t, point, order)
-    small = R(1, 10**8)  # a wrong last term would be off by 10⁴ remainders or more
+    small = R(1, 10**12)  # a wrong last term would be off by 10⁶ remainders or more
     at = 1 / small if point is oo else point + small
     problem, estimator = made(at)
-    for field, value in problem.solve(**estimator, digits=50).to_dict().items():
+    for field, value in problem.solve(**estimator, digits=60).to_dict().items():
         if value is not None:
-            assert abs(getattr(series, field).subs(t, at).evalf(60) - value) < 200 * small**order
+            assert abs(getattr(series, field).subs(t, at).evalf(70) - value) < 1000 * small**order
 
 
 def test_absolute_loss_has_half_integer_powers():

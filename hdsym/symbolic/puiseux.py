@@ -100,7 +100,8 @@ class Expander:
         return Series(terms, series.order)
 
     def _times(self, a: Series, b: Series) -> Series:
-        order, columns = min(a.order + b.lowest, b.order + a.lowest), defaultdict(list)
+        order = min(a.order + b.lowest, b.order + a.lowest)
+        columns: dict[sp.Rational, list] = defaultdict(list)
         for (e, c), (f, d) in product(a.terms.items(), b.terms.items()):
             if e + f >= self.limit and len(a.terms) > 1 < len(b.terms):
                 order = min(order, e + f)
@@ -112,7 +113,8 @@ class Expander:
         """Σ cₙ smallⁿ."""
         if small.lowest <= 0:
             raise _TooShort
-        parts, power = [], _constant(1)
+        parts: list[Series] = []
+        power = _constant(1)
         while not parts or power.lowest < self.limit:
             parts.append(self._times(_constant(next(coefficients)), power))
             power = self._times(power, small)

@@ -23,7 +23,7 @@ from hdsym.theory.averages import Names, Side, infinite
 from hdsym.theory.equations import balance, conditions_of, require, require_enough_data
 from hdsym.theory.formula_solution import FormulaSolution
 from hdsym.theory.mean_field import Setting
-from hdsym.theory.notation import length, shortest
+from hdsym.theory.notation import length, settled, shortest
 
 _UNKNOWNS = _Q_S, _Q_D, _RHO, _SIGMA = sp.symbols("q_s q_d r s", positive=True, cls=sp.Dummy)
 _ROOT = sp.Dummy("root", positive=True)
@@ -67,14 +67,18 @@ def _energy(c: Any) -> Any:
 def _everywhere(attempt: Callable[[Formulas], list], free: Sequence) -> tuple[list, tuple]:
     """The fields and their conditions. Arrays among the parameters give arrays of formulas."""
     shape = sweep_shape(free)
-    results = [next(derive(attempt, free, shape and (shape, i) or None)) for i in np.ndindex(shape)]
+    results = [
+        next(derive(attempt, free, (shape, i) if shape else None)) for i in np.ndindex(shape)
+    ]
     conditions = tuple(dict.fromkeys(c for _, ar in results for c in conditions_of(ar)))
     if not shape:
         return results[0][0], conditions
     return list(np.array([r[0] for r in results], object).T.reshape(-1, *shape)), conditions
 
 
-def rational_averages(law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known: dict) -> list:
+def rational_averages(
+    law: BoundLaw, curve: Any, names: Names, q: Any, step: Any, known: dict
+) -> list:
     """Rational averages. A linear proximal map sees two moments, which `known` keeps by name."""
     ar: Any = law.ar
     if not curve.quadratic:
@@ -114,7 +118,8 @@ def solved(setting: Setting, ar: Formulas) -> list[sp.Expr]:
     if not setting.penalty:
         require_enough_data(ar, setting.alpha)
     alpha, law, prior = ar.number(setting.alpha), setting.noise.bind(ar), setting.signal
-    prior, known = prior and prior.bind(ar), {}
+    prior = prior and prior.bind(ar)
+    known: dict[sp.Symbol, sp.Expr] = {}
     names = "rest", "lost", "error", "power"
     rest, lost, *errors = rational_averages(law, setting.loss.bind(ar), names, _Q_S, _RHO, known)
     signal = [_Q_D, sp.S.One]
@@ -164,7 +169,7 @@ def completed(values: list, noise: BoundLaw, prior: BoundLaw | None) -> list[sp.
     if prior:
         power = _moment(prior, 2)
         values.append(values[0] / power if power != 0 else sp.S.Zero)
-    return values
+    return list(map(settled, values))
 
 
 class Root:
@@ -211,7 +216,7 @@ class Root:
         degree = max(fraction.numer.degree(unknown), fraction.denom.degree(unknown))
 
         def parts(polynomial: Any) -> list:
-            total = sum(
+            total: Any = sum(
                 polynomial.coeff_wrt(unknown, n) * formula.numer**n * formula.denom ** (degree - n)
                 for n in range(degree + 1)
             )

@@ -155,7 +155,7 @@ class _Page:
                 body = self._product(f.function, depth)
                 inner = _enclosed((rf"\int_{{{lower}}}^{{{upper}}}", 4), body, (rf"\,d{u}", 2))
             else:
-                inner = [(self.print(f), _width(f))]
+                inner = [(self.print(f) + r"\," * _is_root(f), _width(f))]
             chunks += _enclosed(chunks.pop(), inner, ("", 0))
         return chunks
 

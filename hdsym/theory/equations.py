@@ -93,7 +93,7 @@ def conditions_of(ar: Formulas) -> tuple[sp.Rel, ...]:
         scale, rest = rest.as_coeff_Mul()
         return (c.func if scale > 0 else c.reversed.func)(rest, -number / scale).canonical
 
-    every = list(dict.fromkeys(map(bound, ar.cases + ar.roles)))
+    every = sorted(set(map(bound, ar.cases + ar.roles)), key=str)
 
     def follows(c: sp.Rel, other: sp.Rel) -> bool:
         if c == other or sp.Eq in (type(c), type(other)):
@@ -104,7 +104,7 @@ def conditions_of(ar: Formulas) -> tuple[sp.Rel, ...]:
 
 
 def balance(alpha: sp.Expr, unknowns: Sequence, noise: Sequence, signal: Sequence | None) -> list:
-    """(17)-(18) as pairs of sides, from ⟨R²⟩ and ⟨R′⟩ of the loss and the penalty's two averages."""
+    """(17)-(18) as pairs of sides, from ⟨R²⟩ and ⟨R′⟩ of the noise, and the signal's averages."""
     (q_s, q_d, rho, sigma), (rest, lost) = unknowns, noise
     if signal is None:
         return [(q_s, alpha * rest), (sp.S.One, alpha * lost)]

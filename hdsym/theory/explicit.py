@@ -79,7 +79,7 @@ class Channel:
         ]
 
     def _outlined(self, curve: Any, step: sp.Symbol, by_kept: bool) -> Any:
-        """The function with names θ for the thresholds of its proximal map, and κ for the slopes."""
+        """The function, with names for the thresholds and the slopes of its proximal map."""
         table = dict(zip(curve.layout.parameters, curve.numbers, strict=True)) | {STEP: step}
         segments = [Segment(*(plain(e).xreplace(table) for e in s)) for s in curve.layout.segments]
         ends = []
@@ -147,7 +147,8 @@ class Channel:
     def _over_law(self, c: Component, curve: Any, names: Names, step: sp.Symbol) -> list[sp.Expr]:
         """The averages for a point mass, which have a closed form, integrated over the density."""
         u, density = self.notation.variable, c.density
-        assert density is not None
+        if density is None or density.scaled is None:
+            raise NoClosedForm("A scipy law has no formula here. Type its density in hd.Distribution.")
         atom = Side(BoundLaw(self.ar, [Part(c.location + _Y, c.part.blurs)]), curve, None)
         table = {x: u, SCALE: c.scale} | dict(zip(density.parameters, c.numbers, strict=True))
         pieces = [[plain(e).xreplace(table) for e in piece] for piece in density.scaled]
@@ -199,7 +200,7 @@ class Channel:
             if left != right:
                 ends = (s if s.is_infinite else at + step * s for s in (left, right))
                 add(u, tuple(ends), sp.S.One, (u - at) ** 2)
-        lost, rest = totals.values()
+        lost, rest = totals["lost"], totals["rest"]
         # Stein's lemma gives the cross term ⟨√q z R⟩ = q⟨R′⟩.
         totals |= {"kept": 1 - lost, "error": rest + self.q * (1 - 2 * lost)}
         return [totals[name] for name in names]
@@ -216,7 +217,8 @@ class Channel:
     def information(self) -> tuple[sp.Expr, sp.Expr]:
         """J[u_q] and mmse(q), (7) and (9)."""
         with suppress(NoClosedForm):
-            return information(self.law, self.q)[:2]
+            known = information(self.law, self.q)
+            return known.fisher, known.mmse
         u = self.notation.variable
         density, derivative = (e.xreplace({_Y: u}) for e in self._smoothed(tails=True))
         density, derivative = self.notation.name("p", density), self.notation.name("g", derivative)

@@ -178,7 +178,8 @@ def source(equations: Any, language: str) -> str:
     body.append(chosen.result([_print(printer, row.xreplace(names)) for row in rows]))
     return chosen.program.format(
         comment=chosen.comment.format(
-            f"The left minus the right side of each equation. The unknowns are {', '.join(map(str, unknowns))}."
+            "The left minus the right side of each equation. "
+            f"The unknowns are {', '.join(map(str, unknowns))}."
         ),
         arguments="".join(map(chosen.argument.format, parameters)),
         body="\n".join(body),

@@ -1,7 +1,9 @@
 """Short forms of formulas in Φ and φ, and names for the quantities that recur in them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import sympy as sp
 
@@ -39,7 +41,7 @@ class Notation:
     def written_out(self, expr: sp.Expr) -> sp.Expr:
         for definition, name in reversed(self.named.items()):
             expr = expr.xreplace({name: definition})
-        return expr
+        return settled(expr)
 
     def shown(self, expressions: Sequence[sp.Expr]) -> tuple[list[sp.Expr], Definitions]:
         """The expressions in their final names, and the definitions of those in use."""
@@ -58,7 +60,8 @@ class Notation:
             final[name] = self.symbol(label)
             if definition.xreplace(final).has(self.variable):
                 final[name] = sp.Function(final[name].name)(self.variable)
-        return list(whole.xreplace(final)), tuple(map(tuple, kept.xreplace(final)))  # type: ignore[arg-type]
+        whole, kept = (settled(part.xreplace(final)) for part in (whole, kept))
+        return list(whole), tuple((name, definition) for name, definition in kept)
 
 
 def shortest(expr: sp.Expr) -> sp.Expr:
@@ -84,6 +87,16 @@ def length(expr: sp.Expr) -> float:
     if expr.is_Add:
         return sum(max(1, length(term)) for term in expr.args)
     return sum(map(length, expr.args)) if expr.args else 1
+
+
+def common_measure(numbers: Sequence[sp.Rational]) -> sp.Rational:
+    """The greatest number of which all are whole multiples."""
+    return sp.Rational(math.gcd(*(n.p for n in numbers)), math.lcm(*(n.q for n in numbers)))
+
+
+def settled(expr: Any) -> Any:
+    """The form that sympy gives an expression when it builds it anew, as pickle does."""
+    return expr.func(*map(settled, expr.args)) if expr.args else expr
 
 
 def _unsigned(expr: sp.Expr) -> sp.Expr:
@@ -114,8 +127,11 @@ def tidy(expr: sp.Expr, short: Callable = shortest, masses: bool = False) -> sp.
     }
     common = sp.Mul(*(b ** min(each.get(b, 0) for each in powers) for b in bases))
     if common != 1:
-        common *= sp.gcd([c.as_coeff_Mul()[0] for c in terms.values()])
-    forms = [k * sp.Add(*(short(c / k) * f for f, c in terms.items())) for k in {common: 0, 1: 0}]
+        common *= common_measure([c.as_coeff_Mul()[0] for c in terms.values()])
+    forms = [
+        k * sp.Add(*(sp.Mul(*short(c / k).primitive(), f) for f, c in terms.items()))
+        for k in {common: 0, 1: 0}
+    ]
     return _factored_arguments(plain(min(forms, key=length)))
 
 
