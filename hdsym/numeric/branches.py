@@ -113,14 +113,14 @@ def trace(
     for i in np.flatnonzero(turning).tolist():
         i += len(folds)
         found = _extreme(g, *table[0, i : i + 2], *table[2, i : i + 2], 1e-17)
-        table = np.insert(table, i + 1, [found.t, found.value, 0, found.error], axis=1)
+        table = np.insert(table, i + 1, [found.t, found.value, 0, found.error, 1], axis=1)
         folds[i + 1] = found
     return Trace(table[0], table[1], table[2], table[3], folds)
 
 
 def _sample(g: Function, t: np.ndarray) -> np.ndarray:
-    table = np.empty((4, len(t)))
-    table[0], (table[1], table[2], table[3]) = t, g(t)[:3]
+    table = np.empty((5, len(t)))
+    table[0], (table[1], table[2], table[3], table[4]) = t, g(t)[:4]
     if not np.isfinite(table).all():
         raise AccuracyError(
             "The curve of solutions leaves the range of floats. Try less extreme parameters."
@@ -130,7 +130,7 @@ def _sample(g: Function, t: np.ndarray) -> np.ndarray:
 
 def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The intervals that need a node more, that have one fold, and that are near the levels."""
-    t, value, slope, error = table
+    t, value, slope, error, pace = table
     h, left, right = t[1:] - t[:-1], slope[:-1], slope[1:]
     noise = (error[:-1] + error[1:]) * (_SLOPE_SLIP + 6 / h)
     bow = left + right - 2 * (value[1:] - value[:-1]) / h
@@ -139,7 +139,9 @@ def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray, n
     third = np.sign(bow) * np.maximum(abs(bow) - noise, 0) / (h * h)
     fourth = np.zeros(len(t))
     fourth[1:-1] = abs(third[1:] - third[:-1]) / (h[1:] + h[:-1])
-    doubt = np.maximum(fourth[:-1], fourth[1:]) * h**3 + abs(third) * h * h / 4
+    # A bow may also be a step, as sharp as the pace allows.
+    sharpness = np.maximum(2, h * np.maximum(pace[:-1], pace[1:]))
+    doubt = np.maximum(fourth[:-1], fourth[1:]) * h**3 + abs(third) * h * h * sharpness
     u = np.clip(0.5 - (right - left) / (6 * np.where(bow == 0, 1, bow)), 0, 1)
     slopes = np.array([left, right, left + (right - left) * u - 3 * bow * u * (1 - u)])
     least, most = slopes.min(axis=0), slopes.max(axis=0)
@@ -150,7 +152,7 @@ def _survey(table: np.ndarray, levels: tuple) -> tuple[np.ndarray, np.ndarray, n
     )
     turning = ((left > 0) != (right > 0)) & (steepest > noise) & near
     plain = np.where(
-        turning, abs(right - left) > 3 * abs(bow) + 8 * doubt, (least > doubt) | (most < -doubt)
+        turning, abs(right - left) > 3 * abs(bow) + 2 * doubt, (least > doubt) | (most < -doubt)
     )
     return near & ~plain & (steepest + doubt > 2 * noise) & (h > _NARROWEST), turning, near
 
