@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from hdsym.errors import AccuracyError
 
-_FLAT_REACH = 60  # how far to look for the end of a plateau, or for any value at all
+_FLAT_REACH = 40  # how far to look for the end of a plateau, or for any value at all
 _MAX_SAMPLES = 400
 
 
@@ -54,6 +54,7 @@ class Descent(NamedTuple):
     noise: Any
     tolerance: Any
     reach: float
+    seeds: Sequence[Sequence] = ()  # for each coordinate, places that a wide search must try
 
     def minimum(self, start: tuple, wide: bool, near: Point | None = None) -> Point:
         """The least point. Unless the search is `wide`, it is the one downhill of the start."""
@@ -77,27 +78,29 @@ class _Line:
         self.samples: list[Point] = []
         self.places: list = []
         self.tolerance = descent.tolerance / 30**axis
-        self.stalled = False
+        self.stalled, self.seeds = False, list(descent.seeds[axis] if descent.seeds else ())
         # What `_local` found last: the fields of an Outcome, the step to the least place, the
         # value that may be left to gain, and the samples of a plateau.
         self.side = 0
         self.curvature = self.width = self.shift = self.left = 0.0
         self.level: list[Point] = []
 
-    def run(self, start: tuple, near: Point | None, scan: bool = False) -> Point:
+    def run(self, start: tuple, near: Point | None, scan: bool, eager: bool = True) -> Point:
         """`scan` makes the first of the inner searches wide too."""
         axis = self.axis
         self.start, self.origin = start, start[axis]
         if near and near.outcomes:
             self.curvature = near.outcomes[axis - len(start)].curvature
-        best = self._sample(start, near, 1, True, scan)
+        best = self._sample(start, near, 1, eager, scan)
+        if best.value == math.inf and not eager:
+            return best
         for _ in range(_MAX_SAMPLES):
-            t, eager = self._search() if best.value == math.inf else self._local(best), True
+            t, likely = self._search() if best.value == math.inf else self._local(best), True
             if t is None and self.wide and best.value < math.inf:
-                t, eager = self._explore(best)
+                t, likely = self._explore(best)
             if t is None:
                 return self._result(best)
-            new = self._towards(t, min(1, abs(t - best.at[axis])), eager)
+            new = self._towards(t, min(1, abs(t - best.at[axis])), eager and likely)
             better = self._better(new, best)
             self.stalled = (
                 not (
@@ -117,14 +120,16 @@ class _Line:
         if self.axis + 1 == len(at):
             point = self.descent.function(at, near, weights, eager)
         else:
-            point = _Line(self.descent, self.axis + 1, weights, scan).run(at, near, scan)
+            point = _Line(self.descent, self.axis + 1, weights, scan).run(at, near, scan, eager)
+        if at[self.axis] in self.places:
+            return self.samples[self.places.index(at[self.axis])]
         self.samples.insert(bisect(self.places, at[self.axis]), point)
         insort(self.places, at[self.axis])
         return point
 
     def _nearest(self, t: Any) -> list[Point]:
         i, axis = bisect(self.places, t), self.axis
-        around = [p for p in self.samples[max(0, i - 3) : i + 2] if p.value < math.inf]
+        around = [p for p in self.samples[max(0, i - 4) : i + 3] if p.value < math.inf]
         return sorted(around, key=lambda p: abs(p.at[axis] - t))
 
     def _towards(self, t: Any, step: Any, eager: bool) -> Point:
@@ -159,7 +164,7 @@ class _Line:
         """The next place to look for any value."""
         left, right = self.origin - self.places[0], self.places[-1] - self.origin
         distance = 2 * min(left, right) + 1
-        if distance > _FLAT_REACH / 2 + 1:
+        if distance > (_FLAT_REACH if self.wide else 3):
             return None
         return self.origin + (distance if right <= left else -distance)
 
@@ -187,6 +192,9 @@ class _Line:
         others, fits, guess = self._nearest(t)[1:], False, None
         distance = abs(others[0].at[axis] - t) if others else 0
         if others:
+            distinct = (p for p in others if abs(p.slopes[axis] - slope) > 5 * (p.blur + best.blur))
+            if (other := next(distinct, None)) and abs(other.at[axis] - t) < 0.6:
+                others, distance = [other], abs(other.at[axis] - t)
             curvature, fits, guess = self._parabola(best, others[0])
             if fits and distance < 0.6:
                 self.curvature = curvature
@@ -244,7 +252,7 @@ class _Line:
             ends.append((side, i, samples[i + side] if 0 <= i + side < len(places) else None))
         length = places[ends[1][1]] - places[ends[0][1]]
         opened = [(side, i) for side, i, beyond in ends if beyond is None]
-        if len(opened) == 2 and length < 2 * _FLAT_REACH:
+        if len(opened) == 2 and length < (_FLAT_REACH if self.wide else 12):
             side, i = min(opened, key=lambda end: abs(places[end[1]] - self.origin))
             return places[i] + side * max(0.5, length)
         if len(opened) == 1 and length < 2:
@@ -270,15 +278,17 @@ class _Line:
     def _explore(self, best: Point) -> tuple[Any, bool]:
         """The next place where a lower value might hide, and whether it is likely to."""
         axis, samples, places = self.axis, self.samples, self.places
+        if self.seeds:
+            return self.seeds.pop(), True
         for side, i in (-1, 0), (1, -1):
             end, distance = samples[i], abs(places[i] - best.at[axis])
             rise = end.value - best.value
             if rise == math.inf or self.side == side or abs(places[i] - self.origin) > _FLAT_REACH:
                 continue
             outward, last = side * end.slopes[axis], abs(end.value - samples[i - side].value)
-            levelled = abs(outward) < 0.1 * rise and last < 0.5 * rise
+            levelled = abs(outward) < (0.1 if last < 0.5 * rise else 1e-4) * rise
             if distance < 2 or not (levelled or (rise > 2 and outward > 0)):
-                return places[i] + side * max(1.3, 0.8 * distance), outward < 0
+                return places[i] + side * max(1.3, 0.8 * distance), outward < -0.01 * rise
         for a, b in zip(samples, samples[1:], strict=False):
             gap, low, high = b.at[axis] - a.at[axis], *sorted((a.value, b.value))
             if gap < 0.2 or a is best or b is best or low == math.inf:

@@ -1,17 +1,210 @@
 """Formulas for the best parameter and for the α that an error needs, where there are any."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
-from hdsym.errors import HdsymError, InvalidInput, NoClosedForm, NoSolution
-from hdsym.numeric.answer import derive, sweep_shape
+from hdsym.errors import NoClosedForm, NoSolution
+from hdsym.laws.information import information
+from hdsym.numeric.answer import derive, sweep_shape, witnesses
 from hdsym.numeric.arithmetic import Formulas
-from hdsym.numeric.inputs import Value, exact
-from hdsym.theory.closed_form import solve_in_symbols
+from hdsym.numeric.inputs import Value
+from hdsym.theory.closed_form import rational_averages, solve_in_symbols
+from hdsym.theory.equations import balance
+from hdsym.theory.formula_solution import FormulaSolution
 from hdsym.theory.mean_field import Setting
 
+_UNKNOWNS = _Q_S, _Q_D, _RHO, _SIGMA = sp.symbols("q_s q_d r s", positive=True, cls=sp.Dummy)
+_ALPHA = sp.Dummy("alpha", positive=True)
+_NO_ALPHA = (
+    "The required alpha has a closed form for quadratic losses and penalties, and for the optimum "
+    "of Gaussian laws. Give numbers for every parameter, and digits=None or a count."
+)
+_NO_BEST = (
+    "The best parameters have no closed form. Give numbers for every parameter of the problem, "
+    "and digits=None or a count."
+)
 
-def alpha_in_symbols(*a: Any) -> Any:
-    raise NoClosedForm("")
+
+def best_in_symbols(
+    problem: Any, setting: Setting, names: Sequence[str], bounds: Mapping[str, tuple]
+) -> tuple[FormulaSolution, dict[str, sp.Expr]]:
+    """The solution at the one zero of ∂q_s/∂θ, for one parameter θ, and that zero."""
+    if len(names) > 1 or sweep_shape(free := problem.setting(*setting[3:5])[1]):
+        raise NoClosedForm(_NO_BEST)
+    try:
+        solution = solve_in_symbols(problem, setting, free)
+    except NoClosedForm:
+        raise NoClosedForm(_NO_BEST) from None
+    ar = Formulas([*free, *solution.conditions])
+    theta = next((s for s in solution.q_s.free_symbols if s.name == names[0]), None)
+    if theta is None:
+        raise NoClosedForm(
+            f"q_s = {solution.q_s} for every {names[0]}, so none is best. Use solve."
+        )
+    slope = solution.q_s.diff(theta)
+    zeros = [z for z in _zeros(slope, theta) if _is_minimum(slope, theta, z, ar.roles, free)]
+    if len(zeros) != 1:
+        raise NoClosedForm(_NO_BEST)
+    best = zeros[0]
+    if names[0] in bounds:  # with one minimum, the best within a range is the nearest to it
+        lower, upper = map(ar.number, bounds[names[0]])
+        best = sp.Min(sp.Max(best, lower), upper)
+    return solution.subs(theta, best), {names[0]: best}
+
+
+def _zeros(slope: sp.Expr, theta: sp.Symbol) -> list[sp.Expr]:
+    """The rational zeros of a + b √D and of its conjugate, which are those of a² − b² D."""
+    root = sp.Dummy(positive=True)
+    radicals = [p for p in slope.atoms(sp.Pow) if p.has(theta) and not p.exp.is_Integer]
+    if len({p.base for p in radicals}) > 1 or any(p.exp.q != 2 for p in radicals):
+        return []
+    top = sp.together(slope.xreplace({p: root ** (2 * p.exp) for p in radicals})).as_numer_denom()[
+        0
+    ]
+    if not top.is_polynomial(theta):
+        return []
+    if radicals:
+        parts = [sp.S.Zero, sp.S.Zero]
+        for (n,), coefficient in sp.Poly(top, root).terms():
+            parts[n % 2] += coefficient * radicals[0].base ** (n // 2)
+        top = parts[0] ** 2 - parts[1] ** 2 * radicals[0].base
+    numerator = sp.together(top).as_numer_denom()[0]
+    factors = [sp.Poly(f, theta) for f, _ in sp.factor_list(numerator)[1] if f.has(theta)]
+    return [sp.factor(-f.TC() / f.LC()) for f in factors if f.degree() == 1]
+
+
+def _is_minimum(slope: sp.Expr, theta: Any, zero: sp.Expr, roles: list, free: Sequence) -> bool:
+    """Whether the zero is allowed, and the slope rises through it, at some values of the symbols."""
+    for witness in islice(witnesses(free), 8):
+        at = witness | {theta: zero.xreplace(witness)}
+        if not at[theta] or not all(role.xreplace(at) is sp.true for role in roles):
+            return False
+        for side in -1, 1:
+            beside = at[theta] + side * abs(at[theta]) / 10**6
+            if (side * slope.xreplace(at | {theta: beside}).evalf(20)).is_positive is not True:
+                return False
+    return True
+
+
+def alpha_in_symbols(problem: Any, setting: Setting | None, target: Value, free: Sequence) -> Any:
+    """The required α as a formula, or an array of them."""
+    shape = sweep_shape(free)
+    formulas = [
+        next(derive(lambda ar: alpha_formula(problem, setting, target, ar), free, where))[0]
+        for where in ([(shape, index) for index in np.ndindex(shape)] if shape else [None])
+    ]
+    return np.array(formulas, object).reshape(shape)[()]
+
+
+def alpha_formula(problem: Any, setting: Setting | None, target: Value, ar: Formulas) -> sp.Expr:
+    target = ar.number(target)
+    return _for_optimum(problem, target, ar) if setting is None else _for(setting, target, ar)
+
+
+def _for_optimum(problem: Any, target: sp.Expr, ar: Formulas) -> sp.Expr:
+    """(30) solved for α."""
+    laws = [law.bind(ar) for law in (problem.noise, problem.signal) if law]
+    for law in laws:
+        if len(law.components) > 1 or law.components[0].density or law.components[0].sampled:
+            raise NoClosedForm(_NO_ALPHA)
+    error = information(laws[1], _Q_D)[1] if problem.signal else _Q_D
+    if error == 0:
+        return sp.S.Zero
+    q_d = _solved(error - _Q_S, _Q_D)
+    alpha = sp.factor(1 / (q_d * information(laws[0], _Q_S)[0]))
+    return _positive_part(_at_target(alpha, target), ar)
+
+
+def _solved(gap: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    """The zero of a fraction whose numerator is linear."""
+    slope, rest = sp.Poly(sp.cancel(gap).as_numer_denom()[0], unknown).all_coeffs()
+    return sp.factor(-rest / slope)
+
+
+def _at_target(alpha: sp.Expr, target: sp.Expr) -> sp.Expr:
+    value = sp.factor(alpha).xreplace({_Q_S: target})
+    if value.has(sp.zoo, sp.nan):
+        raise NoSolution("No alpha reaches the target: noise keeps the error above 0. Raise it.")
+    return value
+
+
+def _positive_part(value: sp.Expr, ar: Formulas) -> sp.Expr:
+    return value if ar.implied(sp.factor(value) > 0) else sp.Max(0, value)
+
+
+def _for(setting: Setting, target: sp.Expr, ar: Formulas) -> sp.Expr:
+    """The greatest α at which (17)-(18) have q_s = target, for quadratic functions."""
+    sides = [(setting.noise, setting.loss, ("rest", "lost"), _Q_S, _RHO)]
+    if setting.penalty:
+        sides.append((setting.signal, setting.penalty, ("error", "kept"), _Q_D, _SIGMA))
+    averages = []
+    for law, f, *arguments in sides:
+        curve = f.bind(ar)
+        segments = curve.layout.segments if curve.quadratic else ()
+        if len(segments) != 1 or segments[0].kept == 0 or (segments[0].lost == 0 and not averages):
+            raise NoClosedForm(_NO_ALPHA)
+        known: dict = {}
+        formulas = rational_averages(law.bind(ar), curve, *arguments, known)
+        averages.append([e.xreplace(known) for e in formulas])
+    signal = averages[1] if setting.penalty else [_Q_D, sp.S.One]
+    pairs = balance(_ALPHA, _UNKNOWNS, averages[0], signal)
+    first, second, _, last = ((a - b).xreplace({_RHO: _SIGMA * signal[1]}) for a, b in pairs)
+    alpha, q_d = _solved(last, _ALPHA), _solved(first, _Q_D)
+    gap = sp.factor(second.xreplace({_ALPHA: alpha, _Q_D: q_d}))
+    factors = [
+        sp.Poly(f, _SIGMA)
+        for f, _ in sp.factor_list(gap.as_numer_denom()[0])[1]
+        if f.has(_SIGMA) and not ar.implied(f > 0)
+    ]
+    # Without a penalty there is no estimator below the α at which λ_σ is infinite.
+    least = sp.limit(sp.factor(alpha), _SIGMA, sp.oo)
+    branches = []
+    for factor in factors:
+        if factor.degree() == 1:
+            step = _solved(factor.as_expr(), _SIGMA)
+            value = _at_target(alpha.xreplace({_SIGMA: step}), target)
+            branches.append((value, target == 0 or step.xreplace({_Q_S: target}) > 0))
+            continue
+        if target == 0:
+            raise NoClosedForm(_NO_ALPHA)
+        # α falls as λ_σ grows, so the first crossing is at the greatest root in 1/λ_σ.
+        coefficients = [c.xreplace({_Q_S: target}) for c in reversed(factor.all_coeffs())]
+        rate = _greatest_root(coefficients)
+        rate = sp.Max(0, rate, evaluate=not rate.free_symbols)
+        value = sp.factor(alpha.xreplace({_SIGMA: 1 / _RHO})).xreplace({_RHO: rate})
+        branches.append((value, True))
+    values = [
+        value
+        if holds in (True, sp.true) or ar.implied(holds)
+        else sp.Piecewise((value, holds), (least, True))
+        for value, holds in branches
+    ]
+    return (
+        sp.Max(*values, evaluate=not any(v.free_symbols for v in values))
+        if len(values) > 1
+        else (values or [least])[0]
+    )
+
+
+def _abs(expr: sp.Expr) -> sp.Expr:
+    return sp.Abs(expr, evaluate=not expr.free_symbols)
+
+
+def _greatest_root(coefficients: list) -> sp.Expr:
+    """The greatest real root of a quadratic or a cubic, in real numbers; −1 if there is none."""
+    b, c, *more = (sp.factor(k / coefficients[0]) for k in coefficients[1:])
+    if not more:
+        square = sp.factor(b * b - 4 * c)
+        return sp.Piecewise(((sp.sqrt(abs(square)) - b) / 2, square > 0), (-1, True))
+    if len(more) > 1:
+        raise NoClosedForm(_NO_ALPHA)
+    p, q = sp.factor(c - b * b / 3), sp.factor(b**3 / 27 - b * c / 6 + more[0] / 2)
+    square = q * q + p**3 / 27
+    root = sp.sqrt(_abs(square))  # so that the branch not taken is real too
+    one = sum(sp.sign(t) * sp.cbrt(_abs(t)) for t in (root - q, -root - q))
+    three = 2 * sp.sqrt(_abs(p) / 3) * sp.cos(sp.atan2(root, -q) / 3)
+    return sp.Piecewise((three, square < 0), (one, True)) - b / 3

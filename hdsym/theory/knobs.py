@@ -41,6 +41,16 @@ class Knob(NamedTuple):
         below, above = ((upper - lower) * kit.Expit(side * t) for side in (1, -1))
         return lower + below if t < 0 else upper - above, below * above / (upper - lower)
 
+    def place(self, value: float) -> float | None:
+        """The coordinate of a value, if that is between the ends."""
+        lower, upper, size = map(float, self)
+        if not lower < value < upper:
+            return None
+        if lower == -math.inf and upper == math.inf:
+            return math.asinh(4 * value / size)
+        below, above = (gap if gap < math.inf else 1 for gap in (value - lower, upper - value))
+        return math.log(below / above)
+
     def start(self) -> float:
         """A coordinate near the likely size, and off the round values at which a shape changes."""
         lower, upper, size = map(float, self)

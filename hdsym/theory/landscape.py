@@ -42,6 +42,7 @@ class Landscape:
         self.spacing = ar.tolerance**0.28  # of differences, where there are no formulas
         self.differenced, self.digits = False, ar.kit.digits
         self.start = [knob.start() for knob in knobs]
+        self.thinnest = 1.0  # the lesser of ⟨ŝ′⟩ and λ⟨M″⟩, at the last point
         self.finer: Landscape | None = None
         self.noisy = self.laws[0].size() > 0
         self.floor = -math.inf
@@ -61,6 +62,18 @@ class Landscape:
     def truncation(self) -> Any:
         """How far differences may misplace a minimum."""
         return 10 * self.spacing**2 * self.differenced
+
+    def seeds(self) -> list[list]:
+        """A parameter of either sign may be a shift, with a minimum at each mode of its law."""
+        seeds: list[set] = [set() for _ in self.knobs]
+        for family, law in zip(self.families, self.laws, strict=False):
+            for i in family.own:
+                if self.knobs[i].lower < 0 < self.knobs[i].upper:
+                    modes = [float(c.location) for c in law.components[:20] if not c.sampled]
+                    spread = [self.knobs[i].size * k / 2 for k in range(1, 5)]
+                    places = (side * value for value in modes + spread for side in (-1, 1))
+                    seeds[i] |= {self.knobs[i].place(value) for value in places} - {None}
+        return [[self.ar.kit.number(t + 1e-7) for t in sorted(places)] for places in seeds]
 
     def values(self, at: Sequence) -> list:
         return [knob.at(self.ar.kit, t)[0] for knob, t in zip(self.knobs, at, strict=True)]
@@ -116,17 +129,20 @@ class Landscape:
             q_d, step, size = rough.newton(*rough.start(), 25)
         if size < 1e-4:
             yield math.log(q_d), math.log(step), eager
-        if near and eager and self._doubtful(system, at):
-            yield log_q, log_step, True
+        if eager and system.noise.method == "formula":
+            if near:
+                yield log_q, log_step, True
+            yield *(math.log(max(value, 1e-300)) for value in system.start()), True
         if eager:
             found = Search(system.setting, self.ar.at(None)).run()
             if found.recovered:
                 raise Unbeatable(Point(at, -math.inf, outcomes=tuple(_loose(t) for t in at)))
             yield found.log_q + found.tilt * found.log_step, found.log_step, True
 
-    def _doubtful(self, system: System, at: tuple) -> bool:
+    def _doubtful(self, system: System, point: Point) -> bool:
         """Whether formulas might cancel: far from their likely sizes, parameters make slivers."""
-        far = any(abs(t - start) > 4 for t, start in zip(at, self.start, strict=True))
+        far = any(abs(t - start) > 5 for t, start in zip(point.at, self.start, strict=True))
+        far = far or self.thinnest < 1e-3
         return far and "formula" in (system.noise.method, system.method)
 
     def _from(
@@ -136,7 +152,7 @@ class Landscape:
         ar, kit, (*logs, trusted), point = self.ar, self.ar.kit, start, None
         with suppress(ZeroDivisionError, OverflowError, ValueError):
             point = self._solve(system, averages, at, weights, *map(kit.number, logs))
-            if point and self._doubtful(system, at):
+            if point and self._doubtful(system, point):
                 logs, trusted = point.state[:2], True
                 slip = sum(system.linearised(*map(kit.exp, logs)).errors)
                 if not slip < max(ar.goal / 2, slack(point.slopes, weights) / 1000):
@@ -218,6 +234,7 @@ class Landscape:
                 q_d, step, signal[:6], noise
             )
             r, b = rows[0][2][:2]
+            self.thinnest = min(a, b)
             inverse = 1 / (f_q * g_l - f_l * g_q)
             move_q, move_l = (f_l * g - g_l * f) * inverse, (g_q * f - f_q * g) * inverse
             size = abs(move_q) + abs(move_l)

@@ -62,12 +62,13 @@ class End(NamedTuple):
 def node_at(system: System, u: Any, v: Any) -> Node:
     kit = system.ar.kit
     q_d, step = kit.exp(u), kit.exp(v)
-    (f, g), (slip_f, slip_g), (f_q, f_l, g_q, g_l) = system.linearised(q_d, step)
+    point, signal, _ = system._bounded(q_d, step, True)
+    (f, g), (slip_f, slip_g), (f_q, f_l, g_q, g_l) = point
     q = Row(u, 1, 0, 0)
     if system.signal:
-        e, _, e_q, _, e_l, _, bound, _ = system.signal.at(("error", "kept"), True)(q_d, step)
+        e, _, e_q, _, e_l, _, bound, _ = signal
         q = Row(-math.inf, 0, 0, 0)
-        if e > kit.tiny or e < 0:
+        if abs(e) + kit.eps * bound > 1e20 * kit.tiny:
             q = Row(kit.log(e), e_q / e, e_l / e, kit.eps * bound / e)
     h = Row(f - g, f_q - g_q, f_l - g_l, slip_f + slip_g)
     return Node(u, v, h, Row(g + kit.log(system.alpha), g_q, g_l, slip_g), q)
@@ -90,7 +91,7 @@ class Tracer:
         for level in range(self.level, len(_DIGITS)):
             if level not in self.systems:
                 digits = _DIGITS[level]
-                ar = self.ar.at(digits, f"1e-{digits - 8 if formulas else digits // 2}")  # type: ignore[operator]
+                ar = self.ar.at(digits, f"1e-{digits // 2}")  # type: ignore[operator]
                 self.systems[level] = System(self.setting, ar)
             system = self.systems[level]
             with suppress(ZeroDivisionError, OverflowError, ValueError):
@@ -131,29 +132,30 @@ class Tracer:
                 return Node(u, v, node.h, alpha, q)
         return None
 
+    def _solution(self, setting: Setting) -> Node | None:
+        """The node of one large α, or None if recovery is exact there."""
+        with suppress(ZeroDivisionError, OverflowError, ValueError):
+            system = System(setting, self.ar)
+            q_d, step, size = system.newton(*system.start(), 40)
+            if size < 1e-4 and (node := self._on_curve(math.log(q_d), math.log(step), 1)):
+                return node
+        try:
+            found = Search(setting, self.ar).run()
+        except NoSolution as error:
+            raise NoSolution(f"No alpha reaches the target. For large alpha: {error}") from None
+        if found.recovered:
+            return None
+        if node := self._on_curve(found.log_q + found.tilt * found.log_step, found.log_step, 1):
+            return node
+        raise AccuracyError("No solution was found at large alpha. Try milder parameters.")
+
     def _top(self) -> Node | None:
         """The curve at an α beyond every scale, or None if recovery is exact there."""
         top = 16 + self.spread
         while True:
-            setting, size = self.setting._replace(alpha=math.exp(top)), math.inf
-            system = System(setting, self.ar)
-            with suppress(ZeroDivisionError, OverflowError, ValueError):
-                q_d, step, size = system.newton(*system.start(), 40)
-            if size < 1e-4:
-                u, v = math.log(q_d), math.log(step)
-            else:
-                try:
-                    found = Search(setting, self.ar).run()
-                except NoSolution as error:
-                    raise NoSolution(
-                        f"No alpha reaches the target. For large alpha: {error}"
-                    ) from None
-                if found.recovered:
-                    return None
-                u, v = found.log_q + found.tilt * found.log_step, found.log_step
-            node = self._on_curve(u, v, 1)
+            node = self._solution(self.setting._replace(alpha=math.exp(top)))
             if node is None:
-                raise AccuracyError("No solution was found at large alpha. Try milder parameters.")
+                return None
             direction = node.tangent(node.alpha[1:3])
             slope = node.q.along(direction) / node.alpha.along(direction)
             excess = node.q.value - self.target if node.q.value > -math.inf else -math.inf

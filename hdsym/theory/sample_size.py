@@ -13,8 +13,9 @@ from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Value, read
 from hdsym.symbolic.special import x
-from hdsym.theory.design_formulas import alpha_in_symbols
-from hdsym.theory.fixed_points import log_alpha, needs_bandwidth
+from hdsym.theory.design_formulas import alpha_formula, alpha_in_symbols
+from hdsym.theory.alpha_curve import log_alpha
+from hdsym.theory.fixed_points import needs_bandwidth
 from hdsym.theory.learning_curve import Tracer, polished
 from hdsym.theory.problem import Problem
 
@@ -53,7 +54,7 @@ def required_alpha(
 
     def attempt(ar: Arithmetic) -> tuple[list, list]:
         if ar.symbolic:
-            return [alpha_in_symbols(problem, setting, target, free, ar)], [0]
+            return [alpha_formula(problem, setting, target, ar)], [0]
         ar.single()
         if setting is None:
             value, error = _for_optimum(problem, ar, ar.number(target))
@@ -118,6 +119,10 @@ def _threshold(problem: Problem, ar: Arithmetic, g: branches.Function) -> tuple[
             "Raise the target."
         )
     finest = min((pair[0] for law in laws if (pair := scales(law))), default=0)
-    t = ar.kit.number(finest) + 2 * ar.kit.log(ar.goal) - 12
-    near, far = g(t), g(t - 10)
-    return far.value, far.error + abs(far.value - near.value) / 10
+    t = ar.kit.number(finest) - 10
+    for _ in range(8):
+        p = g(t)
+        if abs(p.slope) < ar.goal / 10 + p.error:
+            break
+        t -= 2 + 2 * ar.kit.log(10 * abs(p.slope) / ar.goal)
+    return p.value, p.error + 4 * abs(p.slope)

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from hdsym.convex.function import substitute
 from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.numeric.answer import Digits, answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.descent import Descent, Point
 from hdsym.numeric.inputs import show
 from hdsym.theory import solver
+from hdsym.theory.design_formulas import best_in_symbols
+from hdsym.theory.formula_solution import FormulaSolution
 from hdsym.theory.knobs import MAX_KNOBS, Family, Knob, limits, ranges, symbols_of
 from hdsym.theory.landscape import Landscape, Unbeatable
 from hdsym.theory.mean_field import FIELDS, Setting
@@ -52,6 +55,21 @@ class Tuned(Solution):
         return f"{super().__repr__()}\n  at {', '.join(rows)}"
 
 
+class TunedFormula(Tuned, FormulaSolution):
+    """A tuned solution in formulas."""
+
+    def subs(self, *substitution: Any) -> Any:
+        values = self._read(substitution)
+        best = {name: substitute(value, values) for name, value in self._parameters.items()}
+        return _with_parameters(super().subs(*substitution), best)
+
+
+def _with_parameters(solution: Solution, best: dict) -> TunedFormula:
+    tuned = object.__new__(TunedFormula)
+    vars(tuned).update(vars(solution), _parameters=best, _accuracy=dict.fromkeys(best, 0))
+    return tuned
+
+
 def tune(
     problem: Any,
     loss: Any,
@@ -74,9 +92,7 @@ def tune(
     free = problem._free + [item for item in everything if isinstance(item, np.ndarray)]
     bounds = limits(over, names, free)
     if wants_formula(free, digits):
-        from hdsym.theory.design_formulas import tune_in_symbols
-
-        return tune_in_symbols(problem, setting, names, bounds)
+        return _with_parameters(*best_in_symbols(problem, setting, names, bounds))
     tuner = Tuner(setting, names, bounds)
     count, n = len(FIELDS) - (setting.signal is None), len(names)
     values = answer(tuner.attempt, free, digits, errors, count + 3 * n)
@@ -92,8 +108,12 @@ def tune(
         method=tuner.method,
         digits=digits,
         _parameters={name: best[name] for name in names},
-        _accuracy={name: np.asarray(accuracy[name], float)[()] for name in names},
+        _accuracy={name: _floats(accuracy[name]) for name in names},
     )
+
+
+def _floats(value: Any) -> Any:
+    return np.asarray(value, float) if np.ndim(value) else float(value)
 
 
 def _at(f: Any, values: dict) -> Any:
@@ -170,6 +190,10 @@ class Tuner:
         rough = best = ar.memo["rough"]
         if not ar.kit.lazy:
             land = Landscape(self.setting, self.families, self._knobs(ar, ar.memo["sizes"]), ar)
+            if rough.value > -math.inf and ar.goal > 5e-13:  # the search in floats may be enough
+                values, errors = self._fields(land, rough)
+                if errors[0] < ar.goal * values[0]:
+                    return values, errors
             if rough.value > -math.inf:
                 start = tuple(ar.kit.number(outcome.home) for outcome in rough.outcomes)
                 near = None if any(o.width == math.inf for o in rough.outcomes) else rough
@@ -184,7 +208,9 @@ class Tuner:
         goal = land.ar.goal
         exact = land.ar.kit.lazy or not land.ar.memo.get("integrated")
         tolerance = 1e-10 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
-        descent = Descent(land, goal / 25, tolerance, 100 - 3 * float(land.ar.kit.log(goal)))
+        descent = Descent(
+            land, goal / 25, tolerance, 100 - 3 * float(land.ar.kit.log(goal)), land.seeds()
+        )
         try:
             best = descent.minimum(start, wide, near)
         except Unbeatable as found:
