@@ -11,7 +11,7 @@ d = hd.Derivation("The best convex estimator under outliers, for a sparse signal
 noise = hd.Mixture([(0.9, hd.Gaussian(variance=1e-4)), (0.1, hd.Gaussian(variance=1))])
 laws = {"noise": noise, "signal": hd.BernoulliGaussian(density=0.2)}
 d.note("One measurement in ten is an outlier, and one coefficient in five is not zero.")
-size, trials = (50, 6) if d.quick else (250, 20)
+size, trials = (80, 10) if d.quick else (250, 20)
 sampled = hd.Problem(alpha=[0.3] if d.quick else [0.2, 0.4, 0.6, 1, 1.25, 1.5], **laws)
 smooth = hd.Problem(alpha=np.linspace(0.1, 1.6, 3 if d.quick else 151), **laws)
 free = {"loss": hd.Huber("delta"), "penalty": hd.Absolute("w")}
@@ -45,6 +45,6 @@ excess.plot(smooth.alpha, 100 * (1 / ratios[-1][2] - 1), "C0--")
 excess.set(title="B", xlabel=r"$\alpha$", ylabel="excess error of Huber and lasso, %")
 d.figure(
     "(A) The bound lies far below the Bayes error over a range of α, and both lie below the best "
-    "convex estimator. Bars are one standard deviation. (B) Tuned Huber and lasso come close to it.",
+    "convex estimator. Bars are one standard deviation. (B) Tuned Huber and lasso come close.",
     figure,
 )

@@ -63,6 +63,16 @@ _COMMANDS = {
     "simulate": (commands.simulate,
                  f"--alpha --noise --signal {_ESTIMATOR} --size --trials --seed --errors"),
 }  # fmt: skip
+_REMEDIES = {
+    r"(Problem)?\.equations\(.*?\)": "hdsym derive",
+    r"(Problem)?\.optimal\(\)": "hdsym solve --optimal",
+    r"\bsolve\(digits=.*?\)": "hdsym solve --digits",
+    r"(Problem)?\.solve\(.*?\)": "hdsym solve",
+    r"\bdigits=None": "no --digits",
+    r"\b(errors|digits|method)='?(\w+)'?": r"--\1 \2",
+    r"Give the Problem a signal law": "Give --signal",
+    r"\bhd\.(?=[A-Z])": "",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -141,11 +151,9 @@ def _joined(arguments: Sequence[str]) -> list[str]:
 
 def _in_options(message: str) -> str:
     """A message of the library, with the remedy as it is typed here."""
-    message = re.sub(r"\b(errors|digits|method)=['\"]?(\w+)['\"]?", r"--\1 \2", message)
-    message = message.replace("Give the Problem a signal law", "Give --signal")
-    message = message.replace(".solve(...)", "hdsym solve")
-    message = re.sub(r"(Problem)?\.optimal\(\)", "hdsym solve --optimal", message)
-    return re.sub(r"\bhd\.(?=[A-Z])", "", message)
+    for python, shell in _REMEDIES.items():
+        message = re.sub(python, shell, message)
+    return message
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -145,7 +145,9 @@ def simulate(request: Request) -> None:
     """Fit random problems of finite size, and print their errors beside the theory."""
     problem, estimator, errors = request.problem(), request.estimator(), request.text["errors"]
     counts = {name: request.get(name, cli_input.count, True) for name in ("size", "trials", "seed")}
-    best = None if estimator else problem.optimal(errors=errors)
-    pair = estimator or {"loss": best.loss, "penalty": best.penalty}
+    pair = estimator
+    if not estimator:
+        best = problem.optimal(errors=errors)
+        pair = {"loss": best.loss, "penalty": best.penalty}
     result = hd.simulate(problem, **pair, **counts, errors=errors)
     request.write(result.to_dict(), problem=problem, **estimator)

@@ -1,5 +1,6 @@
 """The values of the command line's options: numbers, sweeps, laws, functions and files."""
 
+import ast
 import inspect
 import re
 import warnings
@@ -20,6 +21,8 @@ from hdsym.symbolic.parse import build, parse, syntax_tree
 MAX_RANGE = 10**6
 _RANGE = "Write a range as first:last:count, such as 1.1:5:40, or as 0.01:100:9:log."
 _ATTRIBUTE = re.compile(r"(.*[^\d\s])\.(?:(energy)|smoothed\((.*)\))\s*", re.DOTALL)
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|#+$)")  # those are a spreadsheet's errors
+_NAME = re.compile(r"(?!(na|nan|n/a|null|none|inf|infinity)$|.*\d\.\d)[^\W\d].*", re.IGNORECASE)
 
 
 def catalogue(kind: type) -> dict[str, type]:
@@ -66,7 +69,12 @@ def _value(text: str) -> Any:
         owner = law(match[1])
         return owner.energy if match[2] else owner.smoothed(numbers(match[3]))
     known = catalogue(hd.Law) | catalogue(hd.ConvexFunction)
-    return build(syntax_tree(text), {name: _constructor(kind) for name, kind in known.items()})
+    tree = syntax_tree(text)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("power") as head, [_, _]):  # numpy's, not the catalogue's
+                head.id = "pow"
+    return build(tree, {name: _constructor(kind) for name, kind in known.items()})
 
 
 def law(text: str) -> hd.Law:
@@ -100,11 +108,7 @@ def numbers(text: str, exact: bool = True) -> Any:
     if re.fullmatch(r"\s*(0,\d+|\d+,0\d+)\s*", text):
         raise InvalidInput("A comma separates the values of a list. Write a decimal with a point.")
     value = build(syntax_tree(text))
-    if not isinstance(value, list | tuple):
-        return value
-    if not value:
-        raise InvalidInput("The list is empty. Give at least one value.")
-    return list(value)
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _range(parts: list[str], exact: bool) -> list:
@@ -157,23 +161,25 @@ def samples(path: str) -> np.ndarray:
     """The numbers in a text file of one column, which may begin with the column's name."""
     try:
         with warnings.catch_warnings(action="ignore"):  # numpy warns of an empty file
-            rows = np.loadtxt(path, object, delimiter="\0", encoding="utf-8-sig", ndmin=1)
+            rows = np.loadtxt(
+                path, object, comments=None, delimiter="\0", encoding="utf-8-sig", ndmin=1
+            )
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror or 'no such file'}.") from None
     except ValueError:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    cells = [cell for row in rows if (cell := row.strip().strip(",;").strip("\"' \t"))]
-    if cells and _is_name(cells[0]):
+    lines = (row.strip().rstrip(",;") for row in rows)
+    cells = [line.strip("\"' ") for line in lines if line and not _COMMENT.match(line)]
+    if cells and _NAME.fullmatch(cells[0]):
         del cells[0]
+    elif len(cells) > 1 and cells[0] == "0" and all("." in cell for cell in cells[1:]):
+        raise InvalidInput(
+            f"The 0 that starts {path} may be pandas' name for the column. Delete it, or write 0.0."
+        )
     values = np.array([_sample(cell, path) for cell in cells])
     if not values.size:
         raise InvalidInput(f"{path} has no samples. Give one number on each line.")
     return values
-
-
-def _is_name(cell: str) -> bool:
-    missing = re.fullmatch("na|nan|n/a|null|none|inf|infinity", cell, re.IGNORECASE)
-    return cell[0].isalpha() and not missing
 
 
 def _sample(cell: str, path: str) -> float:

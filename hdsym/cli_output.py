@@ -13,6 +13,7 @@ import numpy as np
 import sympy as sp
 
 from hdsym.checking.markup import ascii_maths, latex, latex_text
+from hdsym.errors import InvalidInput
 from hdsym.theory.solution import LATEX
 
 Columns = dict[str, Any]
@@ -23,6 +24,8 @@ def write(inputs: Columns, results: Columns, style: str | None, digits: Any = No
     columns = {name: _decimals(values, digits) for name, values in inputs.items()}
     columns |= {name: v for name, v in results.items() if v is not None or style == "json"}
     shape = np.broadcast_shapes(*map(np.shape, columns.values()))
+    if 0 in shape:
+        raise InvalidInput("A list is empty. Give it at least one value.")
     arrays = [np.broadcast_to(np.asarray(values), shape).flat for values in columns.values()]
     writer = {"json": _json, "csv": _csv, "latex": _latex, None: _text}[style]
     writer(list(columns), zip(*arrays, strict=True), bool(shape))

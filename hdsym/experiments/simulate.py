@@ -2,7 +2,8 @@
 
 import math
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -65,34 +66,26 @@ class Simulation(Frozen):
         return "\n".join([title, *rows])
 
 
-class _Trial(NamedTuple):
-    """One point of a sweep. Called with a generator, it gives q_s and the training error."""
-
-    problem: Problem
-    loss: Any
-    penalty: Any
-    N: int
-    P: int
-    errors: str
-
-    def __call__(self, rng: np.random.Generator) -> tuple[float, float]:
-        problem, loss, penalty, N, P, errors = self
-        if not N:
+def _trial(
+    problem: Problem, loss: Any, penalty: Any, N: int, P: int, errors: str, rng: np.random.Generator
+) -> tuple[float, float]:
+    """q_s and the training error of one random problem. N = 0 marks a point with no solution."""
+    if not N:
+        return math.nan, math.nan
+    X = rng.normal(0, P**-0.5, (N, P))
+    noise = problem.noise.sample(N, rng)
+    # Without a penalty the error does not depend on the signal, and 0 spares it rounding.
+    signal = problem.signal.sample(P, rng) if penalty else np.zeros(P)
+    try:
+        miss = fit(X, X @ signal + noise, loss, penalty).coef - signal
+    except (NoSolution, AccuracyError) as error:
+        if errors == "nan":
             return math.nan, math.nan
-        X = rng.normal(0, P**-0.5, (N, P))
-        noise = problem.noise.sample(N, rng)
-        # Without a penalty the error does not depend on the signal, and 0 spares it rounding.
-        signal = problem.signal.sample(P, rng) if penalty else np.zeros(P)
-        try:
-            miss = fit(X, X @ signal + noise, loss, penalty).coef - signal
-        except (NoSolution, AccuracyError) as error:
-            if errors == "nan":
-                return math.nan, math.nan
-            raise type(error)(
-                f"A trial with N = {N} and P = {P} failed. {error} Near a threshold, raise size. "
-                "Pass errors='nan' to mark such points and go on."
-            ) from None
-        return np.mean(miss**2), np.mean((noise - X @ miss) ** 2)
+        raise type(error)(
+            f"A trial with N = {N} and P = {P} failed. {error} Near a threshold, raise size. "
+            "Pass errors='nan' to mark such points and go on."
+        ) from None
+    return np.mean(miss**2), np.mean((noise - X @ miss) ** 2)
 
 
 def simulate(
@@ -121,12 +114,13 @@ def simulate(
     size, shape = whole(size, "size", 1, MAX_SIZE), sweep_shape(free)
     whole(trials, "trials", 1, MAX_TRIALS // max(1, math.prod(shape)))
     theory = problem.solve(loss=setting.loss, penalty=setting.penalty, errors=errors)
-    points = []
+    points, dimensions = [], []
     for index in np.ndindex(shape):
         here, loss, penalty = at_point((problem, setting.loss, setting.penalty), shape, index)
         solved = not np.isnan(np.asarray(theory.q_s)[index])
         N, P = _dimensions(float(here.alpha), size, bool(penalty)) if solved else (0, 0)
-        points.append(_Trial(here, loss, penalty, N, P, errors))
+        points.append(partial(_trial, here, loss, penalty, N, P, errors))
+        dimensions.append((N, P))
     results = run_trials(points, trials, seed, executor)
     q_s, train_error = np.moveaxis(results, -1, 0).reshape(2, *shape, -1)
     # New data are independent of the estimate, so their mean squared error needs no sampling.
@@ -134,7 +128,7 @@ def simulate(
     if problem.signal:
         with np.errstate(all="ignore"):
             measured["unexplained"] = np.where(q_s == 0, 0, q_s / _power(problem.signal))
-    sizes = np.reshape([(point.N, point.P) for point in points], (*shape, 2))
+    sizes = np.reshape(dimensions, (*shape, 2))
     sizes.flags.writeable = False
     N, P = np.moveaxis(sizes, -1, 0) if shape else sizes.tolist()
     fields = {name: Statistic(values, getattr(theory, name)) for name, values in measured.items()}
