@@ -33,6 +33,11 @@ def power(law: BoundLaw, what: str) -> tuple[Any, Any]:
     return value, error
 
 
+def heaviest_tail(law: BoundLaw) -> float:
+    """The power from which moments diverge."""
+    return min(law.tail_index(-1), law.tail_index(1))
+
+
 def mmse(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any, Any]:
     if not is_blurred(law.ar, snr):
         return entropy.spread(law)[1:]
@@ -57,7 +62,8 @@ def _beyond_floats(law: BoundLaw, value: Any, error: Any) -> bool:
 def free_energy(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any, Any]:
     """E log Z and its error. Z is the density of y over that of the noise alone."""
     ar, c = law.ar, law.components[0]
-    strength = snr * power(law, "The free energy")[0]
+    square, slip = power(law, "The free energy")
+    strength = snr * square
     if not is_blurred(ar, snr):
         return 0, 0
     if entropy.by_formula(law, method, "free energy"):
@@ -66,6 +72,9 @@ def free_energy(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any
         return strength / 2 - constant, 0 if ar.symbolic else error + 4 * ar.kit.eps * strength
     if strength == 0:
         return 0, 0
+    if heaviest_tail(law) < 2.5:  # the y² in log Z converges too slowly, and its mean is known
+        value, error = mutual_information(law, snr)
+        return strength / 2 - value, error + 4 * ar.kit.eps * strength + snr * slip
     q, faint = 1 / snr, strength < 1
     # A constant beside the integrand keeps the quadrature from refining its rounding noise.
     level = 30 * ar.kit.eps / ar.tolerance * strength if faint else 0
@@ -116,7 +125,8 @@ def gain(law: BoundLaw, snr: np.ndarray, mean: Any, variance: Any) -> Gain:
     """
     eps, ratio = law.ar.kit.eps, variance * snr
     linear, trust = variance / (1 + ratio), ratio / (1 + ratio)
-    level = linear * trust * law.ar.kit.array.sqrt(trust)  # as in free_energy
+    floor = (30 * eps) ** 2 / law.ar.tolerance
+    level = linear * (trust * law.ar.kit.array.sqrt(trust) + floor)  # as in free_energy
 
     def rows(nodes: Nodes, p: Posterior) -> tuple:
         i = nodes.owner
@@ -134,17 +144,17 @@ def gain(law: BoundLaw, snr: np.ndarray, mean: Any, variance: Any) -> Gain:
 def _from_zero(law: BoundLaw, snr: Any, slope: Callable[[np.ndarray], tuple]) -> tuple[Any, Any]:
     """Half the integral of a slope from 0 to a small snr, where floats cannot take a difference."""
     # A heavy tail puts a fractional power at 0, which a high power of the variable flattens.
-    k = 1 if min(law.tail_index(-1), law.tail_index(1)) > 8 else 12
+    k = 1 if heaviest_tail(law) > 8 else 12
 
     def integrand(nodes: Nodes) -> tuple:
         u = nodes.x
         value, error = (np.reshape(v, u.shape) * u ** (k - 1) for v in slope(snr * u.ravel() ** k))
-        return [value, error], 0
+        return [value], error / value
 
     loose = law.ar.at(None)
     loose.tolerance = loose.goal / 2
-    values, errors = integrate(loose, integrand, [(0, math.inf)], 0, 1, checked=1)
-    return values[0, 0] * k * snr / 2, (errors[0, 0] + values[1, 0]) * k * snr / 2
+    values, errors = integrate(loose, integrand, [(0, math.inf)], 0, 1)
+    return values[0, 0] * k * snr / 2, errors[0, 0] * k * snr / 2
 
 
 class Channel(Frozen):
@@ -194,7 +204,7 @@ class GaussianChannel(Channel):
 
     @staticmethod
     def vector(points: Any, probabilities: Any = None) -> Channel:
-        """The channel for a finite law in Rⁿ, with a row for each point. By default they are equally likely."""
+        """The channel for a finite law in Rⁿ: a row for each point, by default equally likely."""
         from hdsym.theory.vector_channel import FiniteChannel
 
         return FiniteChannel(points, probabilities)

@@ -28,7 +28,7 @@ _GAP = 4 * _ALPHA - (x - 1 - _ALPHA) ** 2  # (λ₊ − x)(x − λ₋)
 
 
 class MarchenkoPastur(Frozen):
-    """The spectrum of XᵀX, where X has alpha·P rows and P columns of variance 1/P. Its mean is alpha."""
+    """The spectrum of XᵀX, for X of alpha·P × P entries of variance 1/P. Its mean is alpha."""
 
     def __init__(self, alpha: Value) -> None:
         free: list = []

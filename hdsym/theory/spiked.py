@@ -16,7 +16,7 @@ from hdsym.laws.entropy import by_formula, is_gaussian
 from hdsym.laws.law import as_law
 from hdsym.numeric.answer import Digits, answer, route, sweep_shape, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, PROBABILITY, Frozen, Value, read
+from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, PROBABILITY, Frozen, Value, read, show
 from hdsym.numeric.kernel import Kernel
 from hdsym.theory.channel import GaussianChannel, power
 from hdsym.theory.spiked_curve import Spike, State, potential
@@ -70,6 +70,9 @@ class SpikeThresholds(Frozen):
     def __init__(self, **thresholds: Any) -> None:
         vars(self).update(_given=thresholds)
 
+    def __repr__(self) -> str:
+        return f"SpikeThresholds({', '.join(f'{k}={show(v)}' for k, v in self._given.items())})"
+
     def __getattr__(self, name: str) -> Any:
         if name in self._JUMP and name not in self._given:
             raise NoClosedForm(
@@ -79,7 +82,7 @@ class SpikeThresholds(Frozen):
 
 
 class SpikedWigner(Frozen):
-    """The entries of x are drawn from `law`. W is symmetric, with N(0, 1) entries off the diagonal."""
+    """x has entries drawn from `law`. W is symmetric, and N(0, 1) off the diagonal."""
 
     def __init__(self, law: Any) -> None:
         law = as_law(law, "law")
@@ -155,7 +158,7 @@ class SpikedWigner(Frozen):
         return SpikeSolution(values[0], values[1], "formula" if all(routes) else "quadrature")
 
     def fixed_points(self, snr: Value, *, digits: Digits = None) -> Any:
-        """Every solution of m = 2 F′(snr·m). A sweep gives an array with such a list at each point."""
+        """Every solution of m = 2 F′(snr·m). A sweep gives an array of such lists."""
         free = list(self._free)
         snr, spikes = read(snr, "snr", NON_NEGATIVE, free), self._spikes()
         if wants_formula(free, digits):
@@ -207,7 +210,7 @@ class SpikedWigner(Frozen):
         hint: float = 0.05,
         executor: Executor | None = None,
     ) -> Any:
-        """Run the spectral estimator and AMP on matrices with `size` rows, beside their predictions.
+        """The spectral estimator and AMP on matrices with `size` rows, beside their predictions.
 
         AMP starts from one look at x through a Gaussian channel of snr = hint/E x².
         """
@@ -235,7 +238,7 @@ def _states(spike: Spike, ar: Arithmetic, snr: Value, stable_only: bool) -> tupl
 
 
 def _fields(states: list[State]) -> tuple[list, list]:
-    """Each overlap and matrix MMSE. (E x²)² − m² is taken as mmse·(mmse + 2m), which does not cancel."""
+    """Each overlap and matrix MMSE. As mmse·(mmse + 2m), (E x²)² − m² does not cancel."""
     values, errors = [], []
     for (m, error), (mmse, slip), _, _ in states:
         values += [m, mmse * (mmse + 2 * m)]

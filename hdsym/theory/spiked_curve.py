@@ -19,7 +19,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.branches import Fold, Point, Root, Start, Trace, Unresolved
 from hdsym.numeric.inputs import Value
 from hdsym.symbolic.special import x
-from hdsym.theory.channel import Gain, free_energy, gain, power
+from hdsym.theory.channel import Gain, free_energy, gain, heaviest_tail, power
 
 _LINEAR = 1e-7  # t × reach², below which the curve follows its leading terms
 # E|x − E[x|y]|⁴ < 79/t² (Guo, Wu, Shamai and Verdú, 2011), so no fold lies beyond this t E x².
@@ -48,7 +48,7 @@ class Spike:
         self.centred, self.constant = mean == 0, variance == 0
         if self.constant:
             return
-        self.tail = min(bound.tail_index(-1), bound.tail_index(1))
+        self.tail = heaviest_tail(bound)
         reaches = [
             np.max((c.location - mean) ** 2)
             + c.blur
@@ -109,7 +109,7 @@ class Spike:
         def g(place: Any) -> Point:
             s = kit.exp(ar.vector(place).reshape(-1))
             kept, bound = 1 / (1 + s), 1e3 * s * self.reach
-            if gaussian or (self.tail > 6 and bound.max() < ar.tolerance):
+            if gaussian or (kit.tiny and self.tail > 6 and bound.max() < ar.tolerance):
                 lost = 0 * s if gaussian else v * s * bound
                 more = Gain(
                     0 * s, 0 * s, lost, v * kept, -v * s * kept**2, lost + 4 * kit.eps * v * kept
@@ -166,6 +166,8 @@ class Spike:
         """The potential at a fixed point, where it is stationary in m."""
         _, v, slip = self.moments(ar)
         (m, error), snr = state.overlap, ar.kit.exp(level) / v**2
+        if m < v * ar.tolerance / self.reach:  # F(t) lies between 0 and t m/2
+            return 0, snr * m * m / 4
         value, bound = potential(self.law.bind(ar), m, snr, self.method)
         return value, bound + snr * (error**2 + m * m * (slip / v + ar.kit.eps * abs(level)))
 

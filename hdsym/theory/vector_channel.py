@@ -41,7 +41,8 @@ class _VectorChannel(Channel):
         y = _table(list(y) if isinstance(y, sp.MatrixBase) else y, "y")
         if y.shape[-1:] != (self.dimension,):
             raise InvalidInput(
-                f"y must have {self.dimension} coordinates along its last axis, not the shape {y.shape}."
+                f"y must have {self.dimension} coordinates along its last axis, "
+                f"not the shape {y.shape}."
             )
         coordinates = [read(y[..., i], "y", REAL, free) for i in range(self.dimension)]
 
@@ -72,7 +73,8 @@ class FiniteChannel(_VectorChannel):
         points = read(_table(points, "points"), "points", REAL, [])
         if np.ndim(points) not in (1, 2) or not points.size or len(points) > MAX_POINTS:
             raise InvalidInput(
-                f"points must be a table of numbers, with a row for each of 1 to {MAX_POINTS} points."
+                "points must be a table of numbers, "
+                f"with a row for each of 1 to {MAX_POINTS} points."
             )
         points = points.reshape(len(points), -1)
         if probabilities is None:
@@ -150,8 +152,9 @@ def _check_size(table: Table) -> None:
     if span > MAX_SPAN or len(points) > MAX_COUPLED_POINTS:
         raise InvalidInput(
             f"Apart from coordinates that are independent of all others, a finite law may have "
-            f"{MAX_COUPLED_POINTS} points that span {MAX_SPAN} dimensions, and this has {len(points)} "
-            f"that span {span}. Split it into independent blocks, whose answers add up."
+            f"{MAX_COUPLED_POINTS} points that span {MAX_SPAN} dimensions, and this has "
+            f"{len(points)} that span {span}. Split it into independent blocks, "
+            "whose answers add up."
         )
 
 
@@ -240,8 +243,8 @@ class CovarianceChannel(_VectorChannel):
         matrix, free = _table(covariance, "covariance"), []  # type: ignore[var-annotated]
         if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1] <= MAX_COVARIANCE:
             raise InvalidInput(
-                f"covariance must be a square matrix of 1 to {MAX_COVARIANCE} rows, not of the shape "
-                f"{matrix.shape}. For variances alone use numpy.diag."
+                f"covariance must be a square matrix of 1 to {MAX_COVARIANCE} rows, "
+                f"not of the shape {matrix.shape}. For variances alone use numpy.diag."
             )
         if matrix.dtype == object:
             matrix = np.frompyfunc(lambda v: read(v, "covariance", REAL, free), 1, 1)(matrix)
@@ -266,13 +269,14 @@ class CovarianceChannel(_VectorChannel):
         """The covariances of x and of y."""
         if self.dimension > MAX_EXACT_COVARIANCE:
             raise NoClosedForm(
-                f"Formulas are given for up to {MAX_EXACT_COVARIANCE} rows. Ask for floats or digits."
+                f"Formulas are given for up to {MAX_EXACT_COVARIANCE} rows. "
+                "Ask for floats or digits."
             )
         prior = sp.Matrix([[ar.number(v) for v in row] for row in self.covariance])
         return prior, sp.eye(self.dimension) + snr * prior
 
     def _eigen(self, ar: Arithmetic) -> tuple[np.ndarray, np.ndarray, Any]:
-        """Eigenvalues, eigenvectors, and the size of the change to the matrix that they are exact for."""
+        """Eigenvalues, eigenvectors, and how far off the matrix is for which they are exact."""
         if ar.kit.tiny:
             values, vectors = self._spectrum
         elif self.dimension > MAX_PRECISE_COVARIANCE:
