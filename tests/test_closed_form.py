@@ -117,6 +117,15 @@ def test_the_gaussian_optimum_is_22_and_its_estimator_reaches_it():
     agree(at, at.problem.solve(loss=at.loss, penalty=at.penalty))
 
 
+def test_parameters_may_be_ratios():
+    n, p, snr = sp.symbols("n p snr")
+    problem, at = gaussian(n / p, w / snr), {n: 3, p: 2, snr: 5, w: 2}
+    best = optimal_in_symbols(problem)
+    ridge = problem.solve(loss="x^2/2", penalty=hd.Quadratic(1 / snr))
+    assert sp.expand(best.subs(at).q_s - ridge.subs(at).q_s) == 0
+    assert optimal_in_symbols(gaussian()).subs({v: 0, alpha: 2}).q_s == 0
+
+
 def test_the_optimum_without_noise():
     optimum = optimal_in_symbols(gaussian(v=0))
     assert [optimum.subs(alpha, a).q_s for a in (0.25, 1, 2)] == [3 * w / 4, 0, 0]

@@ -55,7 +55,8 @@ class Ansatz:
             self.powers.append(sp.Rational(round(slope), _GRID))
             self.leading.append(c**degree)  # a variance is a square, so its root is plain
             estimate = (b / float(_NEARER ** self.powers[i])) ** (1 / degree)
-            self.estimates[c] = sp.Rational(estimate)
+            # Slightly off, or the leading terms of the equations might vanish there.
+            self.estimates[c] = sp.Rational(estimate * (1 + 1e-5 * math.sqrt(2 + i)))
         self.values = self._first_coefficients()
 
     def _numeric(self, t: sp.Rational) -> list[float]:

@@ -90,10 +90,7 @@ def rational_averages(
             raise infinite(curve)
         known[mean] = _moment(law, 1)
         mean = mean if known[mean] != 0 else 0
-        for number in curve.numbers:  # a weight such as √γ/π would slow the algebra
-            if not (number.is_Rational or number.is_Symbol) and ar.implied(number > 0):
-                known[mask := sp.Dummy(positive=True)] = number
-                curve.numbers = [mask if n == number else n for n in curve.numbers]
+        curve.numbers = [_masked(number, ar, known) for number in curve.numbers]
         law = BoundLaw(ar, [Part(mean, (square - mean**2,))])
     elif any(c.density or c.blur != 0 for c in law.components):
         raise NoClosedForm(_UNSOLVED)
@@ -101,6 +98,14 @@ def rational_averages(
     if not all(e.is_rational_function(q, step) for e in formulas):
         raise NoClosedForm(_UNSOLVED)
     return [sp.factor(e) for e in formulas]
+
+
+def _masked(value: sp.Expr, ar: Formulas, known: dict) -> sp.Expr:
+    """One symbol for a positive parameter such as w/snr, whose sign the algebra would lose."""
+    if value.is_Rational or value.is_Symbol or not ar.implied(value > 0):
+        return value
+    known[mask := sp.Dummy(positive=True)] = value
+    return mask
 
 
 def _moment(law: BoundLaw, n: int) -> sp.Expr:
@@ -144,12 +149,12 @@ def _fields(
     alpha: Any, noise: tuple, signal: list, errors: list, known: dict, ar: Formulas
 ) -> list:
     """The first six fields, from the averages of both sides."""
-    pairs = balance(alpha, _UNKNOWNS, noise, signal)
+    pairs = balance(_masked(alpha, ar, known), _UNKNOWNS, noise, signal)
     at = {_RHO: _SIGMA * signal[1]}
     first, second, _, last = ((left - right).xreplace(at) for left, right in pairs)
     if last.has(_Q_S, _Q_D):
         raise NoClosedForm(_UNSOLVED)
-    root = Root(sp.cancel(last).as_numer_denom()[0], _SIGMA, ar)
+    root = Root(sp.cancel(last).as_numer_denom()[0], _SIGMA, ar, known)
     # q_s = a + b q_d and q_d = c + d q_s.
     (b, a), (d, c) = (
         [sp.cancel(k) for k in (-e.diff(q), -e.xreplace({_Q_S: 0, _Q_D: 0}))]
@@ -168,14 +173,16 @@ def completed(values: list, noise: BoundLaw, prior: BoundLaw | None) -> list[sp.
     values = [*values, values[0] + _moment(noise, 2)]
     if prior:
         power = _moment(prior, 2)
-        values.append(values[0] / power if power != 0 else sp.S.Zero)
+        values.append(values[0] / power if power != 0 else sp.S.Zero if values[0] == 0 else sp.oo)
     return list(map(settled, values))
 
 
 class Root:
     """The only positive root of a polynomial of degree 1 or 2, and rational functions of it."""
 
-    def __init__(self, polynomial: sp.Expr, unknown: sp.Symbol, ar: Formulas) -> None:
+    def __init__(
+        self, polynomial: sp.Expr, unknown: sp.Symbol, ar: Formulas, known: dict | None = None
+    ) -> None:
         self.unknown, self.ar, self.square = unknown, ar, sp.S.Zero
         factors = [f for f in sp.Mul.make_args(sp.factor(polynomial)) if self._may_vanish(f)]
         coefficients = sp.Poly(sp.Mul(*factors), unknown).all_coeffs()
@@ -184,7 +191,7 @@ class Root:
             require(ar, sp.S.Zero, remedy)
         elif len(coefficients) == 2:
             self.formula = sp.factor(-coefficients[1] / coefficients[0])
-            require(ar, self.formula, remedy)
+            require(ar, sp.factor(self.formula).xreplace(known or {}), remedy)
         elif len(coefficients) == 3 and self._sign(coefficients[0] * coefficients[2]) < 0:
             # The product of the roots is negative, so just one is positive.
             a, b, c = (k * self._sign(coefficients[0]) for k in coefficients)
@@ -260,19 +267,28 @@ def optimum(problem: Any, ar: Formulas) -> list[sp.Expr]:
             raise NoClosedForm(_NO_OPTIMUM)
     if not prior:
         require_enough_data(ar, problem.alpha)
-    fisher, miss = information(noise, _Q_S)[:2]
-    q_d = 1 / (alpha * fisher)
-    error = information(prior, _Q_D)[1] if prior else _Q_D
+    known: dict[sp.Symbol, sp.Expr] = {}
+
+    def channel(law: BoundLaw, q: sp.Symbol) -> tuple:
+        blur = _masked(law.components[0].blur, ar, known)
+        return information(BoundLaw(ar, [Part(0, (blur,))]), q)[:2]
+
+    fisher, miss = channel(noise, _Q_S)
+    q_d = 1 / (_masked(alpha, ar, known) * fisher)
+    error = channel(prior, _Q_D)[1] if prior else _Q_D
     gap = sp.cancel(_Q_S - error.xreplace({_Q_D: q_d})).as_numer_denom()[0]
-    # The posterior mean is orthogonal to its error, so its power is ⟨ε²⟩ − mmse.
-    fields = [_Q_S, q_d, _Q_S, q_d, miss, _moment(noise, 2) - miss]
+    fields = [_Q_S, q_d, _Q_S, q_d, sp.S(miss)]
     if gap.xreplace({_Q_S: 0}) != 0:
-        root = Root(gap, _Q_S, ar)
-        return completed([root.value(sp.S(e)) for e in fields], noise, prior)
-    # q_s = 0 is a solution. It counts unless there is a positive one.
-    others = [r for r in sp.roots(gap, _Q_S) if r != 0]
-    q_s = _positive_part(sp.factor(others[0]), ar) if others else 0
-    return completed([sp.factor(e).subs(_Q_S, q_s) for e in map(sp.S, fields)], noise, prior)
+        root = Root(gap, _Q_S, ar, known)
+        values = [root.value(e) for e in fields]
+    else:  # q_s = 0 is a solution. It counts unless there is a positive one.
+        others = [r for r in sp.roots(gap, _Q_S) if r != 0]
+        q_s = _positive_part(sp.factor(others[0]), ar) if others else 0
+        values = [sp.factor(e).subs(_Q_S, q_s) for e in fields]
+    values = [value.xreplace(known) for value in values]
+    # The posterior mean is orthogonal to its error, so its power is ⟨ε²⟩ − mmse.
+    power = _moment(noise, 2) - values[4]
+    return completed([*values, min(power, sp.together(power), key=length)], noise, prior)
 
 
 def _positive_part(expr: sp.Expr, ar: Formulas) -> sp.Expr:

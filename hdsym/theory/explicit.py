@@ -148,7 +148,9 @@ class Channel:
         """The averages for a point mass, which have a closed form, integrated over the density."""
         u, density = self.notation.variable, c.density
         if density is None or density.scaled is None:
-            raise NoClosedForm("A scipy law has no formula here. Type its density in hd.Distribution.")
+            raise NoClosedForm(
+                "A scipy law has no formula here. Type its density in hd.Distribution."
+            )
         atom = Side(BoundLaw(self.ar, [Part(c.location + _Y, c.part.blurs)]), curve, None)
         table = {x: u, SCALE: c.scale} | dict(zip(density.parameters, c.numbers, strict=True))
         pieces = [[plain(e).xreplace(table) for e in piece] for piece in density.scaled]
@@ -208,7 +210,7 @@ class Channel:
     def _smoothed(self, tails: bool = False) -> list[sp.Expr]:
         """The density of y and its derivative."""
         try:
-            formulas = smoothed_formulas(self.law, _Y, self.q)
+            formulas = list(smoothed_formulas(self.law, _Y, self.q))
         except NoClosedForm:
             raise _no_equations("The smoothed density of this law has no closed form.") from None
         formulas = [e.replace(Mass, _by_tails) for e in formulas] if tails else formulas

@@ -43,13 +43,12 @@ class FormulaSolution(Solution):
         Symbols are matched by name, and 0.1 means 1/10. NoSolution if a condition fails.
         """
         values = self._read(substitution)
-        problem, loss, penalty = (
-            rebuilt(o, values) for o in (self.problem, self.loss, self.penalty)
-        )
+        problem = rebuilt(self.problem, values)
         conditions = {c: put(c, values) for c in self.conditions}
         failed = [c for c, now in conditions.items() if now is sp.false]
         if failed:
-            return self._outside(failed[0], problem, loss, penalty)
+            return self._outside(failed[0], problem, values)
+        loss, penalty = rebuilt((self.loss, self.penalty), values)
         fields = [put(value, values) for value in self.to_dict().values() if value is not None]
         left = [c for c in conditions.values() if c is not sp.true]
         return type(self)(fields, left, problem, loss, penalty, **self._kept(values))
@@ -79,13 +78,14 @@ class FormulaSolution(Solution):
                 raise InvalidInput(f"{value} goes against the assumptions of the symbol {name}.")
         return {name: value for name, value in values.items() if name in own}
 
-    def _outside(self, condition: sp.Rel, problem: Any, loss: Any, penalty: Any) -> Any:
+    def _outside(self, condition: sp.Rel, problem: Any, values: Mapping) -> Any:
         """The formulas fail here, but on an edge, such as a weight of 0, others may hold."""
         from hdsym.theory.closed_form import optimal_in_symbols
 
         try:
             if self.optimal:
                 return optimal_in_symbols(problem)
+            loss, penalty = rebuilt((self.loss, self.penalty), values)
             return problem.solve(loss=loss, penalty=penalty, digits="exact")
         except NoSolution as error:
             raise NoSolution(f"The condition {condition} fails. {error}") from None

@@ -42,7 +42,7 @@ class SeriesSolution(FormulaSolution):
         kept = {name: getattr(self, name) for name in ("method", "optimal", "symbol", "order")}
         return kept | {"point": put(self.point, values), "small": put(self.small, values)}
 
-    def _outside(self, condition: sp.Rel, problem: Any, loss: Any, penalty: Any) -> Any:
+    def _outside(self, condition: sp.Rel, problem: Any, values: Mapping) -> Any:
         raise NoSolution(
             f"The condition {condition} of this expansion fails. Give the problem these values "
             "first, and then expand its equations."
