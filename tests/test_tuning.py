@@ -96,6 +96,11 @@ def test_quadrature_route_agrees_with_formulas():
     assert abs(a.parameters["d"] - b.parameters["d"]) <= b.accuracy["d"] < 1e-5
 
 
+def test_a_limit_by_quadrature():
+    best = hd.Problem(alpha=3, noise=gauss()).tune(loss="log(cosh(x/s))")
+    assert (best.parameters["s"], best.q_s) == (math.inf, close(0.5))
+
+
 def test_limits():
     best = LASSO_PROBLEM.tune(loss=hd.Huber(d), penalty=LASSO)
     assert (best.parameters["d"], best.q_s) == (math.inf, close(0.0118274932076899))
@@ -118,14 +123,10 @@ def test_an_error_that_vanishes_in_the_limit(alpha, noise, signal, loss, expecte
     assert (best.q_s, best.parameters) == (0, expected)
 
 
-def test_a_valley_to_a_limit_with_an_error():
-    """As delta and the weight vanish together, Huber's loss becomes the absolute one."""
-    noise = hd.Mixture([(0.5, NONE), (0.5, gauss())])
-    problem = hd.Problem(alpha=3, noise=noise, signal=gauss())
-    best = problem.tune(loss=hd.Huber(d), penalty=hd.Quadratic(w))
-    limit = problem.tune(loss=hd.Absolute(), penalty=hd.Quadratic(w))
-    print(best, limit)
-    assert (best.q_s, best.parameters) == (close(limit.q_s), {"d": 0, "w": 0})
+def test_weights_that_vanish_together_and_leave_an_error():
+    problem = hd.Problem(alpha=0.25, noise=NONE, signal=gauss())
+    best = problem.tune(loss=SQUARE, penalty=hd.ElasticNet(w, v))
+    assert (best.q_s, best.parameters) == (close(0.75), {"v": 0, "w": 0})
 
 
 def test_exact_recovery_at_a_finite_weight():

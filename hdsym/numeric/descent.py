@@ -9,6 +9,7 @@ as much as a factor of e does to a weight.
 import math
 from bisect import bisect, insort
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from hdsym.errors import AccuracyError
@@ -59,11 +60,11 @@ class Descent(NamedTuple):
     def minimum(self, start: tuple, wide: bool, near: Point | None = None) -> Point:
         """The least point. Unless the search is `wide`, it is the one downhill of the start."""
         for _ in range(6):
-            best = _Line(self, 0, (), wide).run(start, near, wide)
+            best = _Line(self, 0, (), wide).run(start, near)
             if len(start) == 1 or best.value == math.inf:
                 return best
             start = (best.at[0], *(outcome.home for outcome in best.outcomes[1:]))
-            check = _Line(self, 1, (0,), wide).run(start, best, wide) if wide else best
+            check = _Line(self, 1, (0,), wide).run(start, best) if wide else best
             if not check.value < best.value - self.noise - check.error - best.error:
                 return best
             start, near = (best.at[0], *(outcome.home for outcome in check.outcomes)), check
@@ -82,16 +83,17 @@ class _Line:
         # What `_local` found last: the fields of an Outcome, the step to the least place, the
         # value that may be left to gain, and the samples of a plateau.
         self.side = 0
+        self.beside = False  # whether the curvature comes from so near that it can be trusted
         self.curvature = self.width = self.shift = self.left = 0.0
         self.level: list[Point] = []
 
-    def run(self, start: tuple, near: Point | None, scan: bool, eager: bool = True) -> Point:
-        """`scan` makes the first of the inner searches wide too."""
+    def run(self, start: tuple, near: Point | None, eager: bool = True) -> Point:
         axis = self.axis
         self.start, self.origin = start, start[axis]
         if near and near.outcomes:
             self.curvature = near.outcomes[axis - len(start)].curvature
-        best = self._sample(start, near, 1, eager, scan)
+            self.beside = max(abs(a - b) for a, b in zip(start, near.at, strict=True)) < 1e-3
+        best = self._sample(start, near, 1, eager)
         if best.value == math.inf and not eager:
             return best
         for _ in range(_MAX_SAMPLES):
@@ -115,12 +117,12 @@ class _Line:
             best = new if better else best
         raise AccuracyError("The search for the least error does not settle. Narrow it with over=.")
 
-    def _sample(self, at: tuple, near: Any, step: Any, eager: bool, scan: bool = False) -> Point:
+    def _sample(self, at: tuple, near: Any, step: Any, eager: bool) -> Point:
         weights = (*self.weights, 0.03 * step)
         if self.axis + 1 == len(at):
             point = self.descent.function(at, near, weights, eager)
         else:
-            point = _Line(self.descent, self.axis + 1, weights, scan).run(at, near, scan, eager)
+            point = _Line(self.descent, self.axis + 1, weights, False).run(at, near, eager)
         if at[self.axis] in self.places:
             return self.samples[self.places.index(at[self.axis])]
         self.samples.insert(bisect(self.places, at[self.axis]), point)
@@ -169,7 +171,7 @@ class _Line:
         return self.origin + (distance if right <= left else -distance)
 
     def _parabola(self, a: Point, b: Point) -> tuple[Any, bool, Any]:
-        """The curvature between two samples, whether they lie on a parabola, and its least place."""
+        """The curvature between two samples, whether a parabola fits, and the least place."""
         axis = self.axis
         width, g, h = b.at[axis] - a.at[axis], a.slopes[axis], b.slopes[axis]
         curvature, misfit = (h - g) / width, b.value - a.value - (g + h) * width / 2
@@ -206,6 +208,9 @@ class _Line:
                     return None
         self.shift, side = 0, -1 if slope > 0 else 1
         if len(self.samples) == 1 and self.curvature:
+            if self.beside and abs(slope) <= max(best.blur, self.tolerance * self.curvature):
+                self.width = 2 * (abs(slope) + best.blur) / self.curvature
+                return None
             return t + side * min(1.5, (abs(slope) + 30 * best.blur) / self.curvature)
         if abs(slope) <= max(best.blur, self.descent.noise / 10, loose / 30):
             return self._plateau(best, loose / 30)
@@ -225,10 +230,8 @@ class _Line:
                 del self.samples[i], self.places[i]  # its inner search found a poorer minimum
                 return t + 2 * gap
         if (
-            abs(gap * slope) < self.descent.noise
-            and abs(gap) < 1e3 * self.tolerance
-            or t + gap / 2 in (t, t + gap)
-        ):
+            abs(gap * slope) < self.descent.noise and abs(gap) < 1e3 * self.tolerance
+        ) or t + gap / 2 in (t, t + gap):
             if isinstance(beyond.state, AccuracyError):
                 raise beyond.state
             self.width, self.left = abs(gap), abs(gap * slope)  # at a kink, or the values end
@@ -285,11 +288,12 @@ class _Line:
             rise = end.value - best.value
             if rise == math.inf or self.side == side or abs(places[i] - self.origin) > _FLAT_REACH:
                 continue
-            outward, last = side * end.slopes[axis], abs(end.value - samples[i - side].value)
+            before = samples[i - side] if len(samples) > 1 else end
+            outward, last = side * end.slopes[axis], abs(end.value - before.value)
             levelled = abs(outward) < (0.1 if last < 0.5 * rise else 1e-4) * rise
             if distance < 2 or not (levelled or (rise > 2 and outward > 0)):
                 return places[i] + side * max(1.3, 0.8 * distance), outward < -0.01 * rise
-        for a, b in zip(samples, samples[1:], strict=False):
+        for a, b in pairwise(samples):
             gap, low, high = b.at[axis] - a.at[axis], *sorted((a.value, b.value))
             if gap < 0.2 or a is best or b is best or low == math.inf:
                 continue
@@ -334,13 +338,13 @@ class _Line:
                 )
             )
         elif inner:
-            other = self._nearest(best.at[axis])[1:2] or [best]
+            other = self._nearest(best.at[axis])[:2][-1]
             if self.curvature and any(o.side for o in inner):  # their limits are met in value only
                 self.width += (self.descent.noise / self.curvature) ** 0.5
-            run = abs(other[0].at[axis] - best.at[axis]) or 1
+            run = abs(other.at[axis] - best.at[axis]) or 1
             inner = tuple(
                 o._replace(width=o.width + self.width * min(1e3, 1 + abs(o.home - p.home) / run))
-                for o, p in zip(inner, other[0].outcomes, strict=True)
+                for o, p in zip(inner, other.outcomes, strict=True)
             )
         return best._replace(
             error=best.error + self.left,

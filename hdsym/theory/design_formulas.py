@@ -78,7 +78,7 @@ def _zeros(slope: sp.Expr, theta: sp.Symbol) -> list[sp.Expr]:
 
 
 def _is_minimum(slope: sp.Expr, theta: Any, zero: sp.Expr, roles: list, free: Sequence) -> bool:
-    """Whether the zero is allowed, and the slope rises through it, at some values of the symbols."""
+    """Whether, at trial values of the symbols, the zero is allowed and the slope rises there."""
     for witness in islice(witnesses(free), 8):
         at = witness | {theta: zero.xreplace(witness)}
         if not at[theta] or not all(role.xreplace(at) is sp.true for role in roles):
@@ -141,14 +141,14 @@ def _for(setting: Setting, target: sp.Expr, ar: Formulas) -> sp.Expr:
     sides = [(setting.noise, setting.loss, ("rest", "lost"), _Q_S, _RHO)]
     if setting.penalty:
         sides.append((setting.signal, setting.penalty, ("error", "kept"), _Q_D, _SIGMA))
-    averages = []
-    for law, f, *arguments in sides:
+    averages: list = []
+    for law, f, names, q, step in sides:
         curve = f.bind(ar)
-        segments = curve.layout.segments if curve.quadratic else ()
+        segments = curve.layout.segments if curve.quadratic else []
         if len(segments) != 1 or segments[0].kept == 0 or (segments[0].lost == 0 and not averages):
             raise NoClosedForm(_NO_ALPHA)
         known: dict = {}
-        formulas = rational_averages(law.bind(ar), curve, *arguments, known)
+        formulas = rational_averages(law.bind(ar), curve, names, q, step, known)
         averages.append([e.xreplace(known) for e in formulas])
     signal = averages[1] if setting.penalty else [_Q_D, sp.S.One]
     pairs = balance(_ALPHA, _UNKNOWNS, averages[0], signal)

@@ -1,18 +1,17 @@
 """The free symbols of a loss and a penalty: the range of each, a start, and quick binding."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
 import sympy as sp
 
 from hdsym.convex.function import ConvexFunction
 from hdsym.convex.layout import Form
 from hdsym.errors import InvalidInput
-from hdsym.numeric.answer import derive
+from hdsym.numeric.answer import derive, sweep_shape
 from hdsym.numeric.inputs import EXTENDED, Value, read, require, show
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS, Kit
@@ -68,7 +67,7 @@ class Knob(NamedTuple):
 
 def symbols_of(*functions: Any) -> list[str]:
     """The names of the free symbols."""
-    return [name for name in dict.fromkeys(n for f in functions if f for n in _names(_formulas(f)))]
+    return list(dict.fromkeys(name for f in functions if f for name in _names(_formulas(f))))
 
 
 def _formulas(f: ConvexFunction) -> tuple:
@@ -90,9 +89,9 @@ def limits(over: Any, names: Sequence[str], free: list) -> dict[str, tuple[Value
     for key, ends in over.items():
         if str(key) not in names:
             raise InvalidInput(
-                f"over names {key}, but the free symbols of the loss and the penalty are: {', '.join(names)}."
+                f"over names {key}, but the symbols to tune are: {', '.join(names)}."
             )
-        if isinstance(ends, str) or not np.iterable(ends) or len(ends) != 2:
+        if isinstance(ends, str) or not isinstance(ends, Sized) or len(ends) != 2:
             raise InvalidInput(f"The range of {key} must be a pair (lower, upper), not {ends!r}.")
         lower, upper = (
             side * math.inf if end is None else read(end, f"An end of {key}", EXTENDED, free)
@@ -107,7 +106,8 @@ def limits(over: Any, names: Sequence[str], free: list) -> dict[str, tuple[Value
 @lru_cache(maxsize=256)
 def ranges(f: ConvexFunction) -> dict[str, tuple[Value, Value]]:
     """For each symbol, the widest interval on which the function is allowed and convex."""
-    _, ar = next(derive(f.bind, f._free))
+    shape = sweep_shape(f._free)
+    _, ar = next(derive(f.bind, f._free, (shape, (0,) * len(shape))))
     witness = {symbol.name: value for symbol, value in ar.witness.items()}
 
     def allowed(name: str, value: sp.Expr) -> bool:
@@ -118,7 +118,7 @@ def ranges(f: ConvexFunction) -> dict[str, tuple[Value, Value]]:
         for values in witness | {name: value}, {name: value}:
             try:
                 f.subs(values)
-            except InvalidInput:
+            except (InvalidInput, ZeroDivisionError):
                 continue
             return True
         return False

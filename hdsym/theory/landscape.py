@@ -4,7 +4,7 @@ The slopes come from (17)-(18) by implicit differentiation, and so do the starts
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -39,7 +39,7 @@ class Landscape:
         self.setting, self.families, self.knobs, self.ar = setting, families, knobs, ar
         self.laws = [law.bind(ar) for law in (setting.noise, setting.signal) if law]
         self.rounding = 2 * ar.tolerance
-        self.spacing = ar.tolerance**0.28  # of differences, where there are no formulas
+        self.spacing = ar.tolerance**0.37  # of differences, where there are no formulas
         self.differenced, self.digits = False, ar.kit.digits
         self.start = [knob.start() for knob in knobs]
         self.thinnest = 1.0  # the lesser of ⟨ŝ′⟩ and λ⟨M″⟩, at the last point
@@ -56,12 +56,10 @@ class Landscape:
                 for s in (c.blur, law.size(), c.density and c.scale**2)
                 if s
             ]
-            self.floor = ar.kit.log(_VANISHED * min(sizes, default=1))
-
-    @property
-    def truncation(self) -> Any:
-        """How far differences may misplace a minimum."""
-        return 10 * self.spacing**2 * self.differenced
+            # A parameter that must meet an atom of the signal does so to rounding only.
+            atoms = [c.location**2 for law in self.laws[1:] for c in law.atoms if not c.sampled]
+            least = _VANISHED * min(sizes, default=1)
+            self.floor = ar.kit.log(max(least, 1e-26 * max([0, *atoms])))
 
     def seeds(self) -> list[list]:
         """A parameter of either sign may be a shift, with a minimum at each mode of its law."""
@@ -75,12 +73,13 @@ class Landscape:
                     seeds[i] |= {self.knobs[i].place(value) for value in places} - {None}
         return [[self.ar.kit.number(t + 1e-7) for t in sorted(places)] for places in seeds]
 
-    def values(self, at: Sequence) -> list:
+    def values(self, at: Iterable) -> list:
         return [knob.at(self.ar.kit, t)[0] for knob, t in zip(self.knobs, at, strict=True)]
 
     def setting_at(self, values: Sequence) -> Setting:
-        functions = [family.at(self.ar.kit, values) for family in self.families]
-        return self.setting._replace(**dict(zip(("loss", "penalty"), functions, strict=False)))
+        alpha, noise, signal, _, penalty, method = self.setting
+        loss, *others = (family.at(self.ar.kit, values) for family in self.families)
+        return Setting(alpha, noise, signal, loss, penalty and others[0], method)
 
     def __call__(self, at: tuple, near: Point | None, weights: tuple, eager: bool) -> Point:
         try:
@@ -102,11 +101,14 @@ class Landscape:
         at, slopes = point.at, [abs(slope) for slope in point.slopes]
         moves = [t - start for t, start in zip(at, self.start, strict=True)]
         sides = [int(math.copysign(1, move)) * (abs(move) > 12) for move in moves]
-        if not any(sides):
+        if not any(sides) and max(slopes) < 1e8:  # else the error has a zero within reach
             steepness = slopes if max(slopes) > 0.5 else list(map(abs, moves))
             i = steepness.index(max(steepness))
             sides[i] = 1 if (-point.slopes[i] if steepness is slopes else moves[i]) > 0 else -1
-        outcomes = tuple(map(_loose, at, sides))
+        outcomes = tuple(
+            Outcome(0, 4 / slope, t) if slope > 1e8 else _loose(t, side)
+            for t, side, slope in zip(at, sides, slopes, strict=True)
+        )
         return point._replace(value=-math.inf, outcomes=outcomes)
 
     def _system(self, at: tuple) -> tuple[System, list]:
@@ -220,7 +222,8 @@ class Landscape:
         self, system: System, averages: list, at: tuple, weights: tuple, log_q: Any, log_step: Any
     ) -> Point | None:
         """Newton's method, as far as the slopes need it."""
-        kit, previous, rows = self.ar.kit, math.inf, [(), ()]
+        kit, previous = self.ar.kit, math.inf
+        rows: list = [None, None]  # for each side, its q, its λ and its averages
 
         def noise(q: Any, step: Any) -> tuple:
             rows[0] = q, step, averages[0][0](q, step)
@@ -266,7 +269,9 @@ class Landscape:
                 value = kit.log(e) + e_q * move_q + e_l * move_l
                 state, steep = State(log_q, log_step, tangents), abs(e_q) + abs(e_l)
                 blur = (
-                    self.rounding / self.spacing / 10 if self.differenced else self.rounding
+                    self.rounding / self.spacing / 10 + 5 * self.spacing**2
+                    if self.differenced
+                    else self.rounding
                 ) + size * min(1, steep)
                 return Point(
                     at, value, steep * size * (1 if stuck else 2 * size), slopes, blur, state

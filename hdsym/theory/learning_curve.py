@@ -6,7 +6,7 @@ one. Where the signal is recovered exactly, h < 0 at u = −∞, and v alone giv
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ class Row(NamedTuple):
     by_v: Any
     error: Any
 
-    def along(self, direction: tuple) -> Any:
+    def along(self, direction: Sequence) -> Any:
         return self.by_u * direction[0] + self.by_v * direction[1]
 
 
@@ -314,7 +314,7 @@ def polished(end: End, setting: Setting, ar: Arithmetic, target: Any) -> tuple[A
 
 
 def _newton(system: System, u: Any, v: Any, target: Any) -> tuple:
-    """The place on the curve with log q_s = target, or else the nearest, then log α and its error."""
+    """The place on the curve with log q_s = target, or the nearest; then log α and its error."""
     previous = math.inf
     for _ in range(40):
         _, _, h, alpha, q = node_at(system, u, v)

@@ -13,8 +13,8 @@ from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Value, read
 from hdsym.symbolic.special import x
-from hdsym.theory.design_formulas import alpha_formula, alpha_in_symbols
 from hdsym.theory.alpha_curve import log_alpha
+from hdsym.theory.design_formulas import alpha_formula, alpha_in_symbols
 from hdsym.theory.fixed_points import needs_bandwidth
 from hdsym.theory.learning_curve import Tracer, polished
 from hdsym.theory.problem import Problem
@@ -52,7 +52,7 @@ def required_alpha(
     if wants_formula(free, digits):
         return alpha_in_symbols(problem, setting, target, free)
 
-    def attempt(ar: Arithmetic) -> tuple[list, list]:
+    def attempt(ar: Any) -> tuple[list, list]:
         if ar.symbolic:
             return [alpha_formula(problem, setting, target, ar)], [0]
         ar.single()

@@ -142,13 +142,13 @@ class Tuner:
             lower, upper = (
                 pick(ar.number(pair[i]) for pair in ends) for i, pick in enumerate((max, min))
             )
-            if lower > upper or abs(lower) == abs(upper) == math.inf and lower == upper:
+            if lower > upper or lower == math.inf or upper == -math.inf:
                 raise InvalidInput(f"No value of {name} in its range in over is allowed. Widen it.")
             knobs.append(Knob(lower, upper, size))
         return knobs
 
     def _sizes(self, ar: Arithmetic) -> list[float]:
-        """Likely values: a length is that of its law, and a term of the penalty weighs as the loss does."""
+        """Likely values: a length is that of its law, and a penalty weighs as the loss does."""
         alpha, noise = ar.number(self.setting.alpha), self.setting.noise.bind(ar).size()
         signal = self.setting.signal.bind(ar).size() if self.setting.signal else 0
         squares = noise + 0.05 * signal / (1 + alpha) ** 2, signal or noise / alpha
@@ -164,8 +164,7 @@ class Tuner:
         height = 0.0
         for family, length in zip(self.families, lengths, strict=False):
             with suppress(InvalidInput, ArithmeticError, ValueError):
-                values = [k._replace(size=s) for k, s in zip(knobs, sizes, strict=True)]
-                values = [k.at(ar.kit, k.start())[0] for k in values]
+                values = [k.at(ar.kit, k.start())[0] for k in self._knobs(ar, sizes)]
                 heights, weighs = family.heights(ar.number, values, length), family.weighs()
                 fixed = sum(h for term, h in enumerate(heights) if term not in weighs.values())
                 for i, term in weighs.items():
@@ -207,7 +206,7 @@ class Tuner:
     def _least(self, land: Landscape, start: tuple, wide: bool, near: Point | None) -> Point:
         goal = land.ar.goal
         exact = land.ar.kit.lazy or not land.ar.memo.get("integrated")
-        tolerance = 1e-10 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
+        tolerance = 1e-9 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
         descent = Descent(
             land, goal / 25, tolerance, 100 - 3 * float(land.ar.kit.log(goal)), land.seeds()
         )
@@ -226,7 +225,7 @@ class Tuner:
             value, rate = knob.at(ar.kit, ar.kit.number(t))
             end = knob[side > 0] if side else value
             parameters.append(end)
-            spread = math.inf if width > 50 else rate * (width + land.truncation) * math.exp(width)
+            spread = math.inf if width > 50 else rate * width * math.exp(width)
             accuracies.append(0 if side or not rate else spread + 4 * ar.goal / 1e4 * abs(value))
             usable.append(end if 0 < abs(end) < math.inf and best.value == -math.inf else value)
         ar.memo.pop("start", None)
@@ -241,7 +240,7 @@ class Tuner:
                 raise AccuracyError(
                     "The least error is too near 0 to find. Tune one parameter at a time."
                 )
-        elif best.value == -math.inf and ends:
+        elif best.value == -math.inf and best.state:
             for i in 0, 4, 7:  # q_s, q_eps and the unexplained variance vanish in the limit
                 values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
             if not land.noisy:
