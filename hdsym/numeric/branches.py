@@ -112,7 +112,7 @@ def trace(
     folds: dict[int, Fold] = {}
     for i in np.flatnonzero(turning).tolist():
         i += len(folds)
-        found = _extreme(g, *table[0, i : i + 2], *table[2, i : i + 2], 1e-17)
+        found = _extreme(g, table[0, i], table[0, i + 1], table[2, i], table[2, i + 1], 1e-17)
         table = np.insert(table, i + 1, [found.t, found.value, 0, found.error, 1], axis=1)
         folds[i + 1] = found
     return Trace(table[0], table[1], table[2], table[3], folds)
