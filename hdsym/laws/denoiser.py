@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.convex.curve import Curve, Split, unboxed
-from hdsym.laws.bound import BoundLaw
 from hdsym.laws.projection import Flats, Projection
 from hdsym.laws.score import Score, extent, grid, is_even, score_at
 from hdsym.laws.shape import is_log_concave

@@ -125,7 +125,7 @@ def _is_point(law: BoundLaw) -> bool:
 
 
 def _recovering(law: BoundLaw, weight: float) -> ConvexFunction:
-    """The limit of √q f. It has kinks at atoms and walls at the ends of the support, and is straight."""
+    """The limit of √q f: straight, but for kinks at atoms and walls at the ends of the support."""
     lower, upper = _support(law)
     places = {c.location: exact(law.ar.pick(c.part.location)) for c in law.atoms}
     walls = [Box(lower, upper)] if lower.is_finite or upper.is_finite else []

@@ -143,10 +143,11 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
 def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool) -> Posterior:
     """A component with a density: by its formula where that keeps its digits, else by convolution."""
     kit, y = ar.kit.array, nodes.beyond(c.location)
-    if careful and not np.any(variance != 0):
+    # So little smoothing leaves a smooth density as it is, and E″ would drown in a convolution.
+    if careful and np.all(variance <= c.density.analytic * c.scale**2 * kit.eps**1.5):
         level, score, curvature = energy_at(ar, c, y / c.scale)
         fields = -level - kit.log(c.scale), score / c.scale, curvature / c.scale**2
-        return Posterior(*fields, nodes.x, 0, 8 * kit.eps)
+        return Posterior(*fields, nodes.x - variance * fields[1], variance, 8 * kit.eps)
     if not np.any(variance != 0):
         density, score = c.density.evaluate(ar, y / c.scale, c.numbers, True)
         return Posterior(

@@ -92,7 +92,7 @@ class Projection:
             return _Levels(law, q, self.nodes, self._windows()).solve(start)
 
     def _windows(self) -> np.ndarray:
-        """For each descent: where the rise before it starts, its ends, and where the next rise ends."""
+        """For each descent: the start of the rise before it, its ends, and the end of the next."""
         corners = np.array([0, *np.ravel(self.descents), len(self.nodes.y) - 1])
         return np.lib.stride_tricks.sliding_window_view(corners, 4)[::2]
 
@@ -126,14 +126,18 @@ class _Levels:
         margin = (top.score - bottom.score) * 1e-6  # the turning points are only nearly nodes
         bracket = kit.number(bottom.score - margin), kit.number(top.score + margin)
 
+        settled = np.zeros(count, bool)
+
         def excess(level: np.ndarray, index: np.ndarray) -> tuple:
             ends = self._ends(level, index, state[:2, index])
             step, error, scale, bend, log_mass = self._means(level, index, ends)
             left = abs(step) * np.minimum(abs(step) * bend, 1)  # after this step
             state[:, index] = *ends, level + step, error + left, log_mass
-            return np.where(left <= error + self.ar.tolerance * scale, 0, -step), 1 + 0 * step
+            allowed = error + self.ar.tolerance * scale
+            settled[index] = (left <= 1e3 * allowed) | (log_mass < -100)
+            return np.where(left <= allowed, 0, -step), 1 + 0 * step
 
-        if not np.all(abs(invert(kit, excess, level, *bracket)) < math.inf):
+        if not np.all(kit.finite(invert(kit, excess, level, *bracket)) & settled):
             raise _lost()
         state[:2] = self._ends(state[2], np.arange(count), state[:2])
         return Flats(*state)
@@ -193,13 +197,17 @@ class _Levels:
         edge = score_at(law, q, np.where(finite, ends, ends[::-1]).ravel())
         edge = Score(*(field.reshape(ends.shape) for field in edge))
         scale = abs(edge.score) + kit.sqrt(abs(edge.curvature)) + 1 / extent(law, q)[1]
-        if kit.tiny:
-            step, error, log_mass = self._scaled(level, index, ends, edge, scale)
-        else:  # the integral of S p is p(a) − p(b), whose cancellation mpmath can afford
-            mass, slip = mass_between(law, q, *ends)
-            p = np.where(finite, kit.exp(edge.log_density), 0) / mass
-            step, log_mass = p[0] - p[1] - level, kit.log(mass)
-            error = (p * edge.noise).sum(axis=0) + abs(level) * slip / mass
+        mass, slip = mass_between(law, q, *ends)
+        p = kit.div(np.where(finite, kit.exp(edge.log_density), 0), mass)
+        step, log_mass = p[0] - p[1] - level, kit.log(mass)
+        error = (p * edge.noise).sum(axis=0) + abs(level) * kit.div(slip, mass)
+        # The integral of S p is p(a) − p(b), which may cancel or underflow in floats.
+        if kit.tiny and len(
+            hard := np.flatnonzero(~(error < 1e-13 * scale.min(axis=0)) | ~(log_mass > -500))
+        ):
+            step[hard], error[hard], log_mass[hard] = self._scaled(
+                level[hard], index[hard], ends[:, hard], edge.take((..., hard)), scale[:, hard]
+            )
         speed = kit.div(kit.exp(edge.log_density - log_mass), abs(edge.curvature))
         speed = np.where(finite, np.where(speed == speed, speed, math.inf), 0)
         # Ψ is stationary in the ends, so their error enters only at a higher order.
@@ -237,6 +245,8 @@ def projected_information(law: BoundLaw, q: Any, method: str | None = None) -> I
         return Information(*map(ar.vector, zip(*each, strict=True)))
     if q == 0 and law.atoms:
         return information(law, q, method)
+    if is_smooth(law) and 0 < q < extent(law, 0 * q)[0] ** 2 * ar.kit.eps**1.5:
+        return projected_information(law, 0 * q, method)._replace(mmse=q, mmse_slope=q)
     if not (law.atoms or is_smooth(law)):
         least = (extent(law, 0 * q)[0] * ar.tolerance / 100) ** 2
         if q < least:  # a kink or a jump moves J* by some √q

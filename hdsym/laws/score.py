@@ -185,14 +185,16 @@ def table(law: BoundLaw, q: Any, far: bool) -> Score:
     with np.errstate(all="ignore"):
         for turn in range(_ROUNDS):
             blur = nodes.slip * (abs(nodes.score) + sharp)  # the error of S′
-            cuts, turns = (f(ar.kit.array, nodes, blur[1:] + blur[:-1]) for f in (_cuts, _turns))
-            if not len(cuts) and (turn > 2 or not len(turns)):
+            blur = blur[1:] + blur[:-1]
+            wanted = [_dips(ar.kit.array, nodes, blur), *_turns(ar.kit.array, nodes, blur)]
+            fresh = np.concatenate(wanted[: 3 if turn < 4 else 2])
+            if not len(fresh):
                 break
             if len(nodes.y) > limit:
                 raise AccuracyError(
                     "The score of this law is too ragged to find where it falls. Smooth the law."
                 )
-            new = _known(score_at(law, q, np.concatenate([cuts, turns])))
+            new = _known(score_at(law, q, fresh))
             nodes = Score(*map(np.concatenate, zip(nodes, new, strict=True)))
             nodes = nodes.take(np.unique(nodes.y, return_index=True)[1])
     return nodes
@@ -204,7 +206,7 @@ def _known(nodes: Score) -> Score:
     return nodes.take((abs(nodes.log_density) < math.inf) & (nodes.slip < math.inf) & ~steep)
 
 
-def _cuts(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
+def _dips(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
     """Points within the cells that hide a dip of S′: S or E rise less than their slopes promise."""
     y, log_density, score, curvature = nodes[:4]
     h, slip = np.diff(y), nodes.slip[1:] + nodes.slip[:-1]
@@ -215,18 +217,28 @@ def _cuts(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
     dips = np.diff(score) + slow < h * least
     dips |= (least > 0) & ((rise + noise < h * score[:-1]) | (rise - noise > h * score[1:]))
     dips &= (h * most > slip) | (least * h > -slip)
-    cells = np.flatnonzero(dips & (h > 64 * kit.eps * abs(y[1:])))
+    return _cut(kit, y, dips)
+
+
+def _cut(kit: Any, y: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    h = np.diff(y)
+    cells = np.flatnonzero(chosen & (h > 64 * kit.eps * abs(y[1:])))
     return (y[cells, None] + h[cells, None] * (np.arange(1, 8) / 8)).ravel()
 
 
-def _turns(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
-    """Estimates of the zeros of S′, and of its minima, where a tiny descent may hide."""
+def _turns(kit: Any, nodes: Score, blur: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Points that close in on the zeros of S′, and on its minima, where a tiny descent may hide."""
     y, k = nodes.y, nodes.curvature
-    h, change = np.diff(y), np.diff(k)
-    felt = (abs(change) - 4 * blur) * h > 4 * (nodes.slip[1:] + nodes.slip[:-1])
-    zeros = np.flatnonzero(felt & (k[1:] * k[:-1] < 0))
+    h, change, slip = np.diff(y), np.diff(k), nodes.slip[1:] + nodes.slip[:-1]
+    felt = (abs(change) - 4 * blur) * h > 4 * slip
+    missed = kit.div(np.minimum(abs(k[1:]), abs(k[:-1])) ** 2 * h, abs(change))  # of S
+    missed = np.where(
+        abs(change) * h > 1e-2 * (abs(nodes.score[1:]) + kit.sqrt(abs(change))), math.inf, missed
+    )
+    crossed = felt & (k[1:] * k[:-1] < 0) & (missed > 100 * slip) & (h > 64 * kit.eps * abs(y[1:]))
+    zeros = y[:-1][crossed] - h[crossed] * kit.div(k[:-1][crossed], change[crossed])
     low = np.flatnonzero(felt[1:] & (change[:-1] < 0) & (change[1:] > 0) & (k[1:-1] > 0))
     low = low[k[low + 1] < change[low + 1] - change[low]]
     left, right = kit.div(change[low], h[low]), kit.div(change[low + 1], h[low + 1])
     vertex = y[low] + h[low] / 2 + (h[low] + h[low + 1]) / 2 * kit.div(left, left - right)
-    return np.concatenate([y[zeros] - h[zeros] * kit.div(k[zeros], change[zeros]), vertex])
+    return np.concatenate([zeros, _cut(kit, y, crossed)]), vertex

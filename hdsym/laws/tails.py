@@ -1,4 +1,4 @@
-"""The posterior of a component with a density, in logarithms: for y so far out that p(y) underflows."""
+"""The posterior of a component with a density, in logarithms, where p(y) would underflow."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def _energy_kernel(density: Density) -> Kernel:
             constant, rest = piece.as_independent(x, as_Add=False)
             expr = stable_logs(energy(rest)) - sp.log(abs(constant), evaluate=False)
             for _ in range(n):
-                expr = slope(expr, x)
+                expr = slope(expr, x).replace(sp.DiracDelta, lambda *_: 0)  # inside a piece
             return expr
 
         return density.piecewise(of, 0 if n else sp.oo)

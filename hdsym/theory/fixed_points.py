@@ -127,7 +127,8 @@ class Equation:
         """Positive where q = 0 counts, which is where it is stable, and 0 at the threshold."""
         atoms, continuous = self.masses
         if not continuous:  # the mmse vanishes faster than any power, so a jump is as good as atoms
-            return 0 * alpha + (1 if atoms or self.fisher == math.inf else -1)
+            jump = (self.plain or self.known) and self.fisher == math.inf  # mmse* is of order q
+            return 0 * alpha + (1 if atoms or jump else -1)
         surplus = alpha * atoms / continuous - 1
         if np.ndim(surplus) or abs(surplus) > _HAIR:
             return surplus
@@ -149,13 +150,13 @@ class Equation:
         """The t below which the laws show no more features, and that above which they show none."""
         pairs = [pair for law in (self.noise, self.signal) if law and (pair := scales(law))]
         fine, coarse = zip(*pairs or [(0.0, 0.0)], strict=True)
-        if not self.masses[1] and (own := scales(self.signal, weighted=False)):
+        if self.plain and not self.masses[1] and (own := scales(self.signal, weighted=False)):
             return own[0] - 6, max(coarse)
         return min(fine) - _SETTLED, max(coarse)
 
     def _beyond(self, t: float, side: int, reached: Callable[[Point], Any]) -> float:
         """The first t to one side at which a condition holds."""
-        stride = 4.0 if self.masses[1] or side > 0 else 0.5
+        stride = 4.0 if self.masses[1] or side > 0 or not self.plain else 0.5
         for steps in range(int(_REACH / 4)):
             if reached(self.g(np.float64(t + side * stride * steps))):
                 return t + side * stride * steps

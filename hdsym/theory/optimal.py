@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdsym.laws.bound import BoundLaw
-from hdsym.laws.expectation import second_moment
+from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.optimal_function import faint, optimal_function
 from hdsym.laws.posterior import Posterior
 from hdsym.laws.projection import breaks, misfit, near_flats, projected_information
@@ -15,6 +15,7 @@ from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Nodes
+from hdsym.symbolic.special import x
 from hdsym.theory.fixed_points import Found, needs_bandwidth, smallest
 from hdsym.theory.mean_field import FIELDS, completed
 from hdsym.theory.solution import Solution
@@ -98,18 +99,30 @@ def _train_error(problem: Any, law: BoundLaw, found: Found) -> tuple[Any, Any]:
 
 
 def _power(law: BoundLaw, q: Any, q_error: Any, concave: bool) -> tuple[Any, Any]:
-    """The mean of (y − q ψ)², by quadrature."""
-    flats = None if concave else near_flats(law, q)
+    """The mean of (y − q ψ)², by quadrature.
+
+    Under much smoothing the posterior mean loses digits, and nears the best linear estimate. The
+    integral is then of their squared difference, in which that loss counts for little.
+    """
+    flats, (power, slip) = None if concave else near_flats(law, q), second_moment(law)
+    mean, shift = expectation(law, x)
+    smoothed = np.atleast_1d(q) > power
+    gain = np.where(smoothed, (power - mean * mean) / (power - mean * mean + q), 0)
+    centre = np.where(smoothed, mean, 0 * mean)
+    linear = centre * centre + gain * (power - mean * mean)
 
     def rows(nodes: Nodes, at: Posterior) -> tuple:
-        estimate = at.mean
+        y, own, estimate = nodes.x, nodes.owner, at.mean
+        square = linear[own] + (at.mean - centre[own] - gain[own] * (y - mean)) ** 2
         if flats is not None:
-            flat, which = flats.index(nodes.x)
-            estimate = np.where(flat, nodes.x - q * flats.level[which], estimate)
-        return estimate**2, estimate**2 * (at.score**2 - at.curvature)
+            flat, which = flats.index(y)
+            estimate = np.where(flat, y - q * flats.level[which], estimate)
+            square = np.where(flat, square - at.mean**2 + estimate**2, square)
+        return square, estimate**2 * (at.score**2 - at.curvature)
 
-    values, errors = law.average(q, rows, breaks(flats) if flats else (), checked=1)
-    value, heat, error = (row if np.ndim(q) else row[0] for row in (*values, *errors))
+    (value, heat), (error,) = law.average(q, rows, breaks(flats) if flats else (), checked=1)
     # The heat equation moves the density with q. ψ moves no faster.
-    error = error + q_error * (4 * value / q + abs(heat))
-    return value, error + (2 * q * (misfit(law.ar, flats) * value) ** 0.5 if flats else 0)
+    error = error + q_error * (4 * value / q + abs(heat)) + 2 * (gain * slip + abs(centre) * shift)
+    if flats:
+        error = error + 2 * q * (misfit(law.ar, flats) * value) ** 0.5
+    return (value, error) if np.ndim(q) else (value[0], error[0])
