@@ -1,6 +1,6 @@
 """The catalogue of laws. An entry states a density, or an atom, and where it stands."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from hdsym.errors import InvalidInput
 from hdsym.laws.bound import Part
 from hdsym.laws.density import Family, typed_family
 from hdsym.laws.law import Law, as_law
-from hdsym.numeric.answer import check
+from hdsym.numeric.answer import check, derive
 from hdsym.numeric.cases import lift, placeholders
 from hdsym.numeric.inputs import (
     NON_NEGATIVE,
@@ -150,10 +150,18 @@ class Distribution(Law):
 
     def __init__(self, density: Any) -> None:
         density = expression(density)
-        shape, parameters, symbols = lift(density)
-        vars(self).update(_given={"density": density}, _free=list(symbols))
-        vars(self).update(_parts=(Part(0, (), typed_family(shape, parameters), 1, symbols),))
+        vars(self).update(_given={"density": density})
+        self._lift(())
+        if self._free:  # a symbol that must be positive gives shorter formulas if it is known to be
+            self._lift(next(derive(self.bind, self._free))[1].roles)
         check(self.bind, self._free)
+
+    def _lift(self, roles: Sequence[sp.Rel]) -> None:
+        shape, parameters, symbols = lift(
+            self.density, positive=[r.lhs for r in roles if r == (r.lhs > 0)]
+        )
+        part = Part(0, (), typed_family(shape, parameters), 1, symbols)
+        vars(self).update(_free=[*symbols, *roles], _parts=(part,))
 
     def __repr__(self) -> str:
         return f"Distribution('{self.density}')"

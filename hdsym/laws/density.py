@@ -17,10 +17,10 @@ from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS
 from hdsym.numeric.quadrature import Mark, integrate
 from hdsym.symbolic import calculus
-from hdsym.symbolic.nodes import slope
+from hdsym.symbolic.nodes import Mass, slope
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
 from hdsym.symbolic.sign import Undecided, negative_point
-from hdsym.symbolic.special import phi, x
+from hdsym.symbolic.special import Phi, phi, x
 
 LOCATION = sp.Symbol("m", real=True)
 SCALE, SIGMA = sp.symbols("b sigma", positive=True)  # sigma² is the variance of the smoothing
@@ -243,6 +243,26 @@ class Density:
             [x, SCALE, SIGMA, *self.parameters],
             [self.smoothed, first, calculus.canonical(first.diff(x), x)],
         )
+
+    @cached_property
+    def edges(self) -> Kernel:
+        """The break points other than 0."""
+        ends = {end for piece in self.pieces for end in piece[:2] if end and not end.is_infinite}
+        return Kernel(self.parameters, sorted(ends, key=sp.default_sort_key))
+
+    @cached_property
+    def anchored_slopes(self) -> Kernel:
+        """`smoothed_slopes`, given also the distance from each edge: x itself may be too coarse."""
+        plain: Any = self.smoothed_slopes
+        gaps = {sp.Dummy(real=True): edge * SCALE for edge in self.edges.outputs}
+
+        def anchored(z: sp.Expr) -> sp.Expr:
+            forms = (sp.factor(z.xreplace({x: gap + edge})) for gap, edge in gaps.items())
+            return min([z, *forms], key=sp.count_ops)
+
+        nodes = {node for e in plain.outputs for node in e.atoms(Mass, Phi, phi)}
+        table = {node: node.func(*map(anchored, node.args)) for node in nodes}
+        return Kernel([*plain.arguments, *gaps], [e.xreplace(table) for e in plain.outputs])
 
     @cached_property
     def jumps(self) -> list[tuple[sp.Expr, sp.Expr]]:

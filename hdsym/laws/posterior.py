@@ -166,7 +166,7 @@ def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: boo
                 table[:, rows] = np.broadcast_arrays(*own)
             return Posterior(*table)
     if c.density.smoothed is not None and (spread < _CLOSED_UP_TO or not ar.kit.lazy):
-        centred = _by_formula(ar, c, y, variance, spread, careful)
+        centred = _by_formula(ar, c, nodes, variance, spread, careful)
         far: Any = False
     else:
         far = careful and is_far(ar, c, y, variance)
@@ -178,16 +178,19 @@ def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: boo
 
 
 def _by_formula(
-    ar: Arithmetic, c: Any, y: Any, variance: Any, spread: Any, careful: bool
+    ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, spread: Any, careful: bool
 ) -> Posterior:
     kit = ar.kit.array
     noise = 2 * kit.eps * (2 + spread) ** 2
-    arguments = [y, variance, c.scale, *c.numbers]
+    kernel = c.density.smoothed_slopes if careful else c.density.anchored_slopes
+    edges = () if careful else c.density.edges.on(ar.kit)(*c.numbers)
+    gaps = [nodes.beyond(c.location + c.scale * edge) for edge in edges]
+    arguments = [nodes.beyond(c.location), variance, c.scale, *c.numbers, *gaps]
     if not ar.kit.lazy and noise > ar.tolerance / 100:
         kit = multi(kit.digits + 10 * math.ceil(kit.log(spread + 2) / 8))
         arguments, noise = list(map(kit.number, arguments)), ar.kit.eps
     y, variance, scale, *numbers = arguments
-    p, first, second, *bounds = c.density.smoothed_slopes.on(kit, bounds=careful)(
+    p, first, second, *bounds = kernel.on(kit, bounds=careful)(
         y, scale, kit.sqrt(variance), *numbers
     )
     score = -kit.div(first, p)
@@ -201,8 +204,8 @@ def _by_formula(
     ]
     if kit is not ar.kit.array:
         fields = list(map(ar.kit.number, fields))
-    if not careful:
-        return Posterior(*fields, noise=noise)
+    if not careful:  # an edge is only as sharp as the sum that places it
+        return Posterior(*fields, noise=noise + len(edges) * ar.kit.eps * abs(c.location / c.scale))
     noise = kit.eps * kit.div(bounds[0], p)
     slack = variance * (kit.eps * kit.div(bounds[1], p) + noise * abs(score)) + 4 * kit.eps * abs(y)
     return Posterior(*fields, noise=noise, slack=slack)
@@ -235,6 +238,8 @@ def _by_convolution(
     if by_score:
         score = np.where(narrow, scores[0], score)
         curvature = np.where(narrow, (scores[1] - first * scores[0]) / variance, curvature)
+    if not c.density.analytic:  # near an edge, the rounding of y may be felt
+        noise = noise + kit.eps * abs(y * score)
     log_density = kit.log(sums[0] / (scale * sigma * kit.sqrt(2 * ar.pi)))
     slack = 4 * noise * kit.sqrt(second) + 4 * kit.eps * abs(centre)
     fields = (

@@ -13,8 +13,16 @@ from typing import Any, Literal
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution, NotConvex
+from hdsym.errors import (
+    AccuracyError,
+    HdsymError,
+    InvalidInput,
+    NoClosedForm,
+    NoSolution,
+    NotConvex,
+)
 from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPoint, Progress
+from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import ARRAYS, FLOATS, multi
 from hdsym.symbolic.nodes import plain
 
@@ -106,7 +114,7 @@ def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress 
         values = _refined(attempt, first, None if digits is None else int(digits))
     if digits is not None:
         return [
-            sp.Float(value, int(digits)) if abs(value) < math.inf else sp.S(float(value))
+            sp.Float(value, int(digits)) if 0 < abs(value) < math.inf else exact(float(value))
             for value in values
         ]
     return list(map(float, values))
@@ -273,7 +281,9 @@ def derive(
         except HdsymError as error:
             refusals.append(error)
             # The witness may be what makes a weight such as 1 − a negative.
-            weights = isinstance(error, NotConvex) and any(r.rhs != 0 or r.lhs.is_Add for r in ar.roles)
+            weights = isinstance(error, NotConvex) and any(
+                r.rhs != 0 or r.lhs.is_Add for r in ar.roles
+            )
             if not (ar.cases or weights) or len(refusals) > 12:
                 break
             done.append(ar)

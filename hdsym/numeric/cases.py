@@ -22,11 +22,11 @@ def placeholders(signs: Sequence[str], start: int = 0) -> tuple[sp.Symbol, ...]:
 
 
 def lift(
-    expr: sp.Expr, start: int = 0
+    expr: sp.Expr, start: int = 0, positive: Sequence[sp.Expr] = ()
 ) -> tuple[sp.Expr, tuple[sp.Symbol, ...], tuple[sp.Symbol, ...]]:
     """An expression with placeholders for its free symbols, the placeholders, and those symbols."""
     symbols = tuple(sorted(expr.free_symbols - {x}, key=str))
-    parameters = placeholders(["real"] * len(symbols), start)
+    parameters = placeholders(["positive" if s in positive else "real" for s in symbols], start)
     return expr.xreplace(dict(zip(symbols, parameters, strict=True))), parameters, symbols
 
 

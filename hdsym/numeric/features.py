@@ -29,9 +29,7 @@ def _inner_functions(expr: sp.Expr) -> list[tuple[Kernel, bool]]:
         if node.has(x) and not (node.is_Pow and node.exp.is_Integer and 0 < node.exp < 20)
     }
     factors = [f.as_base_exp() for f in sp.Mul.make_args(expr) if f.has(x)]
-    if (
-        factors and not expr.is_Add and not expr.is_polynomial(x)
-    ):  # a product peaks between its factors
+    if len(factors) > 1 and not expr.is_polynomial(x):  # a product peaks between its factors
         inner.add((sp.Add(*(power * sp.log(base**2) / 2 for base, power in factors)), False))
     return [
         (

@@ -17,6 +17,9 @@ from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.symbolic.nodes import GammaRatio, Where, stable
 
 _VARIABLE = re.compile(r"\bv\d+\b")
+_NAME = re.compile(r"\b[avc]\d+\b")
+_POSITIVE = re.compile(r"(abs|sqrt|exp|cosh|erfc|phi|Phi|ScaledPhi)\(")
+_KEEPS_SIGN = re.compile(r"(erf|DIV)\(|\w+[*+]\w+$")
 _FUNCTION_ULPS = 4  # what one call of a library function may lose
 
 
@@ -66,16 +69,35 @@ class _Program:
         self.partials: dict[str, list[tuple[str, Callable[[], str]]]] = {}
         self.roundings: dict[str, int] = {}
         self.branches: dict[str, tuple[str, str, str]] = {}
+        self.positive = {n for a, n in self.names.items() if a.is_nonnegative}
+        self.negated: dict[str, str] = {}  # what is known to be negative, and its absolute value
         self.derived: dict[tuple[str, str], str | None] = {}
 
     def emit(self, source: str, roundings: int = 1, *partials: tuple[str, Any]) -> str:
         name = self.lines.setdefault(source, f"v{len(self.lines)}")
         self.partials.setdefault(name, list(partials))
         self.roundings.setdefault(name, roundings)
+        inputs = _NAME.findall(source)
+        square = "*" in source and len(set(inputs)) == 1
+        if source[0] == "-" and inputs[0] in self.positive:
+            self.negated[name] = inputs[0]
+        elif (
+            square
+            or _POSITIVE.match(source)
+            or (_KEEPS_SIGN.match(source) and self.positive.issuperset(inputs))
+        ):
+            self.positive.add(name)
         return name
 
     def constant(self, value: Any) -> str:
-        return self.constants.setdefault(sp.S(value), f"c{len(self.constants)}")
+        value = sp.S(value)
+        if value not in self.constants:
+            name = self.constants[value] = f"c{len(self.constants)}"
+            if value.is_nonnegative:
+                self.positive.add(name)
+            elif value.is_negative:
+                self.negated[name] = self.constant(-value)
+        return self.constants[value]
 
     def times(self, a: str, b: str) -> str:
         one, minus = self.constant(1), self.constant(-1)
@@ -181,6 +203,12 @@ class _Program:
         half = exponent.p // exponent.q if exponent.q == 2 else exponent // 2
         return self.times(self.value(base**half), self.value(base ** (exponent - half)))
 
+    def size(self, name: str) -> str:
+        """The absolute value, without a call where the sign is known."""
+        if name in self.positive:
+            return name
+        return self.negated[name] if name in self.negated else self.emit(f"abs({name})")
+
     def propagate(self, name: str, by: str) -> str | None:
         """a·∂name/∂a for the argument `by`, or the error bound if `by` is empty. None is 0."""
         if (name, by) not in self.derived:
@@ -189,9 +217,8 @@ class _Program:
 
     def _propagate(self, name: str, by: str) -> str | None:
         def size(n: str) -> str:
-            return n if by else self.constant(1) if n in units else self.emit(f"abs({n})")
+            return n if by else self.size(n)
 
-        units = self.constant(1), self.constant(-1)
         if name in self.branches:
             condition, *sides = self.branches[name]
             a, b = (self.propagate(side, by) for side in sides)

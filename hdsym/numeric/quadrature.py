@@ -143,11 +143,13 @@ def _first_panels(
     order = np.argsort(at, axis=0), np.arange(count)
     at, width = at[order], width[order]
     gap = at[1:] - at[:-1]
-    for i in range(len(gap)):  # a feature also bounds the scale at its neighbours
-        width[i + 1] = np.minimum(width[i + 1], width[i] + gap[i])
-    for i in reversed(range(len(gap))):
-        width[i] = np.minimum(width[i], width[i + 1] + gap[i])
     reach = 20 * np.where(reach > 0, reach, 1 + abs(at).max(axis=0))
+    if (singular := width == 0).any():  # start far inside every other scale
+        around = _shared(
+            np.where(singular, np.where(at[-1] > at[0], at[-1] - at[0], reach), width), gap
+        )
+        width = np.where(singular, around * ar.tolerance**1.5, around)
+    width = _shared(width, gap)
     whole = gap <= 3 * np.minimum(width[1:], width[:-1])
     tails = [np.where(kit.finite(end), 0, reach)[None] for end in (lower, upper)]
     length = np.concatenate(
@@ -156,7 +158,7 @@ def _first_panels(
     kind = np.concatenate([whole, np.full((2, count), 2), np.zeros_like(whole)])
     mark, owner = np.nonzero(length > 0)
     length, kind, index = length[mark, owner], kind[mark, owner], (mark % len(at), owner)
-    width = np.minimum(np.where(width[index] > 0, width[index], length * ar.tolerance**1.5), length)
+    width = np.minimum(width[index], length)
     # The length in t is rounded, so that few tables of nodes are ever made.
     top = np.ceil(2 * np.asarray(kit.asinh(length / (2 * width)), float) - 0.2) / 2
     top = np.clip(np.nan_to_num(top, nan=1), 0.5, 700 if ar.kit.lazy else _BREAKS[-1])
@@ -168,6 +170,15 @@ def _first_panels(
     return _Panels(
         owner[half], at[index][half], scale[half], _BREAKS[step], last, end, orders, 0 * orders
     ), count
+
+
+def _shared(width: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """A feature also bounds the scale at the marks near it."""
+    for i in range(len(gap)):
+        width[i + 1] = np.minimum(width[i + 1], width[i] + gap[i])
+    for i in reversed(range(len(gap))):
+        width[i] = np.minimum(width[i], width[i + 1] + gap[i])
+    return width
 
 
 def _measure(

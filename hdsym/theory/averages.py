@@ -107,6 +107,8 @@ class Side:
     With `bounds` it goes on with their errors, in units of the arithmetic's rounding.
     """
 
+    wide = False
+
     def __init__(self, law: BoundLaw, curve: Any, method: str | None) -> None:
         self.law, self.curve, self.ar = law, curve, law.ar
         self.components = law.components
@@ -156,6 +158,8 @@ class Side:
         """On the formula route, `by` adds p ∂/∂p for those parameters p of the function."""
         if self.method == "quadrature":
             return partial(self._integrals, names, bounds)
+        if bounds and self.wide:
+            return partial(self._widely, names)
         if len(self.components) == 1:
             return self._closed(self.components[0], names, bounds, by)
         terms = [(c.weight, self._closed(c, names, bounds, by)) for c in self.components]
@@ -165,6 +169,27 @@ class Side:
             return tuple(map(sum, zip(*rows, strict=True)))
 
         return mixture
+
+    def widen(self) -> None:
+        """Let a formula that cancels in floats turn to mpmath by itself, to spare a quadrature that."""
+        self.wide = self.method == "formula" and not any(c.sampled for c in self.components)
+
+    def _widely(self, names: Names, q: float, step: float) -> tuple:
+        count, parts = len(names), [c.part for c in self.law.components]
+        for ar in self.ar, self.ar.at(60, 1e-50):
+            side = Side(BoundLaw(ar, parts), self.curve.function.bind(ar), "formula")
+            results = side.at(names, True)(ar.kit.number(q), ar.kit.number(step))
+            values, bounds = results[:count], results[-count:]
+            if all(
+                bound * ar.kit.eps < 1e-13 * abs(v) for v, bound in zip(values, bounds, strict=True)
+            ):
+                break
+        ratio = ar.kit.eps / self.ar.kit.eps
+        bounds = [
+            abs(v) + bound * ratio + self.ar.kit.tiny
+            for v, bound in zip(values, bounds, strict=True)
+        ]
+        return tuple(map(float, (*results[:-count], *bounds)))
 
     def _kernel(self, c: Component, names: Names) -> tuple[Kernel, tuple]:
         kernel = _formulas(self.curve.layout, c.density, c.centred, names)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.expectation import second_moment
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import difference
 from hdsym.theory.averages import Side
 
 FIELDS = (
@@ -65,11 +66,15 @@ class System:
         self.noise = Side(laws[0] if laws else noise.bind(ar), loss.bind(ar), method)
         self.prior = signal and (laws[1] if laws else signal.bind(ar))
         self.signal = penalty and Side(self.prior, penalty.bind(ar), method)
+        if self.signal and self.signal.method != self.noise.method and ar.kit.lazy:
+            self.noise.widen()
+            self.signal.widen()
         # A penalty may pin the estimate so firmly that ⟨ŝ′⟩ and q_s vanish. Floors far below
         # the tolerance keep their logarithms finite, and count as errors.
         self.floor = ar.tolerance * 1e-4 * self.alpha / (1 + self.alpha)
         self.log, self.guess = ar.kit.log, self._guess()
         self.usual_step = self.guess[1]
+        self.near_one = not ar.sweep and 0.95 < self.alpha < 1.05
 
     @property
     def method(self) -> str:
@@ -89,7 +94,8 @@ class System:
         if not self.signal:
             excess = abs(alpha - 1) + 1e-30
             q_d = (noise + 1e-200) / excess
-            return q_d, 1 / (excess * (self.noise.curve.stiffness(kit.sqrt(q_d + noise)) + 1e-30))
+            stiffness = self.noise.curve.stiffness(kit.sqrt(q_d + noise)) + 1e-30
+            return q_d, 1 / (kit.where(excess > 0.3, excess, 0.3) * stiffness)
         signal = self.prior.size()
         penalty = self.signal.curve.stiffness(kit.sqrt(signal + noise / alpha + 1e-200))
         loss = self.noise.curve.stiffness(kit.sqrt(noise + signal / (1 + alpha) + 1e-200))
@@ -126,8 +132,11 @@ class System:
         signal = self.signal.at(_SIGNAL) if self.signal else _no_penalty
         noise, chain, kit = self.noise.at(_NOISE), self._chain, self.ar.kit
         exp, done = kit.exp, kit.all
+        margin = None if self.signal or limit == 1 else self.log(self.alpha)
         for _ in range(limit):
             f, g, f_q, f_l, g_q, g_l, _ = chain(q_d, step, signal(q_d, step), noise)
+            if margin is not None:  # both residuals level off at −log α, which this undoes
+                f, g = ((r + margin) * self.log(abs(r / margin + 1)) for r in (f, g))
             determinant = f_q * g_l - f_l * g_q
             d_q, d_l = (f_l * g - g_l * f) / determinant, (g_q * f - f_q * g) / determinant
             size = abs(d_q) + abs(d_l)
@@ -153,8 +162,33 @@ class System:
         slip_r, slip_b = eps * abs(noise[12] / noise[0]), eps * abs(noise[13] / noise[1])
         slip_f = abs(d_q) * slip_e + abs(d_l) * slip_a + slip_r + 2 * slip_b + 6 * eps
         slip_g = abs(b_q) * slip_e + abs(1 - b_l) * slip_a + slip_b + 4 * eps
+        if self.near_one and noise[1] > 0.5 < a:
+            f, g, slip_f, slip_g = self._from_complements(q_d, step, e, a)
+            slip_f += abs(d_q - 1) * slip_e + abs(d_l) * slip_a
+            slip_g += abs(b_q) * slip_e + abs(b_l) * slip_a
         point = Linearised((f, g), (slip_f, slip_g), tuple(jacobian))
         return point, signal, (e, a, slip_e, slip_a, noise[2::4], noise[3::4])
+
+    def _from_complements(self, q_d: Any, step: Any, q_s: Any, kept: Any) -> tuple:
+        """The residuals and their errors, in a form that keeps its digits near α = 1.
+
+        There both ⟨R′⟩ of the noise and ⟨P′⟩ of the signal are near 1. By Stein's lemma
+        ⟨R²⟩ − q⟨R′⟩² = ⟨(P − u)²⟩ − q⟨P′⟩², so each side is known from its small averages.
+        """
+        log1p, eps = self.ar.kit.Log1p, self.ar.kit.eps
+
+        def logs(side: Side, names: tuple, q: Any, step: Any) -> tuple:
+            square, slope, *_, slip_square, slip_slope = side.at(names, True)(q, step)
+            excess = (square / q - slope * slope) / (1 - slope) ** 2
+            slip = eps * ((slip_square + square) / q + slip_slope + slope) / (1 - slope) ** 2
+            return log1p(excess), log1p(-slope), slip
+
+        log_alpha = log1p(self.ar.number(difference(self.ar.pick(self.setting.alpha), 1)))
+        noise = logs(self.noise, _SIGNAL, q_s, step * kept)
+        signal = logs(self.signal, _NOISE, q_d, step) if self.signal else (0, 0, 0)
+        slip = noise[2] + signal[2] + 4 * eps * abs(log_alpha)
+        f = noise[0] + signal[0] + 2 * signal[1] - log_alpha
+        return f, signal[1] - noise[1] - log_alpha, 2 * slip, slip
 
     def linearised(self, q_d: Any, step: Any) -> Linearised:
         """The residuals, with the errors of rounding and quadrature."""
@@ -216,7 +250,9 @@ class System:
         return completed(values, errors, self.noise.law, self.prior)
 
 
-def completed(values: list, errors: list, law: BoundLaw, prior: BoundLaw | None) -> tuple[list, list]:
+def completed(
+    values: list, errors: list, law: BoundLaw, prior: BoundLaw | None
+) -> tuple[list, list]:
     """Add the generalisation error and the unexplained variance to the first six fields."""
     where, q_s, error = law.ar.kit.where, values[0], errors[0]
     noise, slip = second_moment(law)

@@ -7,52 +7,62 @@ it runs to ∞ the minimum is flat, and where q_d runs to 0 the signal is recove
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hdsym.errors import AccuracyError, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.theory.mean_field import Setting, System
 
 _DIGITS = (None, 40, 90, 200, 500, 1200)
 _RESOLUTION = 1e-9  # of a residual, near its zero
+_LARGEST_LOG = 1e12
 
 
 class Found(NamedTuple):
-    """Logarithms of q_d and λ_σ. Under exact recovery q_d is a stand-in for 0, and λ_σ may be −∞."""
+    """The logarithms of q_d/λ_σ^tilt and of λ_σ.
+
+    Under exact recovery q_d is a stand-in for 0, and λ_σ may be 0.
+    """
 
     log_q: float
     log_step: float
+    tilt: int = 0
     recovered: bool = False
+
+    def point(self, kit: Kit) -> tuple[Any, Any]:
+        step = kit.exp(kit.number(self.log_step))
+        return kit.exp(kit.number(self.log_q)) * step**self.tilt, step
 
 
 class Search:
     def __init__(self, setting: Setting, ar: Arithmetic) -> None:
         self.setting, self.ar, self.systems, self.level = setting, ar, {}, 0  # type: ignore[var-annotated]
         system = self._system(0)
-        with np.errstate(all="ignore"):
-            self.origin = [
-                float(np.clip(np.nan_to_num(np.log(v)), -600, 600)) for v in system.start()
-            ]
-        numbers = [system.alpha]
-        for side in filter(None, (system.noise, system.signal)):
-            numbers += [
-                v
-                for c in side.law.components
-                for v in (c.weight, c.blur, c.scale, np.max(abs(c.location)))
-            ]
-            numbers += [v for knot in side.curve.knots for v in knot] + list(
-                getattr(side.curve, "numbers", ())
-            )
-        sizes = [math.log(abs(v)) for v in numbers if 0 < abs(v) < math.inf]
-        # No legitimate solution lies further from the scales of the problem than this.
-        self.span = (
-            70 + 4 * (max(sizes) - min(sizes)) + 2 * abs(math.log(abs(system.alpha - 1) or 1))
-        )
+        q_d, step = system.start()
+        self.origin = [float(np.clip(np.nan_to_num(np.log(v)), -600, 600)) for v in (q_d, step)]
         if self.origin[0] < -400:  # no noise and no signal to set a scale
             self.origin = [0.0, 0.0]
-        self.last = self.origin[1]
+        self.span, self.last = self._span(system), self.origin[1]
+
+    def _span(self, system: System) -> float:
+        """How far from the start, in the logarithm of a length, a solution can lie."""
+        length, step = math.exp(self.origin[0] / 2), math.exp(self.origin[1])
+        ratios, smooth = [system.alpha, abs(system.alpha - 1)], False
+        for side, own in (system.noise, step * min(1, system.alpha)), (system.signal, step):
+            if side:
+                lengths = [value for mark in side.curve.marks(own) for value in mark]
+                for c in side.law.components:
+                    lengths += [c.blur**0.5, c.scale * bool(c.density), np.max(abs(c.location))]
+                    ratios.append(c.weight)
+                ratios += [abs(value) / length for value in lengths]
+                ratios.append(own * side.curve.stiffness(length))
+                smooth |= not side.curve.quadratic
+        sizes = [0, *(math.log(ratio) for ratio in ratios if 0 < ratio < math.inf)]
+        return 35 + (6 if smooth else 2) * (max(sizes) - min(sizes))
 
     def _system(self, level: int) -> System:
         if level not in self.systems:
@@ -60,19 +70,21 @@ class Search:
             self.systems[level] = System(self.setting, ar)
         return self.systems[level]
 
-    def _residual(self, which: int, log_q: float, log_step: float) -> float:
-        """One residual, at whatever precision its sign needs."""
+    def _residuals(self, at: Found, tilt: int = 0) -> tuple[float, float]:
+        """Those of (17) and (18), at whatever precision their signs need.
+
+        With tilt = 2 the first is that of (17) after (18) has been used to remove ⟨M″⟩.
+        """
         for level in range(self.level, len(_DIGITS)):
             system = self._system(level)
-            kit = system.ar.kit
             try:
-                point = system.linearised(kit.exp(kit.number(log_q)), kit.exp(kit.number(log_step)))
+                (f, g), (slip_f, slip_g), _ = system.linearised(*at.point(system.ar.kit))
             except (ArithmeticError, ValueError):
                 continue
-            value, error = float(point.residuals[which]), point.errors[which]
-            if error < _RESOLUTION + abs(value) / 10 and max(point.errors) < 0.1:
+            pairs = (f - tilt * g, slip_f + tilt * slip_g), (g, slip_g)
+            if all(slip < _RESOLUTION + abs(value) / 10 for value, slip in pairs):
                 self.level = max(0, level - 1)
-                return value
+                return float(pairs[0][0]), float(g)
         raise AccuracyError(
             "The search for a solution lost all its digits. Try parameters further from a limit."
         )
@@ -81,63 +93,130 @@ class Search:
         """log λ_σ by (18), and −1 or 1 if it ran to that end of its range instead."""
         reach = self.span + abs(log_q - self.origin[0])
         ends = self.origin[1] - reach, self.origin[1] + reach
-        root, end = _falling_root(lambda t: self._residual(1, log_q, t), self.last, *ends, 1e-9)
-        self.last = root if not end else self.origin[1]
+        root, end = _falling_root(lambda t: self._residuals(Found(log_q, t))[1], self.last, *ends)
+        self.last = root
         return root, end
 
     def _excess(self, log_q: float) -> float:
-        return self._residual(0, log_q, self._step(log_q)[0])
+        return self._residuals(Found(log_q, self._step(log_q)[0]))[0]
 
     def run(self) -> Found:
         lowest, highest = self.origin[0] - 2 * self.span, self.origin[0] + self.span
-        if self._may_recover():
-            self.last = self.origin[1] - self.span
-            excess = self._excess(lowest)
-            if abs(excess) < 10 * _RESOLUTION:
-                raise AccuracyError(
-                    "alpha is at the threshold of exact recovery, or too near it to tell the side. Move it a little."
-                )
-            if excess < 0:
-                (before, end), after = self._step(lowest), self._step(lowest - 20)[0]
-                if end <= 0 and after < before + 1:
-                    return Found(
-                        lowest, after if not end and after > before - 1e-3 else -math.inf, True
-                    )
-            self.last = self.origin[1]
-        else:
+        if not self._may_recover():
             lowest -= 1000
-        log_q, end = _falling_root(self._excess, self.origin[0], lowest, highest, 1e-8)
+        elif recovered := self._recovery(lowest):
+            return recovered
+        self.last = self.origin[1]
+        log_q, end = _falling_root(self._excess, self.origin[0], lowest, highest)
         log_step, step_end = self._step(log_q)
+        found = Found(log_q, log_step)
+        if not (end or step_end) and self._solves(found):
+            return found
+        if self.setting.penalty and (tilted := self._tilted()):
+            return tilted
+        if self._must_exist() and step_end >= 0 and (scattered := self._scattered()):
+            return scattered
         if step_end < 0:
             raise NoSolution(
-                "The estimator does not exist: no estimate meets the constraints of the loss and the penalty at this alpha. Widen them, or lower alpha."
+                "The estimator does not exist: no estimate meets the constraints of the loss and "
+                "the penalty at this alpha. Widen them, or lower alpha."
             )
-        if end > 0 or step_end > 0:
+        if (end > 0 or step_end > 0) and not self._must_exist():
             raise NoSolution(
-                "The estimator does not exist or is not unique: at this alpha the loss and the penalty do not hold the estimate in every direction. Raise alpha, or add a quadratic penalty."
+                "The estimator does not exist or is not unique: at this alpha the loss and the "
+                "penalty do not hold it in every direction. Raise alpha, or add a quadratic penalty."
             )
-        if end < 0:
+        raise AccuracyError("No solution was found. Try parameters further from a limit.")
+
+    def _solves(self, found: Found) -> bool:
+        return max(map(abs, self._residuals(found, found.tilt))) < 1e-3
+
+    def _recovery(self, lowest: float) -> Found | None:
+        self.last = self.origin[1] - self.span
+        before, end = self._step(lowest)
+        excess = self._residuals(Found(lowest, before))[0]
+        if abs(excess) < 10 * _RESOLUTION:
             raise AccuracyError(
-                "The error is too near 0 to find. Try parameters further from a limit."
+                "alpha is at the threshold of exact recovery, or too near it to tell the side. "
+                "Move it a little."
             )
-        return Found(log_q, log_step)
+        if excess > 0 or end > 0:
+            return None
+        after = -math.inf if end else self._step(lowest - 20)[0]
+        return Found(lowest, after if after > before - 1e-3 else -math.inf, recovered=True)
+
+    def _tilted(self) -> Found | None:
+        """The other nesting: for each λ_σ, bracket q_d/λ_σ², which is α⟨M′²⟩.
+
+        It finds the solutions at which ⟨M″⟩ is exponentially small, because little noise falls
+        where the loss is curved. There q_d and λ_σ are exponentially large.
+        """
+        centre = last = self.origin[0] - 2 * self.origin[1]
+
+        def at(log_step: float) -> Found:
+            nonlocal last
+            last = _falling_root(
+                lambda t: self._residuals(Found(t, log_step, 2), 2)[0],
+                last,
+                centre - 4 * self.span,
+                centre + 4 * self.span,
+            )[0]
+            return Found(last, log_step, 2)
+
+        ends = (
+            self.origin[1] - self.span,
+            _LARGEST_LOG if self._must_exist() else self.origin[1] + self.span,
+        )
+        try:
+            log_step, end = _falling_root(
+                lambda t: self._residuals(at(t), 2)[1], self.origin[1], *ends
+            )
+            return found if not end and self._solves(found := at(log_step)) else None
+        except AccuracyError:
+            return None
+
+    def _scattered(self) -> Found | None:
+        """Newton's method from many starts, for when (18) has several roots and both nestings jump."""
+        system, draw = self._system(0), np.random.default_rng(0)
+        for spread in np.linspace(2, self.span / 2, 300):
+            log_q, log_step = self.origin + spread * draw.uniform(-1, 1, 2)
+            with suppress(ArithmeticError, ValueError):
+                q_d, step, size = system.newton(*Found(log_q, log_step).point(FLOATS), 40)
+                if size < 1e-4:
+                    return Found(math.log(q_d), math.log(step))
+        return None
+
+    def _must_exist(self) -> bool:
+        """Whether the penalty has a single minimiser, and so holds the estimate."""
+        signal = self._system(0).signal
+        if not signal:
+            return False
+        # With an endless step the proximal map projects on the minimisers.
+        reach = math.exp(min(self.origin[0] / 2 + self.span, 200))
+        ends = signal.curve.split(
+            np.array([-reach, reach]), math.exp(min(self.origin[1] + 4 * self.span, 500))
+        )[0]
+        return bool(ends[1] - ends[0] < 1e-9 * math.exp(self.origin[0] / 2))
+
+    def _on_kink(self) -> bool:
+        noise = self._system(0).noise
+        kinks = [at for at, left, right in noise.curve.knots if left < right]
+        return any(np.isin(c.location, kinks).any() for c in noise.law.atoms)
 
     def _may_recover(self) -> bool:
         """Exact recovery needs noise on a kink of the loss, or no pull from either function."""
         system = self._system(0)
         noise = system.noise
-        kinks = [at for at, left, right in noise.curve.knots if left < right]
-        if any(np.isin(c.location, kinks).any() for c in noise.law.atoms):
+        if self._on_kink():
             return True
-        with np.errstate(all="ignore"):
-            return bool(noise.law.atoms) and not any(
-                np.any(side.curve.split(np.clip(side.law.support(), -1e100, 1e100), 1.0)[1] != 0)
-                for side in filter(None, (noise, system.signal))
-            )
+        return bool(noise.law.atoms) and not any(
+            np.any(side.curve.split(np.clip(side.law.support(), -1e100, 1e100), 1.0)[1] != 0)
+            for side in filter(None, (noise, system.signal))
+        )
 
 
 def _falling_root(
-    f: Callable[[float], float], start: float, lower: float, upper: float, tolerance: float
+    f: Callable[[float], float], start: float, lower: float, upper: float
 ) -> tuple[float, int]:
     """The root of a falling function and 0, or the end that it ran to and that end's side."""
     from scipy.optimize import brentq
@@ -156,7 +235,7 @@ def _falling_root(
         if there == here:
             return here, side
         if side * remembered(there) < -_RESOLUTION:
-            return brentq(remembered, *sorted((here, there)), xtol=tolerance) if side * known[
-                here
-            ] > 0 else here, 0
+            if side * known[here] <= 0:
+                return here, 0
+            return brentq(remembered, *sorted((here, there)), xtol=1e-9, maxiter=300), 0
         here, stride = there, 3 * stride
