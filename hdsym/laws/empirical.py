@@ -14,7 +14,7 @@ MAX_SIZE = 10**8
 
 
 class Empirical(Law):
-    """Each sample with equal weight: as an atom, or as a Gaussian of standard deviation `bandwidth`."""
+    """Equally likely samples: atoms, or Gaussians whose standard deviation is `bandwidth`."""
 
     def __init__(self, samples: Any, bandwidth: Value = None) -> None:
         free: list = []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -156,7 +157,7 @@ def _closed_forms(
 
 def _average(expr: sp.Expr, density: Density | None, blurred: bool, oracle: Oracle) -> sp.Expr:
     if density is None and not blurred:
-        return expr.xreplace({x: LOCATION})
+        return _settled(expr).xreplace({x: LOCATION})
     if density is not None and density.family.moment and expr.is_polynomial(x):
         return _from_moments(expr, density, blurred, oracle)
     own = centred_pieces(density, blurred)
@@ -182,6 +183,19 @@ def _average(expr: sp.Expr, density: Density | None, blurred: bool, oracle: Orac
                     piece.expr.xreplace({x: x + LOCATION}) * p, x, lower, upper, oracle
                 )
     return calculus.collect(total)
+
+
+def _settled(expr: sp.Expr) -> sp.Expr:
+    """The expression with exact values where it switches: in floats, 0.1² ≤ 0.01 is false."""
+    gaps = [node.lhs - node.rhs for node in expr.atoms(sp.Rel)]
+    gaps += [node.args[0] for node in expr.atoms(sp.sign, sp.Heaviside)]
+    points: set[sp.Expr] = set()
+    for gap in gaps:
+        if gap.free_symbols == {x}:
+            with suppress(InvalidInput):
+                points |= {piece.upper for piece in _cut(sp.Abs(gap, evaluate=False))[:-1]}
+    values = [(expr.xreplace({x: at}), sp.Eq(x, at)) for at in points]
+    return sp.Piecewise(*(pair for pair in values if not pair[0].has(sp.zoo, sp.nan)), (expr, True))
 
 
 def _from_moments(expr: sp.Expr, density: Density, blurred: bool, oracle: Oracle) -> sp.Expr:

@@ -52,7 +52,7 @@ class Opaque(Law):
 
     def __repr__(self) -> str:
         moved = np.any(self.loc != 0) or np.any(self.scale != 1)
-        return self.name + moved * f" at loc={show(self.loc)}, scale={show(self.scale)}"
+        return self.name + bool(moved) * f" at loc={show(self.loc)}, scale={show(self.scale)}"
 
 
 _family = lru_cache(maxsize=64)(OpaqueFamily)
@@ -95,12 +95,12 @@ def adopted(law: Any, name: str) -> Law:
         isinstance(getattr(law, "dist", law), stats.rv_discrete) or "DiscreteDistribution" in kinds
     ):
         raise InvalidInput(
-            f"{name} is a discrete scipy law. List its values in hd.Discrete({{value: probability}})."
+            f"{name} is a discrete scipy law. Give hd.Discrete({{value: probability}})."
         )
     if stats and isinstance(law, stats.rv_continuous):
         if type(law) is type(getattr(stats, law.name, None)) or law.shapes:
             raise InvalidInput(
-                f"{name} is the whole family {law.name}. Call it with its parameters: {law.name}(...)."
+                f"{name} is the whole family {law.name}. Give its parameters: {law.name}(...)."
             )
         law = law()  # a histogram, or the user's own class: one law already
     if stats and isinstance(getattr(law, "dist", None), stats.rv_continuous):
@@ -174,7 +174,7 @@ def _random_variable(expr: sp.Expr, variables: set) -> Law:
         )
     a, b = (_exact(e) for e in (line.xreplace({u: sp.S.Zero}), line.diff(u)))
     space = variable.pspace
-    law = getattr(space, "distribution", None)
+    law: Any = getattr(space, "distribution", None)
     if getattr(space, "is_Finite", False) and isinstance(table := getattr(law, "dict", 0), dict):
         return own.Discrete({a + b * _exact(at): _exact(p) for at, p in table.items()})
     if type(space).__name__ != "SingleContinuousPSpace":

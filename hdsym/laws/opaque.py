@@ -147,7 +147,7 @@ class OpaqueDensity:
         return (p, self._score(np.asarray(u, float), p)) if score else (p,)
 
     def _score(self, u: np.ndarray, p: np.ndarray) -> np.ndarray:
-        """−(log p)′ by central differences, or nan where two steps disagree by enough to count."""
+        """−(log p)′ by central differences, or nan where no two steps agree well enough."""
         own = np.min([abs(u - at) + min(w, self.bulk) for at, w in self._marks], axis=0)
         room = np.minimum(own, np.min([abs(u - edge) for edge in self.edges], axis=0))
         k = np.arange(1, 9)
@@ -155,14 +155,15 @@ class OpaqueDensity:
             (-1) ** (j + 1) * math.comb(16, 8 + j) / math.comb(16, 8) / j for j in range(1, 9)
         ]
         estimates = []
-        for share in (48, 96):
+        for share in (32, 64, 128, 256):
             step = 2 ** np.floor(np.log2(room / share))
             up, down = (
                 self._call(self.law.logpdf, u[..., None] + s * step[..., None] * k) for s in (1, -1)
             )
             estimates.append((down - up) @ weights / step)
-        coarse, score = estimates
-        felt = abs(score - coarse) * (abs(score) + 1 / self.bulk) * p * room * self.bulk**2
+        changes = np.nan_to_num(abs(np.diff(estimates, axis=0)), nan=math.inf)
+        score = np.choose(changes.argmin(axis=0), estimates[1:])
+        felt = changes.min(axis=0) * (abs(score) + 1 / self.bulk) * p * room * self.bulk**2
         lost = ~np.isfinite(score) & ((p < 1e-40 / self.bulk) | (room == 0))
         return np.where(lost, 0, np.where(felt > 5e-12, math.nan, score))
 
@@ -174,7 +175,11 @@ class OpaqueDensity:
         fine, plain = self._score(near, 0 * near), (up - down) / (step / 50)
         # The wide stencil fails where the energy grows exponentially, and both where it overflows.
         scores = np.where(abs(fine - plain) > 1e-3 * abs(plain) + 1e-6 / step, plain, fine)
-        lost = ~(level + up + down < math.inf) & (near - step > self.ends[0]) & (near + step < self.ends[1])
+        lost = (
+            ~(level + up + down < math.inf)
+            & (near - step > self.ends[0])
+            & (near + step < self.ends[1])
+        )
         below, score, above = np.where(lost, np.copysign(math.inf, near - self.centre), scores)
         return [level[1], score, (above - below) / (2 * step)]
 
@@ -192,7 +197,7 @@ class OpaqueDensity:
 
     @cached_property
     def _powers(self) -> dict[tuple[float, int], float | None]:
-        """For an upper (1) or lower (−1) end of a piece, the k in p ∼ distanceᵏ, if there is one."""
+        """For each upper (1) and lower (−1) end of a piece, the k in p ∼ distanceᵏ, if any."""
         powers = {}
         for a, b in pairwise(self.edges):
             for end, side in (a, -1), (b, 1):
@@ -221,8 +226,8 @@ class OpaqueDensity:
                 distance = side * (x - exact(origin)) * (1 if math.isinf(end) else -1)
                 light = sp.exp(-(distance ** (40 if math.isinf(end) else -40)))
                 expr = light if power is None else distance ** exact(power)
-                ends = sorted([exact(middle), exact(end)])
-                pieces.append(Piece(*(e * SCALE for e in ends), expr.xreplace({x: x / SCALE})))
+                lower, upper = (exact(e) * SCALE for e in sorted([middle, end]))
+                pieces.append(Piece(lower, upper, expr.xreplace({x: x / SCALE})))
         return pieces
 
     @cached_property

@@ -60,7 +60,7 @@ class OptimalFunction(ConvexFunction):
         if q == 0 and not is_smooth(law):
             if is_log_concave(law) and len(self.law._parts) == 1:
                 return self.law.energy.bind(ar)
-            q = faint(law)
+            q = faint(law, max(float(ar.goal) ** 2 / 1e4, 1e-250))  # kinks move values by √q
         return Denoiser(ar, self, self.law, q)
 
     def subs(self, values: Mapping[Any, Value]) -> ConvexFunction:
@@ -109,15 +109,15 @@ def optimal_function(law: Any, q: Value, recovery: Value = 0) -> ConvexFunction:
             weight = 1 / variance
             if np.all(part.location == 0):
                 return Quadratic(weight)
-            return weight * Convex("(x - m)^2/2").subs({"m": part.location})
+            return Convex("(x - m)^2/2").subs({"m": part.location}) * weight
     if np.ndim(recovery) == 0 and recovery and not law._free:
         return _recovering(law.bind(Arithmetic(FLOATS)), recovery)
     return OptimalFunction(law, q, recovery if np.any(recovery) else 0)
 
 
-def faint(law: BoundLaw) -> float:
+def faint(law: BoundLaw, share: float = _FAINT) -> float:
     """A q so small that a law in floats is as good as not smoothed."""
-    return _FAINT * math.exp((scales(law) or (0,))[0])
+    return share * math.exp((scales(law) or (0,))[0])
 
 
 def _is_point(law: BoundLaw) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from sympy import Tuple
 
 from hdsym.errors import AccuracyError
-from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.bound import BoundLaw
 from hdsym.laws.posterior import Posterior, points
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.quadrature import Nodes, integrate
@@ -97,7 +97,7 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any) -> tuple[Any, An
         high = kit.Phi(b / sigma)
         return high - kit.Phi(a / sigma), high * (2 + np.minimum(b / sigma, 0) ** 2)
 
-    def of(c: Component) -> tuple[Any, Any]:
+    def of(c: Any) -> tuple[Any, Any]:
         sigma = kit.sqrt(q + c.blur)
         if c.density is None:
             at = np.reshape(ar.vector(c.location), (-1, 1))
@@ -106,7 +106,8 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any) -> tuple[Any, An
         a, b, sigma = (v / c.scale for v in (lower - c.location, upper - c.location, sigma))
 
         def integrand(nodes: Nodes) -> tuple[list, Any]:
-            chance, size = window(*(-nodes.beyond(end[nodes.owner]) for end in (a, b)), sigma)
+            left, right = (-nodes.beyond(end[nodes.owner]) for end in (a, b))
+            chance, size = window(left, right, sigma)
             noise = np.where(chance > 0, kit.div(size, chance), 0) * 4 * kit.eps
             return [chance * c.density.evaluate(ar, nodes.x, c.numbers, False)[0]], noise
 
@@ -115,7 +116,7 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any) -> tuple[Any, An
         values, errors = integrate(ar, integrand, marks, *c.density.support(ar, c.numbers))
         return values[0], errors[0]
 
-    return tuple(sum(c.weight * np.array(of(c)) for c in law.components))
+    return tuple(np.sum([c.weight * np.array(of(c)) for c in law.components], axis=0))
 
 
 def is_smooth(law: BoundLaw) -> bool:

@@ -155,7 +155,7 @@ _ON_BALLS: dict[str, Callable[[arb], arb]] = {
 
 @lru_cache(maxsize=32)
 def balls(bits: int) -> Kit:
-    """Balls, for use inside `flint.ctx.workprec(bits)`. They carry their own errors, so eps is 0."""
+    """Balls, for use inside `flint.ctx.workprec(bits)`. They carry their errors, so eps is 0."""
 
     def where(condition: Any, a: Any, b: Any) -> Any:
         if condition is UNDECIDED:
@@ -166,7 +166,7 @@ def balls(bits: int) -> Kit:
         **{name: lambda z, f=f: Ball(f(_arb(z))) for name, f in _ON_BALLS.items()},
         "number": lambda value: Ball(_arb(value)),
     }
-    several = {
+    several: dict[str, tuple[Callable, int]] = {
         "power": (lambda a, b: Ball(_arb(a) ** _arb(b)), 2),
         "div": (operator.truediv, 2),
         "where": (where, 3),

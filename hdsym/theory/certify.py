@@ -40,9 +40,9 @@ class Certificate(Frozen):
     box: Mapping[str, tuple]
 
     def __init__(self, enclosures: Mapping, box: Mapping, digits: int) -> None:
-        given = {"enclosures": dict(enclosures), "box": dict(box), "digits": digits}
-        views = {name: MappingProxyType(given[name]) for name in ("enclosures", "box")}  # type: ignore[arg-type]
-        vars(self).update(_given=given, **views)
+        tables = {"enclosures": dict(enclosures), "box": dict(box)}
+        vars(self).update({name: MappingProxyType(table) for name, table in tables.items()})
+        vars(self).update(_given=tables | {"digits": digits})
 
     def __repr__(self) -> str:
         rows = (f"  {name:<12} in [{a}, {b}]" for name, (a, b) in self.enclosures.items())
@@ -59,7 +59,7 @@ def certify(solution: Any, digits: int | None, box: Any) -> Certificate:
         import flint
     except ImportError:
         raise MissingExtra("certify needs python-flint: pip install 'hdsym[certify]'.") from None
-    start = solution.q_d, solution.lambda_sigma
+    start = [solution.q_d, solution.lambda_sigma]
     start = [exact(v if isinstance(v, float | sp.Float) else v.evalf(30)) for v in start]
     for narrower, finer in _GUARDS:
         sharp = max(digits, _FLOAT_DIGITS) + narrower
@@ -114,7 +114,8 @@ def _read_box(box: Any) -> dict[str, tuple]:
     except (KeyError, TypeError, IndexError, ValueError):
         pass
     raise InvalidInput(
-        "box must be {'q_d': (lower, upper), 'lambda_sigma': (lower, upper)}, with 0 < lower < upper."
+        "box must be {'q_d': (lower, upper), 'lambda_sigma': (lower, upper)}, "
+        "with 0 < lower < upper."
     )
 
 
@@ -185,14 +186,15 @@ class _Proof:
         """Refuse a user's box unless it holds this solution and no other."""
         lower, upper = ([self.ar.number(ends[n][i]).arb for n in UNKNOWNS] for i in (0, 1))
         box = [a.union(b) for a, b in zip(lower, upper, strict=True)]
+        centre = [ball.mid() for ball in box]
+        residuals, jacobian = self.linearised(centre)
+        image = self.krawczyk(box, centre, residuals, _inverse(jacobian))
+        if any(at < a or at > b for a, at, b in zip(lower, image, upper, strict=True)):
+            raise NoSolution("No solution lies in this box. Leave out box to get one that has it.")
         triples = list(zip(lower, solution, upper, strict=True))
         if any(at < a or at > b for a, at, b in triples):
             raise NoSolution("The solution lies outside this box. Leave out box to get one.")
-        centre = [ball.mid() for ball in solution]
-        residuals, jacobian = self.linearised(centre)
-        if not all(a < at < b for a, at, b in triples) or not _inside(
-            self.krawczyk(box, centre, residuals, _inverse(jacobian)), box
-        ):
+        if not (_inside(image, box) and all(a < at < b for a, at, b in triples)):
             raise AccuracyError(
                 "Krawczyk's test does not close on this box. Make it narrower, with the solution "
                 "well inside, or leave it out."
@@ -202,7 +204,7 @@ class _Proof:
         """Every field, over balls of q_d and λ_σ."""
         q, step = self.wrap(q), self.wrap(step)
         q_s, kept = self._signal(q, step)[:2]
-        q_eps, power = self.noise.at(("error", "power"))(q_s, step * kept)[:2]
+        q_eps, power = self.noise.at(("rest", "lost", "error", "power"))(q_s, step * kept)[2:4]
         noise, *signal = (
             expectation(law.bind(self.ar), x**2, method="formula")[0]
             for law in (self.setting.noise, self.setting.signal)

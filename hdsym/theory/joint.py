@@ -11,9 +11,10 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from hdsym.convex.catalogue import Quadratic
-from hdsym.errors import InvalidInput
+from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.laws.catalogue import PointMass
 from hdsym.laws.expectation import defined, expectation
+from hdsym.laws.score import is_even
 from hdsym.numeric.answer import answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
@@ -112,7 +113,7 @@ def _question(expr: sp.Expr, setting: Setting) -> _Question:
 
 
 def _recovered(ar: Arithmetic, question: _Question) -> tuple:
-    """With q_s = 0 each estimate is the truth."""
+    """The average where each estimate is the truth, as for q_s = 0, or plays no part."""
     shape, parameters, symbols = lift(question.expr.xreplace({U: x}), start=100)
     return expectation(question.law.bind(ar), shape, parameters, symbols)
 
@@ -121,19 +122,21 @@ def _in_numbers(ar: Arithmetic, question: _Question, setting: Setting) -> tuple[
     # A tail may magnify the solution's error, so that is made as small as an integral's.
     tight = Arithmetic(ar.kit, 10 * ar.tolerance, ar.tolerance, ar.where, ar.memo, ar.progress)
     values, errors, _ = solver.solve(setting, tight)
-    if values[0] == errors[0] == 0:
+    if values[0] == errors[0] == 0 or not question.expr.has(x):
         return _recovered(ar, question)
     point, slips = (
         [row[FIELDS.index(name)] for name in question.fields] for row in (values, errors)
     )
-    if not all(slip < at / 1000 for at, slip in zip(point, slips, strict=True)):
+    if not all(slip <= at / 1000 for at, slip in zip(point, slips, strict=True)):
         return math.nan, math.inf
     joint = Joint(ar, *question[:3])
     if signs := joint.divergence(*point):
         return math.nan if len(signs) > 1 else signs.pop() * math.inf, 0
+    _refuse_wild(ar, question, point)
     value, error = joint.average(*point)
     if 0 < error < math.inf and abs(value) <= error and _is_odd(ar, question):
-        return 0, 0
+        size, slip = Joint(ar, abs(question.expr), *question[1:3]).average(*point)
+        return (0, 0) if slip <= size / 10**6 else (value, error)  # it may be ∞ − ∞
     if not 0 < error < math.inf:
         return value, error
     rough = ar if ar.kit is FLOATS else ar.at(None if abs(value) > 1e-250 else 20, 1e-12)
@@ -141,28 +144,31 @@ def _in_numbers(ar: Arithmetic, question: _Question, setting: Setting) -> tuple[
     for at, slip, moved in zip(
         point, slips, ((q * (1 + _NUDGE), step), (q, step * (1 + _NUDGE))), strict=True
     ):
-        other, off = map(ar.kit.number, joint.average(*moved))
-        error += 2 * (abs(other - value) + off + error) / _NUDGE * slip / at
+        if slip:
+            other, off = map(ar.kit.number, joint.average(*moved))
+            error += 2 * (abs(other - value) + off + error) / _NUDGE * slip / at
     return value, error
+
+
+def _refuse_wild(ar: Arithmetic, question: _Question, point: list) -> None:
+    """An exponential or a pole may diverge. Floats see that at once, and mpmath after minutes."""
+    expr = question.expr
+    if expr.has(sp.exp, sp.sinh, sp.cosh) or any(not p.exp.is_positive for p in expr.atoms(sp.Pow)):
+        floats, at = ar.at(None), list(map(float, point))
+        try:
+            value, error = Joint(floats, abs(expr), *question[1:3]).average(*at)
+        except InvalidInput:  # its zeros cannot be listed
+            value, error = Joint(floats, *question[:3]).average(*at)
+        if not error < 1e-6 + abs(value) / 1000 < math.inf:
+            raise AccuracyError(
+                "The average seems to diverge, at a pole or in a tail. Bound it with min or max."
+            )
 
 
 def _is_odd(ar: Arithmetic, question: _Question) -> bool:
     """Whether symmetry makes the average 0, which no precision could show."""
     expr, law = question.expr, question.law.bind(ar.at(None))
-    if expr + expr.xreplace({U: -U, x: -x}) != 0:
-        return False
-    terms = []
-    for c in law.components:
-        if c.sampled and not c.part.location.even:
-            return False
-        centre = 0 if c.sampled else c.location
-        if c.density is not None and not c.density.even:
-            pieces = c.density.scaled
-            if not pieces or len(pieces) > 1 or pieces[0].expr.has(x):
-                return False
-            centre += c.scale * sum(c.density.support(law.ar, c.numbers)) / 2
-        terms.append((centre, c.weight, c.blur, id(c.density), c.scale, *c.numbers))
-    if sorted(terms) != sorted((-centre, *rest) for centre, *rest in terms):
+    if expr + expr.xreplace({U: -U, x: -x}) != 0 or not is_even(law):
         return False
     curve = question.function.bind(law.ar)
     y = np.append(
@@ -182,7 +188,7 @@ def _in_symbols(ar: Any, question: _Question, solution: Any, asked: bool) -> sp.
         solution = solution.problem.solve(
             loss=solution.loss, penalty=solution.penalty, digits="exact"
         )
-    if field("q_s") == 0:
+    if field("q_s") == 0 or not question.expr.has(x):
         return _recovered(ar, question)[0]
     point = [field(name) for name in question.fields]
     if not asked:

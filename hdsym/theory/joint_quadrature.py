@@ -7,7 +7,7 @@ else is a double integral.
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -154,9 +154,7 @@ class Joint:
         groups += [(self._at(at), raw == at) for at in np.unique(raw[on_edge]).tolist()]
         for strip, rows in groups:
             if count := int(rows.sum()):
-                mean = over_samples(
-                    c.location[rows], lambda u, s=strip: self._given(s, u), 1, ar.kit.eps
-                )
+                mean = over_samples(c.location[rows], partial(self._given, strip), 1, ar.kit.eps)
                 total += ar.vector(mean) * count / len(raw)
         return total
 
@@ -218,7 +216,8 @@ class Joint:
         """The y at which û leaves an end to the left (−1) or right (1): y = û + λ f′(û)."""
         if end in self.knots:
             at, left, right = self.knots[end]
-            return at + self.step * (right if side > 0 else left)
+            slope = right if side > 0 else left
+            return at + self.step * slope if abs(slope) < math.inf else slope
         if end.is_infinite:
             return float(end)
         at = _kernel(end).on(self.ar.kit.array)(u, 0)[0] + self.ar.vector([0])
@@ -226,7 +225,7 @@ class Joint:
 
     def _cells(self, strip: Strip, u: np.ndarray) -> list[tuple]:
         """The expression, the ends in y and the piece of each cell that counts."""
-        cells = [
+        cells: list[tuple] = [
             (g, self._image(at, -1, u), self._image(at, 1, u), None)
             for at, g in zip(self.kinks, strip.on_lines, strict=True)
             if g != 0
@@ -263,7 +262,7 @@ class Joint:
         return table[3 * passed : 3 * passed + 3]
 
     def _value(self, g: sp.Expr, u: Any, y: Any, piece: Piece | None) -> tuple[Any, Any]:
-        """g(u, P(y)) and its error. Rounding may push P past a singular end, where it counts as 0."""
+        """g(u, P(y)) and its error. Within rounding of a singular end it counts as 0."""
         kit = self.ar.kit.array
         estimate, rest, kept, _ = self.curve.split(y, self.step)
         (value,), (slip,) = self.ar.evaluate(_kernel(g), u, estimate)
@@ -291,8 +290,9 @@ class Joint:
 
         def integrand(nodes: Nodes) -> tuple[list, Any]:
             given, bell = u[nodes.owner], kit.phi(nodes.x)
-            rows = self._value(piece.expr, given, given + sigma * nodes.x, piece)
-            return [np.where(bell > 0, row * bell, 0) for row in rows], 0
+            value, slip = self._value(piece.expr, given, given + sigma * nodes.x, piece)
+            noise = np.where((bell > 0) & (value != 0), kit.div(slip, abs(value)), 0)
+            return [np.where(bell > 0, value * bell, 0)], noise
 
         marks = self._inner_marks(piece, low, high)
         # Beyond this the bell is below all that counts, unless the whole cell lies out there.
@@ -304,9 +304,9 @@ class Joint:
         a, b = (
             np.where(abs(end) < reach, end, np.where(end > 0, 1, -1) * math.inf) for end in (a, b)
         )
-        values, errors = integrate(ar, integrand, marks, a, np.maximum(a, b), checked=1)
+        values, errors = integrate(ar, integrand, marks, a, np.maximum(a, b))
         shift = 4 * kit.eps * abs(values[0]) * (1 + abs(u) / sigma * (abs(a) + abs(b) < math.inf))
-        return values[0], errors[0] + values[1] + shift
+        return values[0], errors[0] + shift
 
     def _features(self, piece: Piece) -> list[Mark]:
         """Those of each factor that depends on û alone."""
@@ -324,7 +324,8 @@ class Joint:
                         end not in self.knots or abs(self.knots[end][1 + (side < 0)]) < math.inf
                     )
                     if not end.is_infinite and reached and is_singular(piece.expr, end):
-                        signs |= divergence(Piece(*sorted([end, piece.inside]), piece.expr))
+                        lower, upper = sorted([end, piece.inside])
+                        signs |= divergence(Piece(lower, upper, piece.expr))
         for side in (-1, 1):
             index = self.law.tail_index(side)
             if index < math.inf and self.curve.function._form:
