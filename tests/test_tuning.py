@@ -101,6 +101,13 @@ def test_a_limit_by_quadrature():
     assert (best.parameters["s"], best.q_s) == (math.inf, close(0.5))
 
 
+def test_where_floats_cancel():
+    problem = hd.Problem(alpha=12.8, noise=hd.Uniform(-0.0166, 0.0166), signal=hd.Laplace(0.713))
+    best = problem.tune(loss=hd.Huber(d), penalty=LASSO)
+    assert best.parameters["d"] == math.inf
+    assert best.q_s == close(float(problem.tune(loss=SQUARE, penalty=LASSO, digits=20).q_s))
+
+
 def test_limits():
     best = LASSO_PROBLEM.tune(loss=hd.Huber(d), penalty=LASSO)
     assert (best.parameters["d"], best.q_s) == (math.inf, close(0.0118274932076899))

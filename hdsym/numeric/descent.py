@@ -67,7 +67,8 @@ class Descent(NamedTuple):
             check = _Line(self, 1, (0,), wide).run(start, best) if wide else best
             if not check.value < best.value - self.noise - check.error - best.error:
                 return best
-            start, near = (best.at[0], *(outcome.home for outcome in check.outcomes)), check
+            start = (best.at[0], *(outcome.home for outcome in check.outcomes))
+            near = check._replace(outcomes=())
         raise AccuracyError("The search for the least error does not settle. Narrow it with over=.")
 
 

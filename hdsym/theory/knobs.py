@@ -1,7 +1,7 @@
 """The free symbols of a loss and a penalty: the range of each, a start, and quick binding."""
 
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -91,7 +91,7 @@ def limits(over: Any, names: Sequence[str], free: list) -> dict[str, tuple[Value
             raise InvalidInput(
                 f"over names {key}, but the symbols to tune are: {', '.join(names)}."
             )
-        if isinstance(ends, str) or not isinstance(ends, Sized) or len(ends) != 2:
+        if isinstance(ends, str) or not isinstance(ends, Collection) or len(ends) != 2:
             raise InvalidInput(f"The range of {key} must be a pair (lower, upper), not {ends!r}.")
         lower, upper = (
             side * math.inf if end is None else read(end, f"An end of {key}", EXTENDED, free)

@@ -43,6 +43,7 @@ class Landscape:
         self.differenced, self.digits = False, ar.kit.digits
         self.start = [knob.start() for knob in knobs]
         self.thinnest = 1.0  # the lesser of ⟨ŝ′⟩ and λ⟨M″⟩, at the last point
+        self.shaky = False  # whether rounding has ever stalled Newton's method
         self.finer: Landscape | None = None
         self.noisy = self.laws[0].size() > 0
         self.floor = -math.inf
@@ -144,7 +145,7 @@ class Landscape:
     def _doubtful(self, system: System, point: Point) -> bool:
         """Whether formulas might cancel: far from their likely sizes, parameters make slivers."""
         far = any(abs(t - start) > 5 for t, start in zip(point.at, self.start, strict=True))
-        far = far or self.thinnest < 1e-3
+        far = far or self.thinnest < 1e-3 or self.shaky
         return far and "formula" in (system.noise.method, system.method)
 
     def _from(
@@ -246,6 +247,7 @@ class Landscape:
             damping = 1 / (1 + size * size / (16 + 3 * size))
             log_q, log_step = log_q + move_q * damping, log_step + move_l * damping
             stuck, previous = previous / 2 < size < 1e-9, size
+            self.shaky |= bool(stuck and size > 10 * self.rounding)
             if (
                 size
                 > (1e-2 if system.method == "formula" else 1e-6 if kit.lazy else self.rounding**0.5)

@@ -83,7 +83,8 @@ class Tracer:
         self.target = math.log(target) if target else -math.inf
         search = Search(self.setting, ar)
         self.origin, self.spread = search.origin, min(max(search.span - 35, 0), 100)
-        self.lowest = self.origin[0] - 70 - self.spread
+        lowest = min(self.origin[0] - 70, self.target - 20 if target else math.inf)
+        self.lowest = lowest - self.spread
 
     def _at(self, u: float, v: float, sign: bool = False) -> Node:
         """A node at the precision that its distance from the curve, or the `sign` of h, needs."""
@@ -161,18 +162,14 @@ class Tracer:
             excess = node.q.value - self.target if node.q.value > -math.inf else -math.inf
             if excess + 4 * max(slope, 0) <= _NOISE:
                 return node
-            if self.target == -math.inf or 8 * abs(slope) < min(abs(excess), 0.01) or top >= _TOP:
-                limit = (
-                    f"tends to {math.exp(node.q.value):.6g}"
-                    if slope > -0.001
-                    else "is never exactly 0"
-                    if self.target == -math.inf
-                    else "falls too slowly"
-                )
+            if self.target == -math.inf or 8 * abs(slope) < min(abs(excess), 0.01):
+                fate = f"tends to {math.exp(node.q.value):.6g}" if slope > -1e-3 else "is never 0"
                 raise NoSolution(
-                    f"No alpha reaches the target: as alpha grows the error {limit}. "
+                    f"No alpha reaches the target: as alpha grows the error {fate}. "
                     "Raise the target, or change the estimator."
                 )
+            if top >= _TOP:
+                raise AccuracyError(f"alpha would be above {math.exp(top):.0e}. Raise the target.")
             top = min(_TOP, top + 5 + min(60, abs(excess) / max(abs(slope), 0.1)))
 
     def run(self) -> End:
@@ -180,13 +177,9 @@ class Tracer:
         if node:
             end = self._follow(node, node.tangent((-node.alpha.by_u, -node.alpha.by_v)))
         else:
-            end = End(
-                "recovery", self._at(self.lowest, self.origin[1] - 60 - 3 * self.spread - 16, True)
-            )
-            if end.node.h.value > 0:  # the step shrinks as q_d does, not as its root
-                end = End(
-                    "recovery", self._at(self.lowest, self.origin[1] - 100 - 3 * self.spread, True)
-                )
+            # As q_d falls, the step falls no faster.
+            v = self.origin[1] + self.lowest - self.origin[0] - 20 - self.spread
+            end = End("recovery", self._at(self.lowest, v, True))
         for _ in range(10):
             if end.kind != "recovery":
                 return end
@@ -210,16 +203,12 @@ class Tracer:
                 if node.h.value < 0:
                     v = brentq(lambda v: self._at(u, v, True).h.value, v, new.v, xtol=1e-9)
                 edge = self._at(u, v)
-                if self.target < edge.q.value:
-                    return self._below(edge)
+                if self.target == -math.inf:
+                    return End("edge", edge, edge.tangent((-1, 0)))
                 return self._follow(edge, edge.tangent((1, 0)))
             else:
                 node, stride = new, min(2 * stride, 8)
         return End("nowhere")
-
-    def _below(self, edge: Node) -> End:
-        """The threshold of recovery, for a target that is 0 or as good as 0."""
-        return End("edge", edge, edge.tangent((-1, 0)))
 
     def _bottom(self, node: Node) -> bool:
         """Whether α is so small that nothing changes below it."""
