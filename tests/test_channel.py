@@ -137,6 +137,7 @@ def test_vectors_in_three_dimensions_and_many():
         [2, -2, 1],
     ]
     assert Channel.vector(cube).mmse(0.2) == close(27 * BINARY.mmse(1.8))
+    assert Channel.vector(cube).mutual_information(1e-12) == close(27e-12 / 2)
     expected = BINARY.mutual_information(1, digits=30)
     product = Channel.vector(list(itertools.product([-1, 1], repeat=4)))
     assert abs(product.mutual_information(1, digits=30) - 4 * expected) < 1e-29

@@ -30,7 +30,7 @@ def test_prox_meets_its_optimality_condition(f, y, step):
 @pytest.mark.parametrize("f", FUNCTIONS, ids=repr)
 @pytest.mark.parametrize(("y", "step"), [(-2.5, 0.5), (0.2, 2.0), (4.0, 1.5)])
 def test_moreau_decomposition(f, y, step):
-    """The envelopes of f and of its conjugate add up to y²/(2 step); the latter is minimised here."""
+    """The envelopes of f and of its conjugate add up to y²/(2 step)."""
     dual = round((y - f.prox(y, step)) / step, 13)
     near = [sp.Rational(str(dual)) + sp.Rational(k, 100) for k in (-1, 0, 1)]
     totals = [f.conjugate(v) + step * float(v - y / step) ** 2 / 2 for v in near]

@@ -148,7 +148,7 @@ def test_narrow_features_far_from_the_origin_are_found():
 
 
 def test_exact_zeros():
-    assert hd.Rademacher().moment(1) == hd.Uniform(-1, 1).moment(3, digits=20) == 0
+    assert hd.Rademacher().moment(1) == 0 == hd.Uniform(-1, 1).moment(3, digits=20)
     assert hd.Logistic().posterior_mean(0, 1) == hd.Logistic().expect("tanh(x)") == 0
 
 

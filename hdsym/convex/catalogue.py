@@ -1,14 +1,14 @@
 """The catalogue of convex functions. An entry states its definition; all else is derived."""
 
 import math
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import sympy as sp
 
 from hdsym.convex.curve import Curve
+from hdsym.convex.form import Form
 from hdsym.convex.function import ConvexFunction
-from hdsym.convex.layout import Form
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import placeholders
 from hdsym.numeric.inputs import EXTENDED, NON_NEGATIVE, POSITIVE, Range, Value, read, require, show
@@ -103,7 +103,7 @@ class Power(_Entry):
 class Box(_Entry):
     """0 between the ends and ∞ outside. The ends may be infinite or equal."""
 
-    _forms: Any = {  # by which ends are finite
+    _forms: ClassVar = {  # by which ends are finite
         (low, high): Form(
             sp.Piecewise((0, ((x >= _A) | (not low)) & ((x <= _B) | (not high))), (sp.oo, True)),
             (_A, _B),
@@ -118,7 +118,7 @@ class Box(_Entry):
         finite = [
             np.asarray(end != side * math.inf, bool) for end, side in ((lower, -1), (upper, 1))
         ]
-        message = f"Box needs lower ≤ upper, with a finite point between, not {show(lower)} and {show(upper)}."
+        message = f"Box({show(lower)}, {show(upper)}) holds no number. It needs lower ≤ upper."
         require(np.all(lower != math.inf) and np.all(upper != -math.inf), message, free)
         if finite[0].any() and finite[1].any():
             require(lower <= upper, message, free)

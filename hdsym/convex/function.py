@@ -8,8 +8,9 @@ from typing import Any
 
 import sympy as sp
 
-from hdsym.convex.curve import Curve, FormCurve, SumCurve
-from hdsym.convex.layout import Form, combined, form_of
+from hdsym.convex.curve import Curve, SumCurve
+from hdsym.convex.form import Form, combined, form_of
+from hdsym.convex.form_curve import FormCurve
 from hdsym.errors import InvalidInput
 from hdsym.numeric.answer import Digits, answer, check
 from hdsym.numeric.arithmetic import Arithmetic
@@ -195,9 +196,13 @@ def _is_one(weight: Value) -> bool:
 
 
 class Convex(ConvexFunction):
-    """A typed function: text in x, or a sympy expression. Its convexity is proved, or it is refused."""
+    """A function typed as text or a sympy expression in x. It is proved convex, or refused."""
 
     def __init__(self, expression: Any, values: Mapping[Any, Value] | None = None) -> None:
+        if not isinstance(values, Mapping | None):
+            raise InvalidInput(
+                f"Convex takes one expression. For a weight, write {values}*Convex(...)."
+            )
         expr, form, defaults = _typed(parse.expression(expression))
         free: list = []
         given = tuple(read(substitute(v, values or {}), str(v), REAL, free) for v in defaults)
@@ -224,7 +229,7 @@ class Convex(ConvexFunction):
 
 @lru_cache(maxsize=1024)
 def _typed(expr: sp.Expr) -> tuple[sp.Expr, Form, tuple]:
-    """The form of an expression. The weights of its terms are parameters, so new ones cost little."""
+    """The form of an expression. Its terms' weights are parameters, so new ones cost little."""
     if not expr.has(x) and expr.free_symbols:
         raise InvalidInput(
             f"{expr} does not depend on x. Write a convex function in the variable x."

@@ -1,47 +1,15 @@
-"""The shape of a convex expression: its pieces, the proof that it is convex, and its formulas."""
+"""The shape of a convex expression: its pieces and knots, and the proof that it is convex."""
 
-from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 
 from hdsym.errors import InvalidInput, NotConvex
-from hdsym.numeric.cases import Cases, placeholders
-from hdsym.numeric.kernel import Kernel
-from hdsym.symbolic.nodes import plain, slope, stable_logs
-from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular, value_at
+from hdsym.symbolic.nodes import slope
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, value_at
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.special import x
-
-STEP = sp.Symbol("lambda", positive=True)
-
-
-class Form:
-    """An expression in x and placeholders. A `typed` one must be shown to be convex."""
-
-    def __init__(
-        self, expr: sp.Expr, parameters: tuple[sp.Symbol, ...], typed: bool = False
-    ) -> None:
-        self.expr, self.parameters, self.typed = expr, parameters, typed
-        self.cases = Cases(parameters, lambda oracle: Layout(self, oracle))
-
-
-form_of = lru_cache(maxsize=1024)(Form)
-
-
-@lru_cache(maxsize=1024)
-def combined(*terms: tuple[bool, Form]) -> Form:
-    """The sum of forms. One flagged True has a weight, which comes before its parameters."""
-    total, parameters = sp.S.Zero, ()
-    for weighted, form in terms:
-        signs = ["real"] * weighted + [
-            "positive" if p.is_positive else "real" for p in form.parameters
-        ]
-        own = placeholders(signs, len(parameters))
-        renamed = form.expr.xreplace(dict(zip(form.parameters, own[weighted:], strict=True)))
-        total, parameters = total + (own[0] if weighted else 1) * renamed, parameters + own  # type: ignore[assignment]
-    return form_of(total, parameters, any(form.typed and form.parameters for _, form in terms))
 
 
 class Knot(NamedTuple):
@@ -53,27 +21,18 @@ class Knot(NamedTuple):
     value: sp.Expr
 
 
-class Segment(NamedTuple):
-    """Between two values of y the proximal map is kept·y + shift, and y − prox is lost·y − shift."""
-
-    lower: sp.Expr
-    upper: sp.Expr
-    kept: sp.Expr
-    lost: sp.Expr
-    shift: sp.Expr
-
-
 class Layout:
     """A form for one order of its break points."""
 
-    def __init__(self, form: Form, oracle: Oracle) -> None:
+    def __init__(self, form: Any, oracle: Oracle) -> None:
         self.form, self.parameters, self.oracle = form, form.parameters, oracle
         everywhere = cut(self._specialised(form.expr), oracle)
         self.pieces = [self._trimmed(piece) for piece in everywhere if self._is_finite(piece)]
         for piece in self.pieces if form.typed else ():
             if (point := self._concave_point(piece)) is not None:
                 raise self._refusal(
-                    f"is not convex near x = {oracle.show(point)}, where its second derivative is negative"
+                    f"is not convex near x = {oracle.show(point)}, where its second derivative is "
+                    "negative"
                 )
         self.knots = self._knots() if self.pieces else [self._only_point()]
         self.quadratic = all(_is_quadratic(piece.expr) for piece in self.pieces)
@@ -115,7 +74,7 @@ class Layout:
             else piece.expr
         )
         if _is_quadratic(expr):
-            c0, c1, c2 = _coefficients(expr)
+            c0, c1, c2 = coefficients(expr)
             expr = c0 + c1 * x + (c2 * x**2 if self.oracle.sign(c2, "role") else 0)
         return piece._replace(expr=expr)
 
@@ -136,7 +95,8 @@ class Layout:
             )
         if len(points) > 1:
             raise NotConvex(
-                f"{self.shown} is finite at {self.oracle.show(points[0][0])} and at {self.oracle.show(points[1][0])}, but not between. Use a Box."
+                f"{self.shown} is finite at {self.oracle.show(points[0][0])} and at "
+                f"{self.oracle.show(points[1][0])}, but not between. Use a Box."
             )
         return Knot(points[0][0], -sp.oo, sp.oo, points[0][1])
 
@@ -153,14 +113,16 @@ class Layout:
         for a, b in pairwise(self.pieces):
             if self.oracle.compare(a.upper, b.lower):
                 raise self._refusal(
-                    f"is infinite between {self.oracle.show(a.upper)} and {self.oracle.show(b.lower)}, and finite on both sides"
+                    f"is infinite between {self.oracle.show(a.upper)} and "
+                    f"{self.oracle.show(b.lower)}, and finite on both sides"
                 )
             (value, left), (other, right) = edge(a, a.upper), edge(b, b.lower)
             if self.form.typed and (
                 value.is_infinite or other.is_infinite or self.oracle.sign(value - other, "strict")
             ):
                 raise self._refusal(
-                    f"is not continuous at x = {self.oracle.show(a.upper)}: its pieces reach {self.oracle.show(value)} and {self.oracle.show(other)}"
+                    f"is not continuous at x = {self.oracle.show(a.upper)}: its pieces reach "
+                    f"{self.oracle.show(value)} and {self.oracle.show(other)}"
                 )
             kink = left.is_infinite or right.is_infinite or self.oracle.sign(right - left, "role")
             knots.append(Knot(a.upper, left, right if kink else left, value))
@@ -186,7 +148,8 @@ class Layout:
         for at, left, right, value in self.knots + inside:
             if self.oracle.compare(left, right) > 0:
                 raise self._refusal(
-                    f"is not convex at x = {show(at)}, where its slope falls from {show(left)} to {show(right)}"
+                    f"is not convex at x = {show(at)}, where its slope falls from {show(left)} to "
+                    f"{show(right)}"
                 )
             own = value_at(self.form.expr, at, self.oracle)
             inner = left != -sp.oo and right != sp.oo
@@ -197,7 +160,8 @@ class Layout:
                 and self.oracle.compare(own, value)
             ):
                 raise self._refusal(
-                    f"is not continuous at x = {show(at)}, where it is {show(own)}, not {show(value)}"
+                    f"is not continuous at x = {show(at)}, where it is {show(own)}, not "
+                    f"{show(value)}"
                 )
 
     def _concave_point(self, piece: Piece) -> sp.Expr | None:
@@ -217,7 +181,8 @@ class Layout:
             return negative_point(here.expr.diff(x, 2), here.lower, here.upper)
         except Undecided as error:
             raise InvalidInput(
-                f"hdsym cannot establish that {self.shown} is convex between {here.lower} and {here.upper}. "
+                f"hdsym cannot establish that {self.shown} is convex between {here.lower} and "
+                f"{here.upper}. "
                 "Simplify it, or add up simpler convex functions, as in Convex(f) + Convex(g)."
             ) from error
 
@@ -234,162 +199,10 @@ class Layout:
                 claim = claim.xreplace(self.oracle.signed(claim.free_symbols))
         return False
 
-    def kernel(self, *outputs: sp.Expr, first: tuple[sp.Symbol, ...] = (x,)) -> Kernel:
-        return Kernel([*first, *self.parameters], outputs)
-
-    @cached_property
-    def value(self) -> Kernel:
-        branches = [
-            (k.value, sp.Eq(x, k.at)) for k in self.knots if not self.quadratic or not self.pieces
-        ]
-        branches += [(p.expr, (x >= p.lower) & (x <= p.upper)) for p in self.pieces]
-        return self.kernel(sp.Piecewise(*branches, (sp.oo, True)))
-
-    @cached_property
-    def slopes(self) -> Kernel:
-        """f′ and f″ inside the pieces."""
-        firsts = [slope(stable_logs(piece.expr), x) for piece in self.pieces] or [sp.S.Zero]
-        below = [*(x < piece.upper for piece in self.pieces[:-1]), True]
-        rows = firsts, [slope(first, x) for first in firsts]
-        return self.kernel(*(sp.Piecewise(*zip(row, below, strict=True)) for row in rows))
-
-    @cached_property
-    def knot_table(self) -> Kernel:
-        return self.kernel(*(entry for knot in self.knots for entry in knot[:3]), first=())
-
-    @cached_property
-    def singular(self) -> list[bool]:
-        return [
-            any(k.at in p[:2] and is_singular(p.expr, k.at) for p in self.pieces)
-            for k in self.knots
-        ]
-
-    @cached_property
-    def slope_range(self) -> Kernel:
-        """The least and the greatest slope: the ends of the conjugate's domain."""
-        ends = []
-        for side in (-1, 1):
-            piece = self.pieces[-(side > 0)] if self.pieces else None
-            unbounded = piece is not None and piece[side > 0].is_infinite
-            ends.append(
-                piece.limit(slope(piece.expr, x), side * sp.oo, self.oracle)
-                if piece and unbounded
-                else side * sp.oo
-            )
-        return self.kernel(*ends, first=())
-
-    @cached_property
-    def segments(self) -> list[Segment]:
-        """The proximal map (12) of a piecewise quadratic, by inverting y = u + λ ∂f(u)."""
-        one, zero = sp.S.One, sp.S.Zero
-        images = [
-            [s if s.is_infinite else sp.factor(k.at + STEP * s) for s in k[1:3]] for k in self.knots
-        ]
-        flats = {
-            k.at: Segment(*ys, zero, one, k.at) for k, ys in zip(self.knots, images, strict=True)
-        }
-        segments = [flat for flat in flats.values() if flat.lower == -sp.oo]
-        for piece in self.pieces:
-            _, c1, c2 = _coefficients(piece.expr)
-            kept = 1 / (1 + 2 * c2 * STEP)
-            after = flats.get(piece.upper)
-            lower = segments[-1].upper if segments else -sp.oo
-            segments.append(
-                Segment(
-                    lower,
-                    after.lower if after else sp.oo,
-                    kept,
-                    2 * c2 * STEP * kept,
-                    -STEP * c1 * kept,
-                )
-            )
-            segments += [after] if after and after.lower != after.upper else []
-        return segments
-
-    def _along(self, values: list[sp.Expr]) -> sp.Expr:
-        return sp.Piecewise(
-            *((v, x <= s.upper) for v, s in zip(values, self.segments, strict=True))
-        )
-
-    @cached_property
-    def split(self) -> Kernel:
-        """The proximal map, what it takes away, and the derivatives of both."""
-        rows = [(s.kept * x + s.shift, s.lost * x - s.shift, s.kept, s.lost) for s in self.segments]
-        return self.kernel(
-            *(self._along(list(row)) for row in zip(*rows, strict=True)), first=(x, STEP)
-        )
-
-    @cached_property
-    def prox(self) -> Kernel:
-        return self.kernel(
-            self._along(
-                [s.kept * (x + s.shift / s.kept) if s.kept else s.shift for s in self.segments]
-            ),
-            first=(x, STEP),
-        )
-
-    @cached_property
-    def envelope(self) -> Kernel:
-        """(13): the value at the minimiser."""
-        at_knot, pieces, values = {k.at: k.value for k in self.knots}, iter(self.pieces), []
-        for s in self.segments:
-            own = (
-                next(pieces).expr.xreplace({x: s.kept * x + s.shift})
-                if s.kept
-                else at_knot[s.shift]
-            )
-            total = own + (s.lost * x - s.shift) ** 2 / (2 * STEP)
-            values.append(
-                sp.Add(*(c * x**n for n, c in enumerate(_coefficients(total)))) if s.kept else total
-            )
-        return self.kernel(self._along(values), first=(x, STEP))
-
-    @cached_property
-    def conjugate(self) -> Kernel:
-        """sup (x u − f(u)), at the u whose subdifferential holds x."""
-        least, greatest = self.slope_range.outputs
-        branches, knots = [(sp.oo, (x < least) | (x > greatest))], {k.at: k for k in self.knots}
-        branches += [(x * k.at - k.value, x <= k.right) for k in self.knots if k.left == -sp.oo]
-        for piece in self.pieces:
-            c0, c1, c2 = _coefficients(piece.expr)
-            knot = knots.get(piece.upper)
-            if c2 or not self.knots:
-                branches.append(
-                    (
-                        (x - c1) ** 2 / (4 * c2) - c0 if c2 else -c0,
-                        x <= knot.left if knot else sp.true,
-                    )
-                )
-            if knot:
-                branches.append((x * knot.at - knot.value, x <= knot.right))
-        return self.kernel(sp.Piecewise(*branches[:-1], (branches[-1][0], True)))
-
-    def conjugate_at_edge(self, side: int, table: dict) -> sp.Expr:
-        """The conjugate at the least (−1) or greatest (1) slope, which is a limit."""
-        gain = x * self.slope_range.outputs[side > 0] - self.pieces[-(side > 0)].expr
-        return sp.limit(plain(gain).xreplace(table).rewrite(sp.exp), x, side * sp.oo)
-
-    @cached_property
-    def stiffness(self) -> Kernel:
-        """A rough curvature of a piecewise quadratic over the scale x."""
-        total = sp.Add(
-            *(
-                (k.right - k.left) / (2 * x + abs(k.at))
-                for k in self.knots
-                if (k.right - k.left).is_finite
-            )
-        )
-        for lower, upper, expr in self.pieces:
-            ends = sum(end.is_infinite is True for end in (lower, upper))
-            total += expr.diff(x, 2) * (
-                sp.Rational(ends, 2) if ends else (upper - lower) / (upper - lower + x)
-            )
-        return self.kernel(total)
-
 
 def _is_quadratic(expr: sp.Expr) -> bool:
     return bool(expr.is_polynomial(x)) and sp.degree(expr, x) <= 2
 
 
-def _coefficients(quadratic: sp.Expr) -> list[sp.Expr]:
+def coefficients(quadratic: sp.Expr) -> list[sp.Expr]:
     return [sp.factor(quadratic.diff(x, n).xreplace({x: 0}) / sp.factorial(n)) for n in range(3)]

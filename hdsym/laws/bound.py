@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class Part(NamedTuple):
     """One term of a mixture: location + scale × (a draw from `family`) + Gaussian blur.
 
     Without a family it is an atom, so a Gaussian is a blurred atom. The weight is the product of
-    `weights`, and the variance of the blur the sum of `blurs`: both are done at the precision asked.
+    `weights`, and the variance of the blur the sum of `blurs`, at the precision asked.
     """
 
     location: Value = 0
@@ -136,7 +137,7 @@ class BoundLaw:
                 marks += [(place, width) for place in places]
                 atoms += [(place, c.blur, c.weight) for place in places]
         atoms.sort()
-        for (a, blur, weight), (b, other_blur, other_weight) in zip(atoms, atoms[1:], strict=False):
+        for (a, blur, weight), (b, other_blur, other_weight) in pairwise(atoms):
             variance = q + blur  # the posterior turns from one atom to the next within variance/gap
             if blur == other_blur and np.any((b - a) ** 2 > 36 * variance):
                 turn = variance / (b - a)

@@ -167,7 +167,7 @@ class Distribution(Law):
         return f"Distribution('{self.density}')"
 
 
-def _mixture(law: Law, given: dict, pairs: list[tuple[Value, Law]], free: list) -> None:
+def _mixture(law: Law, given: dict, pairs: Sequence[tuple[Value, Law]], free: list) -> None:
     parts = tuple(
         part._replace(weights=(*part.weights, weight))
         for weight, each in pairs
@@ -195,7 +195,8 @@ def _weights(weights: Iterable[Value], name: str, free: list) -> list[Value]:
     excess = sp.simplify(excess) if isinstance(excess, sp.Expr) else excess
     if np.any(np.abs(np.asarray(excess, float)) > _WEIGHT_SLIP):
         raise InvalidInput(
-            f"The {name}s add up to {show(np.asarray(excess, float) + 1)}, not 1. Divide them by their sum."
+            f"The {name}s add up to {show(np.asarray(excess, float) + 1)}, not 1. "
+            "Divide them by their sum."
         )
     if np.ndim(excess) == 0 and excess != 0:
         return [exact(weight) / (1 + exact(excess)) for weight in weights]
@@ -226,7 +227,8 @@ class Discrete(Law):
         table = dict(table) if isinstance(table, tuple) else table
         if not hasattr(table, "items") or not 0 < len(table) <= MAX_PARTS:
             raise InvalidInput(
-                f"Discrete takes a dictionary {{value: probability}} of 1 to {MAX_PARTS} entries. For samples use Empirical."
+                f"Discrete takes a dictionary {{value: probability}} of 1 to {MAX_PARTS} entries. "
+                "For samples use Empirical."
             )
         free: list = []
         values, weights = zip(*table.items(), strict=True)

@@ -113,7 +113,7 @@ def piece_marks(ar: Arithmetic, pieces: Sequence[Piece], values: dict) -> list[M
         for end, number in zip(piece[:2], ends, strict=True):
             if not end.is_infinite:
                 marks.append((number, 0 if is_singular(piece.expr, end) else math.inf))
-        found = features(piece.expr, *map(float, ends), values)  # type: ignore[call-arg]
+        found = features(piece.expr, float(ends[0]), float(ends[1]), values)
         # A feature at an end must be at exactly that end.
         exactly = {float(end): end for end in ends}
         marks += [(exactly.get(at, ar.kit.number(at)), ar.kit.number(width)) for at, width in found]
@@ -148,21 +148,25 @@ class Density:
             place = f"between {here.lower} and {here.upper}"
             if piece.expr == COMPLEX or piece.expr.has(sp.oo, -sp.oo):
                 raise InvalidInput(
-                    f"The density {shown} has no real value {place}. Give its support with Piecewise, or use |x|."
+                    f"The density {shown} has no real value {place}. "
+                    "Give its support with Piecewise, or use |x|."
                 )
             try:
                 point = negative_point(here.expr, here.lower, here.upper)
             except Undecided as error:
                 raise InvalidInput(
-                    f"hdsym cannot show that the density {shown} is never negative {place}. Simplify it."
+                    f"hdsym cannot show that the density {shown} is never negative {place}. "
+                    "Simplify it."
                 ) from error
             if point is not None:
                 raise InvalidInput(
-                    f"The density {shown} is negative at x = {point}. Give its support with Piecewise."
+                    f"The density {shown} is negative at x = {point}. "
+                    "Give its support with Piecewise."
                 )
             if divergence(here):
                 raise InvalidInput(
-                    f"The density {shown} has an infinite integral {place}. Give its support with Piecewise, or make it decay."
+                    f"The density {shown} has an infinite integral {place}. "
+                    "Give its support with Piecewise, or make it decay."
                 )
         total = sp.S.Zero
         for piece in pieces:

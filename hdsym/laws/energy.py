@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy as sp
 
+from hdsym.convex.form import Form, form_of
 from hdsym.convex.function import Convex, ConvexFunction
-from hdsym.convex.layout import Form, form_of
 from hdsym.errors import InvalidInput, NoClosedForm, NotConvex
 from hdsym.laws.density import Density, energy
 from hdsym.laws.samples import Samples
@@ -84,5 +84,6 @@ def energy_of(law: Any) -> ConvexFunction:
         return _of_mixture(law, bool(others))
     except NotConvex as error:
         raise NotConvex(
-            f"{law} is not log-concave, so its energy is not convex. Problem.optimal() gives the best convex loss and penalty. {error}"
+            f"{law} is not log-concave, so its energy is not convex. "
+            f"Problem.optimal() gives the best convex loss and penalty. {error}"
         ) from None

@@ -101,7 +101,8 @@ def expectation(
                 )
         elif ar.symbolic or method == "formula":
             raise NoClosedForm(
-                f"The average of {expr} over this law has no closed form. Give numbers, and leave out method, to get it by quadrature."
+                f"The average of {expr} over this law has no closed form. "
+                "Give numbers, and leave out method, to get it by quadrature."
             )
         else:
             ar.single()
@@ -255,7 +256,7 @@ def _integrand(pieces: tuple[Piece, ...]) -> Kernel:
 
 
 def _divergence(ar: Arithmetic, c: Component, piece: Piece) -> set[int]:
-    """The signs with which a piece's average diverges. A blurred law has its core's tails or a Gaussian's."""
+    """The signs with which a piece's average diverges, under the core or under its blur."""
     location = 0 if c.sampled else exact(ar.pick(c.part.location))
     table = {SCALE: exact(ar.pick(c.part.scale)), SIGMA: sp.sqrt(exact(_LazySum(c.part.blurs, ar)))}
     own = [Piece(-sp.oo, sp.oo, GAUSSIAN)] * (c.blur != 0)
@@ -274,7 +275,8 @@ def _divergence(ar: Arithmetic, c: Component, piece: Piece) -> set[int]:
             continue
         if piece.expr.has(OUTSIDE, COMPLEX, sp.nan):
             raise InvalidInput(
-                f"The expression has no real value between {lower} and {upper}, where the law has mass. Define it there with Piecewise, or use |x|."
+                f"The expression has no real value between {lower} and {upper}, where the law has "
+                "mass. Define it there with Piecewise, or use |x|."
             )
         signs |= divergence(
             Piece(lower, upper, piece.expr * density.xreplace(table | {x: x - location}))
@@ -299,6 +301,7 @@ def defined(value: Any, error: Any, expr: sp.Expr) -> tuple[list, list]:
     """Refuse an average that is ∞ − ∞."""
     if value is sp.nan or (np.ndim(value) == 0 and value != value and error == 0):
         raise NoSolution(
-            f"The average of {expr} is ∞ − ∞ under this law. Average its positive and negative parts apart."
+            f"The average of {expr} is ∞ − ∞ under this law. "
+            "Average its positive and negative parts apart."
         )
     return [value], [error]

@@ -8,9 +8,10 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import NoClosedForm
-from hdsym.laws.bound import BoundLaw
+from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.density import SCALE, SIGMA, Density, energy
 from hdsym.laws.expectation import BLUR, centred_pieces, is_blurred
+from hdsym.laws.score import is_even
 from hdsym.numeric.features import divergence
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
@@ -63,50 +64,50 @@ def information(law: BoundLaw, q: Any, method: str | None = None) -> Information
     """By formula if the law has one. Otherwise by quadrature, for which q may be an array."""
     ar = law.ar
     c = law.components[0]
-    if not is_blurred(ar, q) if ar.sweep or not np.ndim(q) else False:
-        if any(
-            other.density is None and not is_blurred(ar, other.blur) for other in law.components
-        ):
-            return Information(sp.oo if ar.symbolic else math.inf, 0, 0, 0, 0, 0)
-    if len(law.components) == 1 and not c.sampled and method != "quadrature":
-        kernel = _closed_form(
-            c.density, (bool(np.ndim(q)) and not ar.sweep) or is_blurred(ar, q + c.blur)
-        )
-        if kernel is not None:
-            arguments = q, c.scale, c.blur, *c.numbers
-            values, errors = ar.evaluate(kernel, *arguments)
-            slopes = (
-                [0, 0]
-                if ar.symbolic
-                else kernel.on(ar.kit.array if np.ndim(q) else ar.kit, (0,))(*arguments)[2:]
-            )
-            return Information(*values, *errors, *slopes)
+    batch = bool(np.ndim(q)) and not ar.sweep  # many q, all positive, for one law
+
+    def blurred(c: Component) -> bool:
+        return batch or is_blurred(ar, q + c.blur)
+
+    if any(other.density is None and not blurred(other) for other in law.components):
+        return Information(sp.oo if ar.symbolic else math.inf, 0, 0, 0, 0, 0)
+    alone = len(law.components) == 1 and not c.sampled and method != "quadrature"
+    if alone and (kernel := _closed_form(c.density, blurred(c))):
+        arguments = q, c.scale, c.blur, *c.numbers
+        (fisher, mmse), (fisher_error, mmse_error) = ar.evaluate(kernel, *arguments)
+        slopes: Any = 0, 0
+        if not ar.symbolic:
+            slopes = kernel.on(ar.kit.array if batch else ar.kit, (0,))(*arguments)[2:]
+        return Information(fisher, mmse, fisher_error, mmse_error, *slopes)
     if ar.symbolic or method == "formula":
         raise NoClosedForm(
-            "The Fisher information and MMSE of this law have no closed form. Give numbers, and leave out method, to get them by quadrature."
+            "The Fisher information and MMSE of this law have no closed form. "
+            "Give numbers, and leave out method, to get them by quadrature."
         )
     ar.single()
     if not np.any(q != 0) and _is_infinite(law):
         return Information(math.inf, 0, 0, 0, 0, 0)
     lower, upper = (-math.inf, math.inf) if np.any(q != 0) else law.support()
+    halved = not ar.kit.tiny and is_even(law)  # in floats the test costs more than it saves
     values, errors = law.average(
         q,
         lambda _, p: (p.score**2, p.variance, p.curvature**2, p.variance**2),
         (),
-        lower,
+        0 if halved else lower,
         upper,
         checked=2,
     )
+    values, errors = (1 + halved) * values, (1 + halved) * errors
     if not np.ndim(q):
         values, errors = values[:, 0], errors[:, 0]
     mmse_slope = values[3] / q if np.all(q != 0) else 0
-    return Information(*values[:2], *errors, -q * values[2], mmse_slope)
+    return Information(values[0], values[1], errors[0], errors[1], -q * values[2], mmse_slope)
 
 
 def _is_infinite(law: BoundLaw) -> bool:
     """Whether the unsmoothed density jumps, or rises too steeply from zero."""
-    ar, jumps = law.ar, {}
-    steep = False
+    ar, steep = law.ar, False
+    jumps: dict[sp.Expr, sp.Expr] = {}
     for c in law.components:
         if c.density is None or c.blur != 0:
             continue

@@ -26,11 +26,12 @@ def smoothed_formulas(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> tuple[sp.Expr, s
         pieces = None if c.sampled else centred_pieces(c.density, blurred)
         if pieces is None:
             raise NoClosedForm(
-                "The smoothed density of this law has no closed form. Give numbers to get its values."
+                "The smoothed density of this law has no closed form. "
+                "Give numbers to get its values."
             )
         table = {x: y - c.location, SCALE: c.scale, SIGMA: sp.sqrt(q + c.blur)}
         table |= dict(zip(c.density.parameters, c.numbers, strict=True)) if c.density else {}
-        if blurred:
+        if blurred or c.density is None:
             density += c.weight * pieces[0].expr.xreplace(table)
             slope += c.weight * calculus.canonical(pieces[0].expr.diff(x), x).xreplace(table)
         else:
@@ -44,7 +45,9 @@ def smoothed_formulas(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> tuple[sp.Expr, s
 def mean_formula(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
     """Tweedie's formula, ⟨u | y⟩ = y − q E′(y)."""
     if all(
-        c.location.even and y == 0 if c.sampled else c.density and c.density.even and c.location == y
+        (c.location.even and y == 0)
+        if c.sampled
+        else (c.density and c.density.even and c.location == y)
         for c in law.components
     ):
         return y

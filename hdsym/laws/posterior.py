@@ -141,7 +141,7 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
 
 
 def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool) -> Posterior:
-    """A component with a density: by its formula where that keeps its digits, else by convolution."""
+    """A component with a density: by its formula if that keeps its digits, else by convolution."""
     kit, y = ar.kit.array, nodes.beyond(c.location)
     # So little smoothing leaves a smooth density as it is, and E″ would drown in a convolution.
     if careful and np.all(variance <= c.density.analytic * c.scale**2 * kit.eps**1.5):
@@ -205,10 +205,12 @@ def _by_formula(
     if kit is not ar.kit.array:
         fields = list(map(ar.kit.number, fields))
     if not careful:  # an edge is only as sharp as the sum that places it
-        return Posterior(*fields, noise=noise + len(edges) * ar.kit.eps * abs(c.location / c.scale))
+        return Posterior(*fields)._replace(
+            noise=noise + len(edges) * ar.kit.eps * abs(c.location / c.scale)
+        )
     noise = kit.eps * kit.div(bounds[0], p)
     slack = variance * (kit.eps * kit.div(bounds[1], p) + noise * abs(score)) + 4 * kit.eps * abs(y)
-    return Posterior(*fields, noise=noise, slack=slack)
+    return Posterior(*fields)._replace(noise=noise, slack=slack)
 
 
 def _by_convolution(

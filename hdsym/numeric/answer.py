@@ -77,7 +77,8 @@ def wants_formula(free: Sequence, digits: Digits) -> bool:
         symbolic = any(isinstance(item, sp.Basic) for item in free)
     else:
         raise InvalidInput(
-            f"digits must be None, 'exact' or a whole number from 1 to {MAX_DIGITS}, not {digits!r}."
+            f"digits must be None, 'exact' or a whole number from 1 to {MAX_DIGITS}, not "
+            f"{digits!r}."
         )
     return symbolic
 
@@ -190,7 +191,7 @@ def _sweep(
             points = np.arange(start, min(size, start + _CHUNK))
             if digits is None:
                 points = _together(attempt, shape, points, results, progress)
-            for point in points:
+            for point in points.tolist():
                 try:
                     where = shape, np.unravel_index(point, shape)
                     results[:, point] = _point(attempt, digits, where, progress)

@@ -62,7 +62,7 @@ def features(
 def _scan(
     kernel: Kernel, relative: bool, lower: float, upper: float, values: tuple
 ) -> list[tuple[float, float]]:
-    def at(points: np.ndarray) -> list[np.ndarray]:
+    def at(points: np.ndarray) -> Any:
         return np.broadcast_arrays(*kernel.on(ARRAYS)(points, *values), points)[:3]
 
     ends = [end for end in (lower, upper) if math.isfinite(end)]
@@ -75,9 +75,11 @@ def _scan(
             crossing = np.flatnonzero((signs[:-1] != 0) & (signs[:-1] * signs[1:] <= 0))
             crossing = crossing[np.argsort(abs(grid[crossing]))[:_MAX_FEATURES]]
             left, right, rising = grid[crossing], grid[crossing + 1], -signs[crossing]
-            roots = invert(
-                ARRAYS, lambda u, i, n=order, s=rising: s[i] * at(u)[n : n + 2], right, left, right
-            )  # type: ignore[misc]
+
+            def signed(u: Any, index: Any, order: int = order, sign: Any = rising) -> Any:
+                return sign[index] * at(u)[order : order + 2]
+
+            roots = invert(ARRAYS, signed, right, left, right)
             centres = np.append(centres, roots)
         for centre, level in zip(centres, at(centres)[0], strict=True):
             points = centre + np.outer([-1, 1], _STEPS)

@@ -1,6 +1,7 @@
 """Read the numbers, arrays and symbols that users give, and hold them in immutable objects."""
 
 import math
+import sys
 from decimal import Context, Decimal
 from fractions import Fraction
 from numbers import Real
@@ -15,6 +16,7 @@ from hdsym.symbolic.parse import decimal, parse
 
 Value = Any  # a number, text for one, an array of them, or a sympy expression
 _EXACT = Context(prec=1000, traps=[])
+_SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
 
 
 class Range(NamedTuple):
@@ -39,9 +41,11 @@ def read(value: Value, name: str, allowed: Range, free: list) -> Value:
     What makes an answer an array or a formula is added to `free`: the array, or the expression
     and the inequalities that its role needs.
     """
-    if type(value) in (float, int) and allowed[0] < value < allowed[1]:
+    if type(value) in (float, int) and allowed[0] < value < allowed[1] and -1e308 < value < 1e308:
         return value
     value = _standard(value, name)
+    if isinstance(value, int | Fraction) and value and not _SMALLEST < abs(value) < _LARGEST:
+        raise InvalidInput(f"{name} is outside the range of floats. Change the units.")
     if isinstance(value, sp.Expr) and value.free_symbols:
         free.append(value)
         for end, gap in (allowed.lower, 1), (allowed.upper, -1):
@@ -66,13 +70,12 @@ def read(value: Value, name: str, allowed: Range, free: list) -> Value:
 
 def whole(value: Any, name: str, lower: int, upper: int) -> int:
     """Check a count. 1e4 is as good as 10000."""
-    if isinstance(value, bool) or not (
-        isinstance(value, Real) and lower <= value <= upper and value == int(value)
-    ):  # type: ignore[call-overload, operator]
+    number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not lower <= number <= upper or number != int(number):
         raise InvalidInput(
             f"{name} must be a whole number from {lower} to {upper:,}, not {value!r}."
         )
-    return int(value)  # type: ignore[call-overload]
+    return int(number)
 
 
 def require(condition: Any, message: str, free: list) -> None:
@@ -172,6 +175,8 @@ class Frozen:
         self.__setattr__(name, None)
 
     def __getattr__(self, name: str) -> Any:
+        if hasattr(type(self), name):  # a property failed: let its own error through
+            return object.__getattribute__(self, name)
         try:
             return vars(self)["_given"][name]
         except KeyError:

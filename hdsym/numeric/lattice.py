@@ -38,14 +38,15 @@ def lattice_mean(
     felt = rarity < depth
     levels, rarity, slopes = levels[felt], rarity[felt], _in_span(ar, slopes[felt], depth)
     needed = depth - np.maximum.outer(rarity, rarity)
-    factors, weights = [], []
+    factors: list[np.ndarray] = []
+    weights: list[np.ndarray] = []
     for axis, column in enumerate(slopes.T):
         gaps = abs(np.subtract.outer(*[np.asarray(column, float)] * 2))
         shift = np.minimum(math.pi / gaps, np.sqrt(2 * needed))
         step = float((2 * math.pi * shift / (needed + shift**2 / 2)).min())
         radius = min(math.sqrt(2 * depth) + 1, reach if axis == 0 else math.inf)
         half = math.ceil(radius / step)
-        if (2 * half + 1) * math.prod(map(len, weights)) > MAX_NODES[not ar.kit.lazy]:
+        if (2 * half + 1) * math.prod([len(w) for w in weights]) > MAX_NODES[not ar.kit.lazy]:
             raise AccuracyError(
                 f"This average in {slopes.shape[1]} dimensions needs too many nodes. "
                 "Ask for floats or fewer digits, or an snr further from 0."

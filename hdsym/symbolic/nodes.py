@@ -72,7 +72,7 @@ class Expit(sp.Function):
 
 
 def plain(expr: sp.Expr) -> sp.Expr:
-    """Write these nodes out: a Mass with Φ, by lower tails where the signs of the arguments show them."""
+    """Write these nodes out: a Mass with Φ, by lower tails where its signs show them."""
 
     def negative(z: sp.Expr) -> bool:
         return bool(z.could_extract_minus_sign())

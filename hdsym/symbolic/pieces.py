@@ -5,6 +5,7 @@ each sign that it used, so that the result serves all values with those signs.
 """
 
 from functools import cmp_to_key
+from itertools import pairwise
 from typing import NamedTuple
 
 import sympy as sp
@@ -102,7 +103,8 @@ class Piece(NamedTuple):
             limit = sp.nan
         if limit.has(sp.Limit, sp.AccumBounds, sp.nan):
             raise InvalidInput(
-                f"hdsym cannot find the limit of {oracle.show(expr, False)} at {oracle.show(end)}. Simplify it."
+                f"hdsym cannot find the limit of {oracle.show(expr, False)} at {oracle.show(end)}. "
+                "Simplify it."
             )
         return limit.xreplace({dummy: p for p, dummy in signed.items() if dummy})
 
@@ -129,9 +131,7 @@ def cut(
             if oracle.compare(piece.lower, r) < 0 < oracle.compare(piece.upper, r)
         ]
         ends = [piece.lower, *oracle.sorted(roots), piece.upper]
-        for part in reversed(
-            [Piece(a, b, piece.expr) for a, b in zip(ends, ends[1:], strict=False)]
-        ):
+        for part in reversed([Piece(a, b, piece.expr) for a, b in pairwise(ends)]):
             sign = oracle.sign(g.xreplace({x: part.inside}))
             waiting.append((part._replace(expr=_resolve(part.expr, node, sign)), settled | {node}))
         if len(pieces) + len(waiting) > MAX_PIECES:
@@ -215,7 +215,7 @@ def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
         return [r for f in (g.args if g.is_Mul else g.args[:1]) for r in _roots(f, piece, oracle)]
     if g.is_rational_function(x):
         poly = sp.Poly(sp.together(g).as_numer_denom()[0], x)
-        *_, a, b, c = sp.S.Zero, sp.S.Zero, *poly.all_coeffs()
+        c, b, a = map(poly.nth, range(3))
         if poly.degree() <= 2:
             if not oracle.sign(a, "strict"):
                 return [sp.cancel(-c / b)] if oracle.sign(b, "strict") else []

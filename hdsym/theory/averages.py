@@ -16,7 +16,7 @@ import numpy as np
 import sympy as sp
 
 from hdsym.convex.curve import Curve
-from hdsym.convex.layout import STEP, Layout
+from hdsym.convex.maps import STEP, Maps
 from hdsym.errors import NoClosedForm, NoSolution
 from hdsym.laws.bound import BoundLaw, Component, Samples
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
@@ -67,9 +67,7 @@ def _over_interval(
 
 
 @lru_cache(maxsize=1024)
-def _formulas(
-    layout: Layout, density: Density | None, centred: bool, names: Names
-) -> Kernel | None:
+def _formulas(layout: Maps, density: Density | None, centred: bool, names: Names) -> Kernel | None:
     """The named averages over one component, as a kernel whose last arguments are q and λ."""
     location = sp.S.Zero if centred else LOCATION
     own = dict(zip(density.parameters, _OWN, strict=False)) if density else {}
@@ -128,7 +126,7 @@ class Side:
             self.finite = self.ar.symbolic or self._check_tails()
 
     def _by_moments(self) -> bool:
-        """A linear proximal map sees two moments only, so a Gaussian can stand in for each density."""
+        """A linear proximal map sees two moments only, so Gaussians can stand in for densities."""
         first, *others = self.curve.layout.segments
         stand_ins = []
         for c in self.components:
@@ -171,7 +169,7 @@ class Side:
         return mixture
 
     def widen(self) -> None:
-        """Let a formula that cancels in floats turn to mpmath by itself, to spare a quadrature that."""
+        """Let a formula that cancels turn to mpmath by itself, so that a quadrature need not."""
         self.wide = self.method == "formula" and not any(c.sampled for c in self.components)
 
     def _widely(self, names: Names, q: float, step: float) -> tuple:
@@ -185,11 +183,11 @@ class Side:
             ):
                 break
         ratio = ar.kit.eps / self.ar.kit.eps
-        bounds = [
+        slips = [
             abs(v) + bound * ratio + self.ar.kit.tiny
             for v, bound in zip(values, bounds, strict=True)
         ]
-        return tuple(map(float, (*results[:-count], *bounds)))
+        return tuple(map(float, (*results[:-count], *slips)))
 
     def _kernel(self, c: Component, names: Names) -> tuple[Kernel, tuple]:
         kernel = _formulas(self.curve.layout, c.density, c.centred, names)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from hdsym.convex.layout import STEP, Segment
+from hdsym.convex.maps import STEP, Segment
 from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw, Component, Part
 from hdsym.laws.density import SCALE

@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy as sp
 
-from hdsym.convex.layout import STEP
+from hdsym.convex.maps import STEP
 from hdsym.errors import NoClosedForm
 from hdsym.laws.density import SCALE, SIGMA
 from hdsym.laws.expectation import centred_pieces

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.convex.layout import STEP
+from hdsym.convex.maps import STEP
 from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.density import SIGMA, piece_marks

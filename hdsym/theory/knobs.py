@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from hdsym.convex.form import Form
 from hdsym.convex.function import ConvexFunction
-from hdsym.convex.layout import Form
 from hdsym.errors import InvalidInput
 from hdsym.numeric.answer import derive, sweep_shape
 from hdsym.numeric.inputs import EXTENDED, Value, read, require, show

@@ -147,7 +147,7 @@ class System:
         return q_d, step, size
 
     def _bounded(self, q_d: Any, step: Any, floors: bool) -> tuple[Linearised, tuple, tuple]:
-        """The residuals with their errors, the signal's averages, and the noise's with its inputs."""
+        """The residuals with their errors, and the averages of both sides."""
         signal = (self.signal.at(_SIGNAL, True) if self.signal else _no_penalty_bounded)(q_d, step)
         full, eps = self.noise.at(_NOISE_FULL, True), self.ar.kit.eps
         noise: list = []

@@ -12,8 +12,8 @@ from hdsym.theory import solver
 from hdsym.theory.bounds import Bounds
 from hdsym.theory.equations import Equations, equations, optimal_equations
 from hdsym.theory.mean_field import FIELDS, Setting
-from hdsym.theory.picks import FixedPoints
 from hdsym.theory.optimal import optimal
+from hdsym.theory.picks import FixedPoints
 from hdsym.theory.solution import Solution
 from hdsym.theory.tuning import tune
 
@@ -39,7 +39,8 @@ class Problem(Frozen):
         loss, penalty = as_convex(loss), None if penalty is None else as_convex(penalty)
         if penalty and not signal:
             raise InvalidInput(
-                "The error of a penalised estimator depends on the signal. Give the Problem a signal law."
+                "The error of a penalised estimator depends on the signal. "
+                "Give the Problem a signal law."
             )
         free = self._free + loss._free + penalty._free if penalty else self._free + loss._free
         return Setting(alpha, noise, signal, loss, penalty, route(method)), free

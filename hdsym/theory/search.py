@@ -124,7 +124,8 @@ class Search:
         if (end > 0 or step_end > 0) and not self._must_exist():
             raise NoSolution(
                 "The estimator does not exist or is not unique: at this alpha the loss and the "
-                "penalty do not hold it in every direction. Raise alpha, or add a quadratic penalty."
+                "penalty do not hold it in every direction. "
+                "Raise alpha, or add a quadratic penalty."
             )
         raise AccuracyError("No solution was found. Try parameters further from a limit.")
 
@@ -176,7 +177,7 @@ class Search:
             return None
 
     def _scattered(self) -> Found | None:
-        """Newton's method from many starts, for when (18) has several roots and both nestings jump."""
+        """Newton's method from many starts, for when both nestings jump between roots."""
         system, draw = self._system(0), np.random.default_rng(0)
         for spread in np.linspace(2, self.span / 2, 300):
             log_q, log_step = self.origin + spread * draw.uniform(-1, 1, 2)

@@ -50,7 +50,7 @@ class Solution(Frozen):
     digits: Any
 
     def __init__(self, values: Sequence, **context: Any) -> None:
-        """`values` are the fields in order. `context` has problem, loss, penalty, method, digits."""
+        """`values` are the fields in order, and `context` the other attributes."""
         vars(self).update(zip(FIELDS, values), **context)  # noqa: B905 (the last may be absent)
 
     @property
@@ -106,7 +106,7 @@ class Solution(Frozen):
         if isinstance(self.q_s, np.ndarray):
             return None
         rows = (
-            f"{LATEX[name]} &= {sp.latex(sp.Float(v, 12) if isinstance(v, float) and np.isfinite(v) else sp.S(v))}"
+            f"{LATEX[name]} &= {sp.latex(sp.N(v, 12) if isinstance(v, float) else v)}"
             for name, v in self.to_dict().items()
             if v is not None
         )

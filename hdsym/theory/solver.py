@@ -23,7 +23,8 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
         return *system.fields(q_d, step)[:2], system.method
     if not system.signal and not ar.pick(setting.alpha) > 1:
         raise NoSolution(
-            "Without a penalty the estimator is unique only for alpha > 1. Raise alpha, or give a signal law and a penalty."
+            "Without a penalty the estimator is unique only for alpha > 1. "
+            "Raise alpha, or give a signal law and a penalty."
         )
     start = ar.memo.get("start")
     if start is None:

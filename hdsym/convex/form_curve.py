@@ -1,0 +1,132 @@
+"""The curve of a function that has an expression."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hdsym.convex.curve import Curve, Split
+from hdsym.convex.maps import Maps
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.features import features, growth
+from hdsym.numeric.kits import multi
+from hdsym.numeric.quadrature import Mark
+from hdsym.symbolic.special import x
+
+
+class FormCurve(Curve):
+    """A function with an expression."""
+
+    def __init__(self, ar: Arithmetic, function: Any, layout: Maps, numbers: Sequence) -> None:
+        self.ar, self.function, self.layout, self.numbers = ar, function, layout, numbers
+        self.quadratic = layout.quadratic
+        if not layout.quadratic and ar.sweep and function._free:
+            ar.single()
+
+    @cached_property
+    def knots(self) -> list[tuple]:
+        table = self.layout.knot_table.on(self.ar.kit)(*self.numbers)
+        return [table[i : i + 3] for i in range(0, len(table), 3)]
+
+    def features(self) -> list[Mark]:
+        if self.quadratic:
+            return []
+        values = dict(zip(self.layout.parameters, self.numbers, strict=True))
+        ends = sorted({*self.domain, *(knot[0] for knot in self.knots)})
+        marks = [
+            (knot[0], 0)
+            for knot, singular in zip(self.knots, self.layout.singular, strict=True)
+            if singular
+        ]
+        for piece, lower, upper in zip(self.layout.pieces, ends, ends[1:], strict=False):
+            marks += [
+                tuple(map(self.ar.kit.number, mark))
+                for mark in features(piece.expr, float(lower), float(upper), values)
+            ]  # type: ignore[misc]
+        return marks
+
+    def slopes(self, u: Any) -> tuple[Any, Any]:
+        kernel, zero = self.layout.slopes, np.zeros(np.shape(u), self.ar.kit.dtype)
+        first, second = (
+            np.asarray(v + zero) for v in kernel.on(self.ar.kit.array)(u, *self.numbers)
+        )
+        if self.ar.kit.tiny and (lost := np.isnan(first + second) & np.isfinite(u)).any():
+            # An expression such as exp(u)/(exp(u) + 2) overflows where its value is plain.
+            kit = multi(30)
+            first[lost], second[lost] = kernel.on(kit)(*map(kit.number, (u[lost], *self.numbers)))
+        return first, second
+
+    def slope_error(self, u: Any) -> Any:
+        return self.ar.evaluate(self.layout.slopes, u, *self.numbers)[1][0]
+
+    def evaluate(self, u: Any) -> tuple[Any, Any]:
+        return self._formula(self.layout.value, u)
+
+    def _formula(self, kernel: Any, *first: Any) -> tuple[Any, Any]:
+        (value,), (error,) = self.ar.evaluate(kernel, *first, *self.numbers)
+        return value, error
+
+    def growth(self, side: int) -> float:
+        if abs(self.domain[side > 0]) < math.inf:
+            return math.inf
+        values = dict(zip(self.layout.parameters, self.numbers, strict=True))
+        return max(
+            0,
+            growth(self.layout.pieces[-(side > 0)].expr.diff(x), values, side * math.inf, side)[0],
+        )
+
+    def stiffness(self, scale: Any) -> Any:
+        if not self.quadratic:
+            return super().stiffness(scale)
+        return self.layout.stiffness.on(self.ar.kit)(scale, *self.numbers)[0]
+
+    def split(self, y: Any, step: Any) -> Split:
+        if not self.quadratic:
+            return super().split(y, step)
+        p, r, dp, dr = self.layout.split.on(self.ar.kit.array)(y, step, *self.numbers)
+        zero = 0 * y
+        return p + zero, r + zero, dp + zero, dr + zero
+
+    def prox(self, y: Any, step: Any) -> tuple[Any, Any]:
+        return self._formula(self.layout.prox, y, step) if self.quadratic else super().prox(y, step)
+
+    def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
+        return (
+            self._formula(self.layout.envelope, y, step)
+            if self.quadratic
+            else super().envelope(y, step)
+        )
+
+    def conjugate(self, y: Any) -> tuple[Any, Any]:
+        """∞ beyond the range of the slopes. At its ends rounding leaves it open."""
+        if self.ar.symbolic:
+            return (
+                self._formula(self.layout.conjugate, y) if self.quadratic else super().conjugate(y)
+            )
+        kit = self.ar.kit
+        ends, errors = self.ar.evaluate(self.layout.slope_range, *self.numbers)
+        beyond = (y < ends[0]) | (y > ends[1])
+        edge = [
+            abs(y - end) <= error + 2 * kit.eps * abs(y)
+            for end, error in zip(ends, errors, strict=True)
+        ]
+        if self.quadratic:
+            value, error = self._formula(self.layout.conjugate, y)
+        else:
+            inner = kit.where(beyond | edge[0] | edge[1], math.nan, y)
+            value, error = super().conjugate(inner)
+        return kit.where(beyond, math.inf, value), kit.where(
+            edge[0] | edge[1], math.inf, kit.where(beyond, 0, error)
+        )
+
+    def conjugate_at_edge(self, y: Any) -> Any:
+        """The exact conjugate at an exact y that rounding cannot tell from an end of the range."""
+        if self.quadratic:
+            return self.conjugate(y)[0]
+        least, greatest = self.layout.slope_range.substituted(*self.numbers)
+        table = dict(zip(self.layout.parameters, self.numbers, strict=True))
+        if y in (least, greatest):
+            return self.layout.conjugate_at_edge(1 if y == greatest else -1, table)
+        return None if least < y < greatest else math.inf

@@ -1,0 +1,181 @@
+"""The value, proximal map, envelope and conjugate of a convex expression, as kernels."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import sympy as sp
+
+from hdsym.convex.layout import Layout, coefficients
+from hdsym.numeric.kernel import Kernel
+from hdsym.symbolic.nodes import plain, slope, stable_logs
+from hdsym.symbolic.pieces import is_singular
+from hdsym.symbolic.special import x
+
+STEP = sp.Symbol("lambda", positive=True)
+
+
+class Segment(NamedTuple):
+    """Between two values of y, the proximal map is kept·y + shift, and lost = 1 − kept."""
+
+    lower: sp.Expr
+    upper: sp.Expr
+    kept: sp.Expr
+    lost: sp.Expr
+    shift: sp.Expr
+
+
+class Maps(Layout):
+    """A layout with all that is derived from it, each on first use."""
+
+    def kernel(self, *outputs: sp.Expr, first: tuple[sp.Symbol, ...] = (x,)) -> Kernel:
+        return Kernel([*first, *self.parameters], outputs)
+
+    @cached_property
+    def value(self) -> Kernel:
+        branches = [
+            (k.value, sp.Eq(x, k.at)) for k in self.knots if not self.quadratic or not self.pieces
+        ]
+        branches += [(p.expr, (x >= p.lower) & (x <= p.upper)) for p in self.pieces]
+        return self.kernel(sp.Piecewise(*branches, (sp.oo, True)))
+
+    @cached_property
+    def slopes(self) -> Kernel:
+        """f′ and f″ inside the pieces."""
+        firsts = [slope(stable_logs(piece.expr), x) for piece in self.pieces] or [sp.S.Zero]
+        below = [*(x < piece.upper for piece in self.pieces[:-1]), True]
+        rows = firsts, [slope(first, x) for first in firsts]
+        return self.kernel(*(sp.Piecewise(*zip(row, below, strict=True)) for row in rows))
+
+    @cached_property
+    def knot_table(self) -> Kernel:
+        return self.kernel(*(entry for knot in self.knots for entry in knot[:3]), first=())
+
+    @cached_property
+    def singular(self) -> list[bool]:
+        return [
+            any(k.at in p[:2] and is_singular(p.expr, k.at) for p in self.pieces)
+            for k in self.knots
+        ]
+
+    @cached_property
+    def slope_range(self) -> Kernel:
+        """The least and the greatest slope: the ends of the conjugate's domain."""
+        ends = []
+        for side in (-1, 1):
+            piece = self.pieces[-(side > 0)] if self.pieces else None
+            unbounded = piece is not None and piece[side > 0].is_infinite
+            ends.append(
+                piece.limit(slope(piece.expr, x), side * sp.oo, self.oracle)
+                if piece and unbounded
+                else side * sp.oo
+            )
+        return self.kernel(*ends, first=())
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        """The proximal map (12) of a piecewise quadratic, by inverting y = u + λ ∂f(u)."""
+        one, zero = sp.S.One, sp.S.Zero
+        images = [
+            [s if s.is_infinite else sp.factor(k.at + STEP * s) for s in k[1:3]] for k in self.knots
+        ]
+        flats = {
+            k.at: Segment(ys[0], ys[1], zero, one, k.at)
+            for k, ys in zip(self.knots, images, strict=True)
+        }
+        segments = [flat for flat in flats.values() if flat.lower == -sp.oo]
+        for piece in self.pieces:
+            _, c1, c2 = coefficients(piece.expr)
+            kept = 1 / (1 + 2 * c2 * STEP)
+            after = flats.get(piece.upper)
+            lower = segments[-1].upper if segments else -sp.oo
+            segments.append(
+                Segment(
+                    lower,
+                    after.lower if after else sp.oo,
+                    kept,
+                    2 * c2 * STEP * kept,
+                    -STEP * c1 * kept,
+                )
+            )
+            segments += [after] if after and after.lower != after.upper else []
+        return segments
+
+    def _along(self, values: list[sp.Expr]) -> sp.Expr:
+        return sp.Piecewise(
+            *((v, x <= s.upper) for v, s in zip(values, self.segments, strict=True))
+        )
+
+    @cached_property
+    def split(self) -> Kernel:
+        """The proximal map, what it takes away, and the derivatives of both."""
+        rows = [(s.kept * x + s.shift, s.lost * x - s.shift, s.kept, s.lost) for s in self.segments]
+        return self.kernel(
+            *(self._along(list(row)) for row in zip(*rows, strict=True)), first=(x, STEP)
+        )
+
+    @cached_property
+    def prox(self) -> Kernel:
+        return self.kernel(
+            self._along(
+                [s.kept * (x + s.shift / s.kept) if s.kept else s.shift for s in self.segments]
+            ),
+            first=(x, STEP),
+        )
+
+    @cached_property
+    def envelope(self) -> Kernel:
+        """(13): the value at the minimiser."""
+        at_knot, pieces, values = {k.at: k.value for k in self.knots}, iter(self.pieces), []
+        for s in self.segments:
+            own = (
+                next(pieces).expr.xreplace({x: s.kept * x + s.shift})
+                if s.kept
+                else at_knot[s.shift]
+            )
+            total = own + (s.lost * x - s.shift) ** 2 / (2 * STEP)
+            values.append(
+                sp.Add(*(c * x**n for n, c in enumerate(coefficients(total)))) if s.kept else total
+            )
+        return self.kernel(self._along(values), first=(x, STEP))
+
+    @cached_property
+    def conjugate(self) -> Kernel:
+        """sup (x u − f(u)), at the u whose subdifferential holds x."""
+        least, greatest = self.slope_range.outputs
+        branches, knots = [(sp.oo, (x < least) | (x > greatest))], {k.at: k for k in self.knots}
+        branches += [(x * k.at - k.value, x <= k.right) for k in self.knots if k.left == -sp.oo]
+        for piece in self.pieces:
+            c0, c1, c2 = coefficients(piece.expr)
+            knot = knots.get(piece.upper)
+            if c2 or not self.knots:
+                branches.append(
+                    (
+                        (x - c1) ** 2 / (4 * c2) - c0 if c2 else -c0,
+                        x <= knot.left if knot else sp.true,
+                    )
+                )
+            if knot:
+                branches.append((x * knot.at - knot.value, x <= knot.right))
+        return self.kernel(sp.Piecewise(*branches[:-1], (branches[-1][0], True)))
+
+    def conjugate_at_edge(self, side: int, table: dict) -> sp.Expr:
+        """The conjugate at the least (−1) or greatest (1) slope, which is a limit."""
+        gain = x * self.slope_range.outputs[side > 0] - self.pieces[-(side > 0)].expr
+        return sp.limit(plain(gain).xreplace(table).rewrite(sp.exp), x, side * sp.oo)
+
+    @cached_property
+    def stiffness(self) -> Kernel:
+        """A rough curvature of a piecewise quadratic over the scale x."""
+        total = sp.Add(
+            *(
+                (k.right - k.left) / (2 * x + abs(k.at))
+                for k in self.knots
+                if (k.right - k.left).is_finite
+            )
+        )
+        for lower, upper, expr in self.pieces:
+            ends = sum(end.is_infinite is True for end in (lower, upper))
+            total += expr.diff(x, 2) * (
+                sp.Rational(ends, 2) if ends else (upper - lower) / (upper - lower + x)
+            )
+        return self.kernel(total)
