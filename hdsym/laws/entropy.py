@@ -172,7 +172,7 @@ def _by_chain_rule(law: BoundLaw, q: np.ndarray) -> tuple[Any, Any]:
         within, error = within + weight * value, error + weight * bound
 
     def rows(nodes: Nodes, p: Posterior) -> tuple:
-        total, rounding = within[nodes.owner], 0
+        total, rounding = within[nodes.owner], 0 * q[nodes.owner]
         for weight, each in alone:
             own = each.posterior(nodes, q[nodes.owner])
             r = own.log_density - p.log_density

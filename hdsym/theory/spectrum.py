@@ -158,7 +158,7 @@ def _rational_average(expr: sp.Expr) -> tuple[sp.Expr, list[sp.Expr]]:
     total = sp.S.Zero if 0 in poles else sp.cancel(expr).xreplace({x: 0})
     above, below = (sp.Poly(e, x) for e in sp.fraction(sp.cancel((expr - total) / x)))
     for (n,), coefficient in above.quo(below).terms():
-        moment = sum(
+        moment: Any = sum(
             sp.binomial(n, 2 * k)
             * sp.catalan(k)
             * sp.Poly(_ALPHA**k * (1 + _ALPHA) ** (n - 2 * k), _ALPHA)

@@ -5,6 +5,7 @@ the variance. Its level is log(v² snr), which is 0 where m = 0 loses its stabil
 """
 
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,8 @@ from hdsym.symbolic.special import x
 from hdsym.theory.channel import Gain, free_energy, gain, heaviest_tail, power
 
 _LINEAR = 1e-7  # t × reach², below which the curve follows its leading terms
-# E|x − E[x|y]|⁴ < 79/t² (Guo, Wu, Shamai and Verdú, 2011), so no fold lies beyond this t E x².
-_LAST_FOLD = 80
+# x − E[x|y] is (E[z|y] − z)/√t, so m′ ≤ 48/t², and no fold lies beyond this t E x².
+_LAST_FOLD = 50
 _EXTRA_DIGITS = 25
 
 
@@ -34,6 +35,38 @@ class State(NamedTuple):
     mmse: tuple
     stable: bool
     place: Any  # on the curve
+
+
+class Onset(NamedTuple):
+    """Below s = v t = `end`, a curve whose mean is all but 0 has the level rate·s − bias/s."""
+
+    end: float
+    bias: float
+    rate: float
+
+    def with_fold(self, curve: Trace) -> Trace:
+        """A trace that starts by falling, with the fold that must come before."""
+        depth = 2 * math.sqrt(-self.bias * self.rate)
+        fold = Fold(math.log(-self.bias / self.rate) / 2, -depth, depth * 1e-3, -depth)
+        ahead = [
+            [math.log(self.bias), fold.t],
+            [-math.log(2), -depth],
+            [0.5, 0],
+            [1e-3, fold.error],
+        ]
+        t, value, slope, error = np.hstack([ahead, curve[:4]])
+        return Trace(t, value, slope, error, {1: fold} | {i + 2: f for i, f in curve.folds.items()})
+
+    def improved(self, start: Start, level: float) -> Start:
+        """A better guess of a root next to the threshold, where Newton's method would crawl."""
+        square = level**2 + 4 * self.rate * self.bias
+        if square <= 0 or abs(level) > _LINEAR or not self.rate:
+            return start
+        total = level + math.copysign(math.sqrt(square), level)
+        for s in total / (2 * self.rate), -2 * self.bias / total:
+            if 0 < s < self.end and start.lower < math.log(s) < start.upper:
+                return start._replace(t=math.log(s))
+        return start
 
 
 class Spike:
@@ -65,16 +98,19 @@ class Spike:
         self.falls = bool(self.curve.slope[0] < -100 * self.curve.error[0])
         # A power tail decides how the curve begins, though it may do so too faintly to trace.
         self.hidden = self.tail < 6 and self.falls != (self.limit == 0)
+        s, bias = math.exp(self.curve.t[0]), mean * mean / variance
+        self.onset = Onset(s, bias, (self.curve.slope[0] - bias / s) / s)
         if self.falls and not self.centred and not self.hidden:
-            self.curve, self.falls = _with_first_fold(self.curve, mean**2 / variance), False
+            self.curve, self.falls = self.onset.with_fold(self.curve), False
 
     def moments(self, ar: Arithmetic) -> tuple:
-        """The mean, the variance and its error. A mean is 0 only if it is exactly so."""
+        """The mean, the variance and its error. A mean is 0 only if no route tells it from 0."""
         if ar.kit not in self.known:
             _, variance, slip = spread(self.law.bind(ar))
             mean, error = expectation(self.law.bind(ar), x)
             if error > ar.tolerance * abs(mean):
-                mean, error = expectation(self.law.bind(_finer(ar)), x)
+                with suppress(AccuracyError):  # a scipy density has floats only
+                    mean, error = expectation(self.law.bind(_finer(ar)), x)
             if 0 < error >= ar.tolerance * abs(mean):
                 try:
                     mean = sp.expand(expectation(self.law.bind(ar.exactly()), x)[0])
@@ -127,8 +163,9 @@ class Spike:
                 (more.mmse, more.mmse_slope, more.mmse_error + drift * abs(more.mmse_slope)),
             ]
             at = slice(None) if np.ndim(place) else 0
-            own = value, slope, error + 2 * kit.eps * abs(value), 1 + rate
-            return Point(*(f[at] for f in own), [tuple(f[at] for f in c) for c in carried])
+            error = error + 2 * kit.eps * abs(value)
+            moved = [tuple(field[at] for field in each) for each in carried]
+            return Point(value[at], slope[at], error[at], 1 + rate[at], moved)
 
         return g
 
@@ -148,7 +185,7 @@ class Spike:
             starts.append(Start(float(t[-1] + level - value[-1]), t[-1] - 0.1, math.inf, False))
         states = [
             _state(branches.root(self.branch, ar, start, level), not start.falling)
-            for start in starts
+            for start in (self.onset.improved(each, float(level)) for each in starts)
             if not (stable_only and start.falling)
         ]
         stable = bool(level < self.limit or (level == self.limit and not self.falls))
@@ -229,15 +266,5 @@ def _finer(ar: Arithmetic) -> Arithmetic:
 
 
 def _state(root: Root, stable: bool) -> State:
-    return State(*zip(root.values, root.errors, strict=True), stable, root.t)
-
-
-def _with_first_fold(curve: Trace, bias: float) -> Trace:
-    """Add the fold of a law whose mean is all but 0. There the level is −bias/s − rate·s."""
-    s = math.exp(curve.t[0])
-    rate = (bias / s - curve.slope[0]) / s
-    depth = 2 * math.sqrt(bias * rate)
-    fold = Fold(math.log(bias / rate) / 2, -depth, depth * 1e-3, -depth)
-    ahead = [math.log(bias), fold.t], [-math.log(2), fold.value], [0.5, 0], [1e-3, fold.error]
-    columns = (np.append(new, old) for new, old in zip(ahead, curve, strict=False))
-    return Trace(*columns, {1: fold} | {i + 2: found for i, found in curve.folds.items()})  # type: ignore[call-arg]
+    overlap, mmse = zip(root.values, root.errors, strict=True)
+    return State(overlap, mmse, stable, root.t)

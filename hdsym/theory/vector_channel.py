@@ -114,7 +114,7 @@ class FiniteChannel(_VectorChannel):
         root = sp.sqrt(snr) if ar.symbolic else ar.kit.sqrt(snr)
         energy = points @ y * root - (points * points).sum(axis=1) * snr / 2
         if ar.symbolic:
-            gibbs = weights * [sp.exp(sp.expand(h)) for h in energy]
+            gibbs = weights * [sp.exp(sp.expand(h - energy[0])) for h in energy]
             return list(gibbs @ points / gibbs.sum()), [0] * len(y)
         gibbs = weights * ar.kit.array.exp(energy - energy.max())
         gibbs = gibbs / gibbs.sum()
@@ -189,44 +189,43 @@ def _coupled_mmse(ar: Arithmetic, points: np.ndarray, weights: np.ndarray, snr: 
     return total, error + total * (ar.tolerance + 20 * kit.eps)
 
 
-def _divergence(ar: Arithmetic, offsets: np.ndarray, weights: np.ndarray, row: Callable) -> Any:
+def _of_log(ar: Arithmetic, offsets: np.ndarray, weights: np.ndarray, row: Callable) -> Any:
     """E row(log S), where S is the density of y over that of a standard Gaussian at offset 0."""
     kit = ar.kit.array
-    levels, size = kit.log(weights) - _squares(offsets) / 2, _squares(offsets).max()
-    depth = _depth(ar, weights) - 2 * float(min(kit.log(size), 0))
+    levels = kit.log(weights) - _squares(offsets) / 2
+    depth = _depth(ar, weights) + 12 * (_squares(offsets).max() < 1)  # for a quartic's growth
     return lattice_mean(ar, lambda s: row(kit.log(s)), levels, offsets, depth)
+
+
+def _centred(ar: Arithmetic, points: np.ndarray, weights: np.ndarray, snr: Any) -> tuple:
+    """I, F and the error of both, once the mean is taken off. Their sum is snr E|x|²/2."""
+    kit = ar.kit.array
+    centred = (points - weights @ points) * kit.sqrt(snr)
+    size, strength = _squares(centred).max(), weights @ _squares(centred) / 2
+    if size == 0:
+        return 0, 0, 0
+    slip = 8 * kit.eps * kit.sqrt(_squares(points).max() * snr / size)  # of a point, relatively
+    if size < 0.25:  # E log Z over y is E Z log Z over the noise alone
+        energy = _of_log(ar, centred, weights, lambda log: kit.exp(log) * excess(kit, log))
+        return strength - energy, energy, energy * ar.tolerance + slip * strength
+    value = weights @ [_of_log(ar, centred - point, weights, np.negative) for point in centred]
+    return value, strength - value, value * ar.tolerance + slip * (value + 1)
 
 
 def _coupled_information(
     ar: Arithmetic, points: np.ndarray, weights: np.ndarray, snr: Any
 ) -> tuple:
-    """The mean divergence of y given x from y."""
-    kit, root = ar.kit.array, ar.kit.sqrt(snr)
-    size = _squares(points - points[0]).max() * snr
-    if size == 0:
-        return 0, 0
-    row = (lambda log: excess(kit, -log)) if size < 0.01 else np.negative
-    each = [_divergence(ar, (points - point) * root, weights, row) for point in points]
-    total = weights @ each
-    slip = kit.sqrt(_squares(points).max() * snr / size) * min(kit.sqrt(size), 1)
-    return total, total * ar.tolerance + 8 * kit.eps * (total + slip)
+    return _centred(ar, points, weights, snr)[::2]
 
 
 def _coupled_free_energy(
     ar: Arithmetic, points: np.ndarray, weights: np.ndarray, snr: Any
 ) -> tuple:
-    kit, mean = ar.kit.array, weights @ points
-    centred = (points - mean) * kit.sqrt(snr)
-    size = _squares(centred).max()
-    if 0 < size < 0.25:  # E log Z over y is E Z log Z over the noise alone
-        value = _divergence(ar, centred, weights, lambda log: kit.exp(log) * excess(kit, log))
-        value += _squares(mean) * snr / 2
-        return value, value * (ar.tolerance + 8 * kit.eps) + 8 * kit.eps * size
-    strength, (value, error) = (
-        weights @ _squares(points) * snr,
-        _coupled_information(ar, points, weights, snr),
+    _, value, error = _centred(ar, points, weights, snr)
+    return (
+        value + _squares(weights @ points) * snr / 2,
+        error + 4 * ar.kit.eps * snr * (weights @ _squares(points)),
     )
-    return strength / 2 - value, error + 4 * kit.eps * strength
 
 
 _COUPLED: dict[Callable, Callable] = {
@@ -240,7 +239,8 @@ class CovarianceChannel(_VectorChannel):
     """x is Gaussian with mean zero. Along the eigenvectors it is a set of scalar channels."""
 
     def __init__(self, covariance: Any) -> None:
-        matrix, free = _table(covariance, "covariance"), []  # type: ignore[var-annotated]
+        matrix: Any = _table(covariance, "covariance")
+        free: list = []
         if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1] <= MAX_COVARIANCE:
             raise InvalidInput(
                 f"covariance must be a square matrix of 1 to {MAX_COVARIANCE} rows, "
