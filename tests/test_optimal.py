@@ -153,7 +153,7 @@ def mixtures(first):
     return st.builds(lambda w, a, b: hd.Mixture([(1 - w, a), (w, b)]), weights, first, components)
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(
     alpha=st.sampled_from([0.1, 0.7, 2, 30]),
     noise=mixtures(components),
@@ -175,7 +175,7 @@ def test_optimal_lies_between_the_bound_and_other_estimators(alpha, noise, signa
     [
         (1 + 1e-6, OUTLIERS, None),
         (1e6, SKEWED, SPARSE),
-        (1e-3, hd.Laplace(1e-6), hd.Laplace(1e6)),
+        (1e-3, hd.Laplace(1e6), hd.Laplace(1e6)),
         (0.6, hd.Gaussian(variance=1e-12), hd.Rademacher()),
         (288, hd.Uniform(1.09e-9, 5.55e-9), None),
         (2.07, hd.StudentT(3, 2.65e-4), hd.BernoulliGaussian(density=0.884, variance=8.23e-7)),

@@ -49,7 +49,7 @@ def _outline(law: Any, q: Any, where: Any) -> tuple[Score, Projection | None]:
 @lru_cache(maxsize=64)
 def _flats(law: Any, q: Any, where: Any, kit: Any, tolerance: Any) -> Flats | None:
     ar, projection = Arithmetic(kit, tolerance, tolerance, where), _outline(law, q, where)[1]
-    return projection and projection.flats(law.bind(ar), ar.number(q))
+    return projection.flats(law.bind(ar), ar.number(q)) if projection else None
 
 
 class Denoiser(Curve):

@@ -71,7 +71,7 @@ class Projection:
         slip, change = 4 * (nodes.slip[1:] + nodes.slip[:-1]), np.diff(nodes.score)
         self.descents: list[Descent] = []
         rises = np.cumsum(change > slip)
-        for cell in np.flatnonzero(change < -slip):
+        for cell in np.flatnonzero(change < -slip).tolist():
             joined = self.descents and rises[cell] == rises[self.descents[-1][0]]
             self.descents.append((self.descents.pop()[0] if joined else cell, cell + 1))
         with np.errstate(all="ignore"):

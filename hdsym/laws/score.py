@@ -85,8 +85,11 @@ def _bounded(law: BoundLaw, q: Any, y: Any, at: Posterior) -> Score:
     )
 
 
-def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
-    """The mass of the smoothed law on intervals, and its error, without a nested integral."""
+def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any, power: int = 0) -> tuple:
+    """The mass of the smoothed law on intervals, and its error, without a nested integral.
+
+    With `power` 1 each y weighs as much as the u that it came from, before any blur.
+    """
     ar, kit = law.ar, law.ar.kit.array
 
     def window(a: Any, b: Any, sigma: Any) -> tuple[Any, Any]:
@@ -101,15 +104,16 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any) -> tuple[Any, An
         sigma = kit.sqrt(q + c.blur)
         if c.density is None:
             at = np.reshape(ar.vector(c.location), (-1, 1))
-            mass, size = (v.mean(axis=0) for v in window(lower - at, upper - at, sigma))
-            return mass, 4 * kit.eps * size
+            mass, size = (v * at**power for v in window(lower - at, upper - at, sigma))
+            return mass.mean(axis=0), 4 * kit.eps * abs(size).mean(axis=0)
         a, b, sigma = (v / c.scale for v in (lower - c.location, upper - c.location, sigma))
 
         def integrand(nodes: Nodes) -> tuple[list, Any]:
             left, right = (-nodes.beyond(end[nodes.owner]) for end in (a, b))
             chance, size = window(left, right, sigma)
             noise = np.where(chance > 0, kit.div(size, chance), 0) * 4 * kit.eps
-            return [chance * c.density.evaluate(ar, nodes.x, c.numbers, False)[0]], noise
+            row = chance * c.density.evaluate(ar, nodes.x, c.numbers, False)[0]
+            return [row * (c.location + c.scale * nodes.x) if power else row], noise
 
         ends = [(np.where(kit.finite(s), s, t), sigma or math.inf) for s, t in ((a, b), (b, a))]
         marks = [*c.density.marks(ar, c.numbers), *ends]

@@ -11,6 +11,7 @@ from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.optimal_function import faint, optimal_function
 from hdsym.laws.posterior import Posterior
 from hdsym.laws.projection import breaks, misfit, near_flats, projected_information
+from hdsym.laws.score import mass_between, score_at
 from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
@@ -87,6 +88,11 @@ def _train_error(problem: Any, law: BoundLaw, found: Found) -> tuple[Any, Any]:
         value = c.location * c.location + shrunk
         return value, shrunk * found.q_s_error / (c.blur + q) + 8 * ar.kit.eps * value
     concave = is_log_concave(law)
+    if not (concave or ar.kit.tiny) and q > 0:
+        cross, slip = _cross(law, q, found.q_s_error)
+        value, error = value - cross, error + slip
+        if error < ar.goal * value:
+            return value, error
     direct = (q > 0) & ((error > ar.goal * value) | (not concave))
     if not ar.sweep:
         return _power(law, q, found.q_s_error, concave) if direct else (value, error)
@@ -96,6 +102,30 @@ def _train_error(problem: Any, law: BoundLaw, found: Found) -> tuple[Any, Any]:
     for at in [index] * bool(len(index)) if concave else index:
         value[at], error[at] = _power(law, q[at], found.q_s_error[at], concave)
     return value, error
+
+
+def _cross(law: BoundLaw, q: Any, q_error: Any) -> tuple[Any, Any]:
+    """2 q ⟨y (ψ − S)⟩, which the flats take from (34). It needs no nested integral over a tail."""
+    kit, flats = law.ar.kit, near_flats(law, q)
+    if flats is None:
+        return 0, 0
+    ends = np.array(flats[:2])
+    finite = kit.finite(ends)
+    y = np.where(finite, ends, ends[::-1])
+
+    def edges(part: BoundLaw) -> tuple[Any, Any]:
+        at = score_at(part, q, y.ravel())
+        p = np.where(finite, kit.exp(at.log_density).reshape(y.shape), 0)
+        return p, p * at.noise.reshape(y.shape)
+
+    (mass, slip), (first, shift) = (mass_between(law, q, *ends, n) for n in (0, 1))
+    for c in law.components:  # Stein's lemma gives the first moment of the Gaussian part
+        p, noise = edges(BoundLaw(law.ar, [c.part]))
+        first, shift = first + (q + c.blur) * (p[0] - p[1]), shift + (q + c.blur) * noise.sum(0)
+    p, noise = edges(law)
+    terms = np.array([flats.level * first, -mass, y[1] * p[1], -y[0] * p[0]])
+    error = abs(flats.level) * shift + abs(first) * flats.error + slip + (abs(y) * noise).sum(0)
+    return 2 * q * terms.sum(), 2 * q * error.sum() + 8 * q_error * abs(terms).sum()
 
 
 def _power(law: BoundLaw, q: Any, q_error: Any, concave: bool) -> tuple[Any, Any]:
