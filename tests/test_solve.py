@@ -204,6 +204,10 @@ def test_basis_pursuit_on_both_sides_of_its_threshold():
     assert solution.q_s[1] > 0 and list(solution.q_s[2:]) == [0, 0]
 
 
+def test_a_square_system_without_noise_is_solved_exactly():
+    assert solve(1, hd.PointMass(0), hd.Laplace(), hd.Box(0, 0), hd.Absolute()).q_s == 0
+
+
 def test_exact_recovery_keeps_the_limits_of_the_steps():
     solution = solve(3, hd.PointMass(0), None, hd.Quadratic(), digits=30)
     assert solution.q_s == 0
@@ -220,10 +224,11 @@ def test_a_tiny_error_is_not_taken_for_exact_recovery():
 
 
 @pytest.mark.parametrize("penalty", [hd.Absolute(100), hd.Box(0, 0)], ids=repr)
-def test_a_penalty_that_pins_the_estimate(penalty):
-    solution = solve(2, hd.Gaussian(), hd.Gaussian(variance=3), hd.Absolute(), penalty)
+@pytest.mark.parametrize("variance", [2, 3])
+def test_a_penalty_that_pins_the_estimate(penalty, variance):
+    solution = solve(2, hd.Gaussian(), hd.Gaussian(variance=variance), hd.Absolute(), penalty)
     assert (solution.q_s, solution.q_eps, solution.train_error) == pytest.approx(
-        (3, 3, 4), rel=1e-11
+        (variance, variance, variance + 1), rel=1e-11
     )
 
 
@@ -240,6 +245,7 @@ def test_noise_that_never_falls_where_the_loss_is_curved():
     [
         (0.8, hd.Gaussian(), None, hd.Quadratic()),
         (1, hd.Gaussian(), None, hd.Absolute()),
+        (3, hd.Gaussian(), None, "x"),
         (3, hd.Cauchy(), None, hd.Quadratic()),
         (3, hd.Cauchy(), None, hd.Power(1.5)),
         (3, hd.Gaussian(), hd.Cauchy(), hd.Quadratic(), hd.Quadratic()),

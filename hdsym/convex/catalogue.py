@@ -123,7 +123,7 @@ class Box(_Entry):
         if finite[0].any() and finite[1].any():
             require(lower <= upper, message, free)
         if all(side.all() or not side.any() for side in finite):
-            sides = tuple(bool(side.all()) for side in finite)
+            sides = bool(finite[0].all()), bool(finite[1].all())
             values = tuple(
                 end if side else 0 for end, side in zip(self._values, sides, strict=True)
             )

@@ -95,7 +95,8 @@ def expectation(
         if kernel is not None:
             value, error = _evaluated(ar, kernel, arguments)
             precise = not (ar.symbolic or ar.kit.tiny)  # in floats, nan may be an overflow
-            if precise and c.density is None and not blurred and value != value:
+            undefined = precise and (value != value or not error < math.inf)
+            if undefined and c.density is None and not blurred:
                 raise InvalidInput(
                     f"{expr} has no value at an atom of the law. Define it there with Piecewise."
                 )

@@ -24,7 +24,7 @@ class Problem(Frozen):
     Without a signal law there is no prior and no penalty. No noise is PointMass(0).
     """
 
-    def __init__(self, *, alpha: Value, noise: Any, signal: Any = None) -> None:
+    def __init__(self, alpha: Value, noise: Any, signal: Any = None) -> None:
         free: list = []
         alpha, noise = read(alpha, "alpha", POSITIVE, free), as_law(noise, "noise")
         signal = None if signal is None else as_law(signal, "signal")
@@ -45,7 +45,7 @@ class Problem(Frozen):
         free = self._free + loss._free + penalty._free if penalty else self._free + loss._free
         return Setting(alpha, noise, signal, loss, penalty, route(method)), free
 
-    def equations(self, *, loss: Any, penalty: Any = None) -> Equations:
+    def equations(self, loss: Any, penalty: Any = None) -> Equations:
         """The mean-field equations (17)-(18) of this estimator, with their averages done."""
         return equations(self, *self.setting(loss, penalty))
 
@@ -64,9 +64,9 @@ class Problem(Frozen):
 
     def tune(
         self,
-        *,
         loss: Any,
         penalty: Any = None,
+        *,
         over: Any = None,
         digits: Digits = None,
         method: str | None = None,
@@ -89,9 +89,9 @@ class Problem(Frozen):
 
     def solve(
         self,
-        *,
         loss: Any,
         penalty: Any = None,
+        *,
         digits: Digits = None,
         method: str | None = None,
         errors: str = "raise",

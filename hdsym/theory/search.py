@@ -102,6 +102,12 @@ class Search:
 
     def run(self) -> Found:
         lowest, highest = self.origin[0] - 2 * self.span, self.origin[0] + self.span
+        loss = self._system(0).noise.curve
+        if loss.quadratic and not loss.knots and loss.stiffness(1) == 0:
+            raise NoSolution(
+                f"The loss {loss.function} is linear, so the estimate ignores the measurements. "
+                "Give a loss that has a minimum."
+            )
         if not self._may_recover():
             lowest -= 1000
         elif recovered := self._recovery(lowest):
@@ -133,6 +139,10 @@ class Search:
         return max(map(abs, self._residuals(found, found.tilt))) < 1e-3
 
     def _recovery(self, lowest: float) -> Found | None:
+        system = self._system(0)
+        lower, upper = system.noise.curve.domain
+        if lower == upper and system.alpha == 1 and set(system.noise.law.support()) == {lower}:
+            return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
         self.last = self.origin[1] - self.span
         before, end = self._step(lowest)
         excess = self._residuals(Found(lowest, before))[0]

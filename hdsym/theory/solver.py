@@ -45,6 +45,9 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
         q_d, step, previous = values[1], values[3], size
     if size < 0.1 and not ar.kit.lazy:
         ar.memo["start"] = values[1], values[3]
+    elif not ar.kit.lazy and not ar.memo.get("searched"):  # floats had converged on their noise
+        ar.memo["start"] = _search(setting, ar)
+        return solve(setting, ar)
     return values, errors, system.method
 
 
@@ -60,7 +63,12 @@ def _start(setting: Setting, system: System) -> Any:
         raise
     except (ArithmeticError, ValueError):
         pass
-    return Search(setting, system.ar).run()
+    return _search(setting, system.ar)
+
+
+def _search(setting: Setting, ar: Arithmetic) -> Found:
+    ar.memo["searched"] = True
+    return Search(setting, ar).run()
 
 
 def _own_point(system: System) -> tuple[Any, Any] | None:
