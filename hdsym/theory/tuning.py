@@ -221,12 +221,13 @@ class Tuner:
 
     def _fields(self, land: Landscape, best: Point) -> tuple[list, list]:
         ar, parameters, accuracies, usable = land.ar, [], [], []
+        rounding = 2e-15 if ar.kit.lazy else 50 * ar.goal  # to the digits shown
         for knob, t, (side, width, *_) in zip(land.knobs, best.at, best.outcomes, strict=True):
             value, rate = knob.at(ar.kit, ar.kit.number(t))
             end = knob[side > 0] if side else value
             parameters.append(end)
             spread = math.inf if width > 50 else rate * width * math.exp(width)
-            accuracies.append(0 if side or not rate else spread + 4 * ar.goal / 1e4 * abs(value))
+            accuracies.append(0 if side or not rate else spread + rounding * abs(value))
             usable.append(end if 0 < abs(end) < math.inf and best.value == -math.inf else value)
         ar.memo.pop("start", None)
         if best.state and usable == land.values(map(ar.kit.number, best.at)):
