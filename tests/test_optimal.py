@@ -180,6 +180,7 @@ def test_optimal_lies_between_the_bound_and_other_estimators(alpha, noise, signa
         (288, hd.Uniform(1.09e-9, 5.55e-9), None),
         (2.07, hd.StudentT(3, 2.65e-4), hd.BernoulliGaussian(density=0.884, variance=8.23e-7)),
         (1.5, hd.Cauchy(1), hd.PointMass(2)),
+        (8.62, hd.Mixture([(0.999, hd.Laplace(169)), (0.001, hd.Gaussian(variance=452))]), None),
         (1.82, hd.Uniform(1e-6, 7e-6), hd.Discrete({0.005: 0.6, 0.14: 0.4})),
         (0.3, hd.Laplace(1), hd.Gaussian(variance=100)),
     ],
@@ -303,6 +304,11 @@ def test_a_sweep_of_a_law():
     assert swept.loss.prox([1, 10], swept.q_s) / [1, 10] == close(
         [hd.Laplace(1).posterior_mean(1, swept.q_s[0])] * 2
     )
+
+
+def test_a_sweep_down_to_no_noise():
+    problem = hd.Problem(alpha=0.5, noise=hd.Gaussian(variance=[0, 2]), signal=hd.Gaussian())
+    assert list(problem.optimal().loss(3)) == [math.inf, close(2.25)]
 
 
 def test_simulation():

@@ -1,7 +1,7 @@
 """The optimal loss or penalty of a law, (20), (28) and (29), as a convex function."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,8 @@ class OptimalFunction(ConvexFunction):
         q, weight = ar.pick(self.q), ar.pick(self.recovery)
         if math.isnan(q):
             raise NoSolution("The problem had no solution here, so it has no optimal estimator.")
+        if (plain := _linear(self.law, ar.pick, weight)) is not None:
+            return plain.bind(ar)
         law = self.law.bind(Arithmetic(FLOATS, where=ar.where if self._free else None))
         if weight:
             return _recovering(law, float(weight)).bind(ar)
@@ -100,19 +102,32 @@ class SmoothEnergy(ConvexFunction):
 
 def optimal_function(law: Any, q: Value, recovery: Value = 0) -> ConvexFunction:
     """The optimal function, as a plain one where it has a formula."""
-    part, *others = law._parts
-    if not others and not part.family and type(part.location) is not Samples:
-        variance = sum(b if isinstance(b, np.ndarray) else exact(b) for b in part.blurs)
-        if np.all(variance == 0):
-            return Box(part.location, part.location)
-        if np.all(variance != 0) and not np.any(recovery):
-            weight = 1 / variance
-            if np.all(part.location == 0):
-                return Quadratic(weight)
-            return Convex("(x - m)^2/2").subs({"m": part.location}) * weight
+    if (plain := _linear(law, lambda value: value, np.any(recovery))) is not None:
+        return plain
     if np.ndim(recovery) == 0 and recovery and not law._free:
         return _recovering(law.bind(Arithmetic(FLOATS)), recovery)
     return OptimalFunction(law, q, recovery if np.any(recovery) else 0)
+
+
+def is_gaussian(law: Any) -> bool:
+    """Whether the law is written as one Gaussian or one point mass."""
+    part, *others = law._parts
+    return not (others or part.family or type(part.location) is Samples)
+
+
+def _linear(law: Any, pick: Callable, recovery: Any) -> ConvexFunction | None:
+    """The function of a law whose score is linear, at the points that `pick` selects."""
+    if not is_gaussian(law):
+        return None
+    location, blurs = pick(law._parts[0].location), map(pick, law._parts[0].blurs)
+    variance = sum(b if isinstance(b, np.ndarray) else exact(b) for b in blurs)
+    if np.all(variance == 0):
+        return Box(location, location)
+    if recovery or np.any(variance == 0):
+        return None
+    if np.all(location == 0):
+        return Quadratic(1 / variance)
+    return Convex("(x - m)^2/2").subs({"m": location}) * (1 / variance)
 
 
 def faint(law: BoundLaw, share: float = _FAINT) -> float:

@@ -139,6 +139,9 @@ class _Levels:
 
         if not np.all(kit.finite(invert(kit, excess, level, *bracket)) & settled):
             raise _lost()
+        beyond = np.maximum(state[2] - top.score, bottom.score - state[2])
+        if np.any((beyond > 100 * (state[3] + top.slip + bottom.slip)) & (state[4] > -100)):
+            raise _lost()
         state[:2] = self._ends(state[2], np.arange(count), state[:2])
         return Flats(*state)
 

@@ -236,12 +236,10 @@ def _turns(kit: Any, nodes: Score, blur: Any) -> tuple[np.ndarray, np.ndarray]:
     y, k = nodes.y, nodes.curvature
     h, change, slip = np.diff(y), np.diff(k), nodes.slip[1:] + nodes.slip[:-1]
     felt = (abs(change) - 4 * blur) * h > 4 * slip
-    missed = kit.div(np.minimum(abs(k[1:]), abs(k[:-1])) ** 2 * h, abs(change))  # of S
-    missed = np.where(
-        abs(change) * h > 1e-2 * (abs(nodes.score[1:]) + kit.sqrt(abs(change))), math.inf, missed
-    )
-    crossed = felt & (k[1:] * k[:-1] < 0) & (missed > 100 * slip) & (h > 64 * kit.eps * abs(y[1:]))
-    zeros = y[:-1][crossed] - h[crossed] * kit.div(k[:-1][crossed], change[crossed])
+    crossed = felt & (k[1:] * k[:-1] < 0) & (abs(change) * h > 30 * slip)
+    crossed &= h > 64 * kit.eps * abs(y[1:])
+    share = np.add.outer(-kit.div(k[:-1][crossed], change[crossed]), [-1e-2, -1e-4, 1e-4, 1e-2])
+    zeros = (y[:-1][crossed, None] + h[crossed, None] * share.clip(0, 1)).ravel()
     low = np.flatnonzero(felt[1:] & (change[:-1] < 0) & (change[1:] > 0) & (k[1:-1] > 0))
     low = low[k[low + 1] < change[low + 1] - change[low]]
     left, right = kit.div(change[low], h[low]), kit.div(change[low + 1], h[low + 1])

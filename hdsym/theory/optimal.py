@@ -8,7 +8,7 @@ import numpy as np
 
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.expectation import expectation, second_moment
-from hdsym.laws.optimal_function import faint, optimal_function
+from hdsym.laws.optimal_function import faint, is_gaussian, optimal_function
 from hdsym.laws.posterior import Posterior
 from hdsym.laws.projection import breaks, misfit, near_flats, projected_information
 from hdsym.laws.score import mass_between, score_at
@@ -48,14 +48,9 @@ def optimal(problem: Any, digits: Digits, method: str | None, errors: str) -> So
     weight = np.nan_to_num(np.asarray(weight, float))[()]
     loss = optimal_function(noise, values[0], 1 * (weight > 0))
     penalty = signal and optimal_function(signal, values[1], weight)
-    gaussian = all(_is_gaussian(law) for law in (noise, signal) if law)
+    gaussian = all(is_gaussian(law) for law in (noise, signal) if law)
     used = method or ("formula" if gaussian else "quadrature")
     return Solution(values, problem=problem, loss=loss, penalty=penalty, method=used, digits=digits)
-
-
-def _is_gaussian(law: Any) -> bool:
-    part, *others = law._parts
-    return not (others or part.family or hasattr(part.location, "values"))
 
 
 def _recovery(problem: Any, ar: Arithmetic, found: Found) -> Any:
@@ -80,9 +75,9 @@ def _train_error(problem: Any, law: BoundLaw, found: Found) -> tuple[Any, Any]:
     ar, q = law.ar, found.q_s
     power, slip = second_moment(law)
     value, error = power - found.q_eps, slip + found.q_eps_error + 2 * ar.kit.eps * power
-    if np.all(power == math.inf) or (_is_gaussian(problem.noise) and not np.all(q > 0)):
+    if np.all(power == math.inf) or (is_gaussian(problem.noise) and not np.all(q > 0)):
         return value, error
-    if _is_gaussian(problem.noise):
+    if is_gaussian(problem.noise):
         (c,) = law.components
         shrunk = c.blur * c.blur / (c.blur + q)
         value = c.location * c.location + shrunk
