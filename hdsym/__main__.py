@@ -2,7 +2,7 @@
 
 import sys
 
-from hdsym.cli import main
+from hdsym.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hdsym as hd
-from hdsym.cli import main
-from hdsym.cli_input import function, law, numbers
+from hdsym.cli.main import main
+from hdsym.cli.values import function, law, numbers
 
 LAD = '--noise "Laplace(1)" --loss "|x|"'
 LAD_ERROR = "2.32789164844974268859582082084883003957"  # a reference value at alpha = 2

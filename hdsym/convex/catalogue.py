@@ -18,7 +18,9 @@ _A, _B = placeholders(["real", "real"])
 (_P,) = placeholders(["positive"])
 
 
-class _Entry(ConvexFunction):
+class Entry(ConvexFunction):
+    """A function whose `_form` is its definition."""
+
     def _set(self, allowed: Range, **given: Value) -> list:
         """Check the parameters, which come in the order of the form's."""
         free: list = []
@@ -28,7 +30,7 @@ class _Entry(ConvexFunction):
         return free
 
 
-class Quadratic(_Entry):
+class Quadratic(Entry):
     """weight·x²/2."""
 
     _form = Form(_A * x**2 / 2, (_A,))
@@ -37,7 +39,7 @@ class Quadratic(_Entry):
         self._set(NON_NEGATIVE, weight=weight)
 
 
-class Absolute(_Entry):
+class Absolute(Entry):
     """weight·|x|."""
 
     _form = Form(_A * abs(x), (_A,))
@@ -46,7 +48,7 @@ class Absolute(_Entry):
         self._set(NON_NEGATIVE, weight=weight)
 
 
-class ElasticNet(_Entry):
+class ElasticNet(Entry):
     """l1·|x| + l2·x²/2."""
 
     _form = Form(_A * abs(x) + _B * x**2 / 2, (_A, _B))
@@ -55,7 +57,7 @@ class ElasticNet(_Entry):
         self._set(NON_NEGATIVE, l1=l1, l2=l2)
 
 
-class Huber(_Entry):
+class Huber(Entry):
     """x²/2 up to |x| = delta, and linear beyond."""
 
     _form = Form(sp.Piecewise((x**2 / 2, abs(x) <= _P), (_P * abs(x) - _P**2 / 2, True)), (_P,))
@@ -64,7 +66,7 @@ class Huber(_Entry):
         self._set(POSITIVE, delta=delta)
 
 
-class Pinball(_Entry):
+class Pinball(Entry):
     """tau·x above 0 and (tau − 1)·x below: the loss of the quantile tau."""
 
     _form = Form(sp.Piecewise((_P * x, x > 0), ((_P - 1) * x, True)), (_P,))
@@ -73,7 +75,7 @@ class Pinball(_Entry):
         self._set(Range(0, 1, (), "strictly between 0 and 1"), tau=tau)
 
 
-class EpsilonInsensitive(_Entry):
+class EpsilonInsensitive(Entry):
     """max(|x| − epsilon, 0)."""
 
     _form = Form(sp.Max(abs(x) - _A, 0), (_A,))
@@ -82,7 +84,7 @@ class EpsilonInsensitive(_Entry):
         self._set(NON_NEGATIVE, epsilon=epsilon)
 
 
-class LogCosh(_Entry):
+class LogCosh(Entry):
     """log cosh x."""
 
     _form = Form(sp.log(sp.cosh(x)), ())
@@ -91,7 +93,7 @@ class LogCosh(_Entry):
         self._set(POSITIVE)
 
 
-class Power(_Entry):
+class Power(Entry):
     """|x|^p / p, for p ≥ 1."""
 
     _form = Form(abs(x) ** _P / _P, (_P,))
@@ -100,7 +102,7 @@ class Power(_Entry):
         self._set(Range(1, math.inf, (1,), "at least 1 and finite"), p=p)
 
 
-class Box(_Entry):
+class Box(Entry):
     """0 between the ends and ∞ outside. The ends may be infinite or equal."""
 
     _forms: ClassVar = {  # by which ends are finite

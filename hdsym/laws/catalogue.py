@@ -57,7 +57,7 @@ class PointMass(Law):
         vars(self).update(_given={"at": at}, _free=free, _parts=(Part(at),))
 
 
-class _Scaled(Law):
+class Scaled(Law):
     """A standard density at some scale."""
 
     family: Family
@@ -70,13 +70,13 @@ class _Scaled(Law):
         )
 
 
-class Laplace(_Scaled):
+class Laplace(Scaled):
     """exp(−|x|/scale), normalised."""
 
     family = Family(sp.exp(-abs(x)) / 2)
 
 
-class Logistic(_Scaled):
+class Logistic(Scaled):
     """1/cosh²(x/(2 scale)), normalised."""
 
     family = Family(
@@ -95,7 +95,7 @@ def _student_moment(n: int, oracle: Oracle, df: sp.Expr = _DF) -> sp.Expr:
     return sp.S.Zero if n % 2 else sp.Mul(*(df * (k - 1) / (df - k) for k in range(2, n + 1, 2)))
 
 
-class Cauchy(_Scaled):
+class Cauchy(Scaled):
     """1/(1 + (x/scale)²), normalised."""
 
     family = Family(

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 import hdsym as hd
-from hdsym import cli_input, cli_output
+from hdsym.cli import output, values
 from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import NON_NEGATIVE, read
 from hdsym.numeric.sweeps import swept
@@ -20,7 +20,7 @@ class Request:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.text = vars(options)
-        self.digits = self.get("digits", cli_input.digits)
+        self.digits = self.get("digits", values.digits)
         self.accuracy = {"digits": self.digits, "errors": self.text.get("errors")}
 
     def get(self, name: str, reader: Callable, needed: bool = False) -> Any:
@@ -36,16 +36,16 @@ class Request:
             raise InvalidInput(f"{option}: {error}") from None
 
     def numbers(self, name: str, needed: bool = True) -> Any:
-        return self.get(name, partial(cli_input.numbers, exact=self.digits is not None), needed)
+        return self.get(name, partial(values.numbers, exact=self.digits is not None), needed)
 
     def law(self, name: str, needed: bool) -> Any:
-        samples = self.get(f"{name}_file", cli_input.samples)
+        samples = self.get(f"{name}_file", values.samples)
         bandwidth = self.numbers(f"{name}_bandwidth", needed=False)
         if samples is not None:
             return hd.Empirical(samples, bandwidth=bandwidth)
         if bandwidth is not None:
             raise InvalidInput(f"--{name}-bandwidth smooths samples. Give them with --{name}-file.")
-        return self.get(name, cli_input.law, needed)
+        return self.get(name, values.law, needed)
 
     def laws(self) -> dict[str, Any]:
         return {"noise": self.law("noise", True), "signal": self.law("signal", False)}
@@ -55,7 +55,7 @@ class Request:
 
     def estimator(self) -> dict[str, Any]:
         """The loss and the penalty, or nothing under --optimal."""
-        given = {name: self.get(name, cli_input.function) for name in ("loss", "penalty")}
+        given = {name: self.get(name, values.function) for name in ("loss", "penalty")}
         if self.text.get("optimal"):
             if any(given.values()):
                 raise InvalidInput("--optimal chooses the loss and the penalty. Give it, or them.")
@@ -66,7 +66,7 @@ class Request:
         return given
 
     def write(self, results: dict[str, Any], **inputs: Any) -> None:
-        cli_output.write(swept(**inputs), results, self.text["style"], self.digits)
+        output.write(swept(**inputs), results, self.text["style"], self.digits)
 
 
 def derive(request: Request) -> None:
@@ -116,7 +116,7 @@ def bounds(request: Request) -> None:
 def tune(request: Request) -> None:
     """Choose the free symbols of the loss and the penalty for the least error."""
     problem, estimator = request.problem(), request.estimator()
-    over = dict(request.get("over", cli_input.limits) or []) or None
+    over = dict(request.get("over", values.limits) or []) or None
     solution = problem.tune(**estimator, over=over, **request.accuracy)
     results = _fields(request, solution)
     taken = [*results, "alpha"]
@@ -130,12 +130,12 @@ def required_alpha(request: Request) -> None:
     setting = request.laws() | request.estimator()
     alpha = hd.required_alpha(q_s=q_s, **setting, **request.accuracy)
     inputs = ({"q_s": q_s} if isinstance(q_s, np.ndarray) else {}) | swept(**setting)
-    cli_output.write(inputs, {"alpha": alpha}, request.text["style"], request.digits)
+    output.write(inputs, {"alpha": alpha}, request.text["style"], request.digits)
 
 
 def thresholds(request: Request) -> None:
     """Find the alpha of exact recovery without noise."""
-    signal, penalty = request.law("signal", True), request.get("penalty", cli_input.function)
+    signal, penalty = request.law("signal", True), request.get("penalty", values.function)
     found = hd.recovery_thresholds(signal, penalty, **request.accuracy)
     names = "information", "algorithmic", "convex"
     request.write({name: getattr(found, name) for name in names}, signal=signal, penalty=penalty)
@@ -144,7 +144,7 @@ def thresholds(request: Request) -> None:
 def simulate(request: Request) -> None:
     """Fit random problems of finite size, and print their errors beside the theory."""
     problem, estimator, errors = request.problem(), request.estimator(), request.text["errors"]
-    counts = {name: request.get(name, cli_input.count, True) for name in ("size", "trials", "seed")}
+    counts = {name: request.get(name, values.count, True) for name in ("size", "trials", "seed")}
     pair = estimator
     if not estimator:
         best = problem.optimal(errors=errors)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import hdsym as hd
-from hdsym import cli_commands as commands
-from hdsym.cli_input import catalogue, signature
+from hdsym.cli import commands
+from hdsym.cli.values import catalogue, signature
 
 _EXAMPLES = {
     "derive": [
