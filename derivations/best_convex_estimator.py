@@ -99,7 +99,8 @@ d.note("4. No convex estimator does better.")
 J, overlap, distance = sp.symbols("J t D", positive=True)
 d.note(
     "Take any convex loss and penalty, and a solution of (17)-(18). On each side",
-    "R = y − prox(y) rises, so b ≤ t = ⟨R ψ⟩. For each c, D = ⟨(R − c ψ)²⟩ = r − 2 c t + c² J* ≥ 0.",
+    "R = y − prox(y) rises, so b ≤ t = ⟨R ψ⟩.",
+    "For each c, D = ⟨(R − c ψ)²⟩ = r − 2 c t + c² J* ≥ 0.",
 )
 r_of = distance + 2 * c * overlap - c**2 * J
 d.claim(

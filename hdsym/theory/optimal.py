@@ -113,7 +113,7 @@ def _cross(law: BoundLaw, q: Any, q_error: Any) -> tuple[Any, Any]:
         p = np.where(finite, kit.exp(at.log_density).reshape(y.shape), 0)
         return p, p * at.noise.reshape(y.shape)
 
-    (mass, slip), (first, shift) = (mass_between(law, q, *ends, n) for n in (0, 1))
+    (mass, slip), (first, shift) = (mass_between(law, q, *flats[:2], n) for n in (0, 1))
     for c in law.components:  # Stein's lemma gives the first moment of the Gaussian part
         p, noise = edges(BoundLaw(law.ar, [c.part]))
         first, shift = first + (q + c.blur) * (p[0] - p[1]), shift + (q + c.blur) * noise.sum(0)
