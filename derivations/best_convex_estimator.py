@@ -150,7 +150,7 @@ def random_law(atom: bool) -> hd.Law:
 
 rows = []
 weights, widths = np.geomspace(0.02, 50, 25), np.geomspace(0.05, 20, 12)[:, None]
-for trial in range(2 if d.quick else 24):
+for trial in range(1 if d.quick else 12):
     noise, signal = random_law(trial % 6 == 5), random_law(trial % 2 == 1)
     problem = hd.Problem(alpha=round(10 ** rng.uniform(-0.7, 0.8), 2), noise=noise, signal=signal)
     best = problem.optimal()
