@@ -2,39 +2,42 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 import hdsym as hd
+from benchmarks.timing import Race, Row, race, rng
 
 SHAPES = (354, 177), (250, 250), (177, 354)
-DRAWS = 3
 
 
-def _ratio(N: int, P: int, loss: Any, penalty: Any, model: Callable[[Any, Any], Any]) -> float:
-    """cvxpy's time over ours. Both include building the problem, and neither the first call."""
-    rng, ratios = np.random.default_rng(), []
-    for _ in range(1 + DRAWS):
+def _race(N: int, P: int, loss: Any, penalty: Any, model: Callable[[Any, Any], Any]) -> Race:
+    """Both sides include building the problem."""
+    import cvxpy as cp
+
+    def draw() -> tuple:
         X = rng.normal(size=(N, P)) / np.sqrt(P)
-        y = X @ rng.laplace(size=P) + rng.laplace(size=N)
-        start = time.process_time()
-        ours = hd.fit(X, y, loss=loss, penalty=penalty).objective
-        middle = time.process_time()
-        s = cp.Variable(P)
-        theirs = cp.Problem(cp.Minimize(model(y - X @ s, s))).solve()
-        ratios.append((time.process_time() - middle) / (middle - start))
+        return X, X @ rng.laplace(size=P) + rng.laplace(size=N)
+
+    def theirs(data: tuple) -> float:
+        (X, y), s = data, cp.Variable(P)
+        return cp.Problem(cp.Minimize(model(y - X @ s, s))).solve()
+
+    return race(
+        draw,
+        lambda data: hd.fit(*data, loss=loss, penalty=penalty).objective,
+        theirs,
         # OSQP, the default for a quadratic program, promises 1e-5 at best.
-        if not -1e-4 < (ours - theirs) / theirs < 1e-6:
-            raise AssertionError(f"fit reached {ours}, and cvxpy {theirs}")
-    return float(np.median(ratios[1:]))
+        lambda ours, reference: -1e-4 < (ours - reference) / reference < 1e-6,
+        rounds=3,
+    )
 
 
-def rows() -> list[tuple[str, str, str, float]]:
-    """The work, the baseline, the goal, and how many times faster `fit` is."""
+def rows() -> Iterator[Row]:
+    import cvxpy as cp
+
     cases = [
         ("absolute loss", hd.Absolute(), None, lambda r, s: cp.norm1(r)),
         (
@@ -50,14 +53,8 @@ def rows() -> list[tuple[str, str, str, float]]:
             lambda r, s: cp.sum(cp.huber(r, 1)) / 2 + cp.norm1(s),
         ),
     ]
-    return [
-        (
-            f"`fit`, {name}, N = {N}, P = {P}",
-            "cvxpy's default solver",
-            "5 times faster",
-            _ratio(N, P, loss, penalty, model),
-        )
-        for name, loss, penalty, model in cases
-        for N, P in SHAPES
-        if penalty is not None or N > P
-    ]
+    for name, loss, penalty, model in cases:
+        for N, P in SHAPES:
+            if penalty is not None or N > P:
+                times = _race(N, P, loss, penalty, model)
+                yield times.faster(f"`fit`, {name}, {N} × {P}", "cvxpy's default solver", 5)

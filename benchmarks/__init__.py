@@ -1,0 +1,1 @@
+"""hdsym against what a researcher would write by hand. See docs/speed.md."""
