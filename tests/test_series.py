@@ -81,3 +81,11 @@ def test_an_exponential_makes_up_for_a_far_tail():
     exact = sp.exp(1 / (2 * t**2) + t) * hd.Phi(-1 / t) + 1
     miss = exact - sum(c * t**e for e, c in terms.items())
     assert abs(miss.subs(t, R(1, 1000)).evalf(40)) < 3e-18
+
+
+def test_the_symbols_of_an_energy_take_values():
+    alpha, b = sp.symbols("alpha b", positive=True)
+    noise = hd.Laplace(b)
+    assert noise.energy.subs({"b": 2}) == hd.Laplace(2).energy
+    equations = hd.Problem(alpha=alpha, noise=noise).equations(loss=noise.energy)
+    assert equations.series(alpha, sp.oo, "3/2").q_s == b**2 / alpha

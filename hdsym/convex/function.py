@@ -132,10 +132,14 @@ class ConvexFunction(Frozen):
 
 
 def substitute(value: Any, values: Mapping[Any, Value]) -> Any:
-    """A parameter, or a nest of them, with values for the symbols of those names."""
+    """A problem, a law, a function or a parameter, with values for the symbols of those names."""
     if isinstance(value, ConvexFunction):
         return value.subs(values)
-    if isinstance(value, tuple):
+    if isinstance(value, Frozen):
+        return type(value)(**{name: substitute(v, values) for name, v in value._given.items()})
+    if isinstance(value, Mapping):
+        return {substitute(k, values): substitute(v, values) for k, v in value.items()}
+    if isinstance(value, tuple | list):
         return tuple(substitute(item, values) for item in value)
     if not isinstance(value, sp.Expr):
         return value

@@ -10,6 +10,7 @@ from typing import Any
 
 import sympy as sp
 
+from hdsym.convex.function import substitute
 from hdsym.errors import AccuracyError, NoClosedForm, NoSolution
 from hdsym.laws.bound import BoundLaw
 from hdsym.numeric.answer import derive
@@ -18,7 +19,6 @@ from hdsym.symbolic.puiseux import Expander, Series
 from hdsym.symbolic.special import Phi, phi
 from hdsym.theory.closed_form import completed
 from hdsym.theory.explicit import Channel
-from hdsym.theory.formula_solution import rebuilt
 from hdsym.theory.notation import Notation, common_measure
 
 _NEAR, _NEARER = sp.Rational(1, 10**8), sp.Rational(1, 10**10)
@@ -63,7 +63,7 @@ class Ansatz:
         values = {s.name: value for s, value in self.ar.witness.items()}
         at = sp.Add(*(c * t**e for e, c in self.path.terms.items()))
         values[self.request.symbol.name] = at.xreplace(self.ar.witness)
-        problem, loss, penalty = (rebuilt(part, values) for part in self.request.parts)
+        problem, loss, penalty = (substitute(part, values) for part in self.request.parts)
         try:
             solution = problem.solve(loss=loss, penalty=penalty)
         except (AccuracyError, NoSolution):

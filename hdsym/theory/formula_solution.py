@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.convex.function import ConvexFunction, substitute
+from hdsym.convex.function import substitute
 from hdsym.errors import InvalidInput, NoSolution
-from hdsym.numeric.inputs import REAL, Frozen, exact, read
+from hdsym.numeric.inputs import REAL, exact, read
 from hdsym.theory.display import latex_solution
 from hdsym.theory.solution import Solution
 
@@ -43,12 +43,12 @@ class FormulaSolution(Solution):
         Symbols are matched by name, and 0.1 means 1/10. NoSolution if a condition fails.
         """
         values = self._read(substitution)
-        problem = rebuilt(self.problem, values)
+        problem = substitute(self.problem, values)
         conditions = {c: put(c, values) for c in self.conditions}
         failed = [c for c, now in conditions.items() if now is sp.false]
         if failed:
             return self._outside(failed[0], problem, values)
-        loss, penalty = rebuilt((self.loss, self.penalty), values)
+        loss, penalty = substitute((self.loss, self.penalty), values)
         fields = [put(value, values) for value in self.to_dict().values() if value is not None]
         left = [c for c in conditions.values() if c is not sp.true]
         return type(self)(fields, left, problem, loss, penalty, **self._kept(values))
@@ -85,7 +85,7 @@ class FormulaSolution(Solution):
         try:
             if self.optimal:
                 return optimal_in_symbols(problem)
-            loss, penalty = rebuilt((self.loss, self.penalty), values)
+            loss, penalty = substitute((self.loss, self.penalty), values)
             return problem.solve(loss=loss, penalty=penalty, digits="exact")
         except NoSolution as error:
             raise NoSolution(f"The condition {condition} fails. {error}") from None
@@ -111,14 +111,3 @@ def put(formula: Any, values: Mapping[str, sp.Expr]) -> Any:
     if isinstance(formula, np.ndarray):
         return np.frompyfunc(lambda entry: put(entry, values), 1, 1)(formula)
     return formula.xreplace({s: values[s.name] for s in formula.free_symbols if s.name in values})
-
-
-def rebuilt(value: Any, values: Mapping[str, sp.Expr]) -> Any:
-    """A problem, a law, a function or a parameter, made anew with values for its symbols."""
-    if isinstance(value, Frozen) and not isinstance(value, ConvexFunction):
-        return type(value)(**{name: rebuilt(v, values) for name, v in value._given.items()})
-    if isinstance(value, Mapping):
-        return {rebuilt(k, values): rebuilt(v, values) for k, v in value.items()}
-    if isinstance(value, list | tuple):
-        return tuple(rebuilt(item, values) for item in value)
-    return substitute(value, values)
