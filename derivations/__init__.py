@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import runpy
+import sys
 import traceback
 from pathlib import Path
 from unittest import mock
@@ -20,6 +21,7 @@ def run(script: Path, quick: bool = False) -> hd.Derivation:
     """Run a script silently. Whatever stops it becomes a failed step of the result."""
     with (
         mock.patch.dict(os.environ, HDSYM_QUICK=str(int(quick))),
+        mock.patch.object(sys, "path", [str(script.parent), *sys.path]),  # as `python SCRIPT` does
         contextlib.redirect_stdout(io.StringIO()),
     ):
         try:
