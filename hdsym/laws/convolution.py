@@ -30,9 +30,10 @@ def convolve(
     below, above = source.at(y - sigma), source.at(y + sigma)
     local = np.minimum(below[0], above[0]) * sigma + 0 * y
     # Where the Gaussian is below exp(−depth) it leaves less than the tolerance, whatever p does.
-    depth = np.asarray(np.maximum(-kit.log(local), 0) + 8 - kit.log(ar.tolerance), float)
-    depth = np.where(depth < math.inf, depth, math.inf)
+    # σ p_σ(y) is at least about `local`, and at least what the bulk sends to y.
     bulk = min(source.marks, key=lambda mark: abs(mark[0]))[0]
+    rarity = np.asarray([-kit.log(local), ((abs(y - bulk) + width) / sigma) ** 2 / 2 + 2], float)
+    depth = np.maximum(np.fmin(*rarity), 0) + 8 - float(kit.log(ar.tolerance))
     near_y = (sigma < width) | (local > kit.exp(((y - bulk) / sigma) ** 2 / -2))
     centre = np.where(near_y, y, bulk)
     sums, errors = np.zeros((2 * len(below) + 1, len(y)), kit.dtype), 0 * y + math.inf

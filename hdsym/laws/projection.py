@@ -274,6 +274,8 @@ def _in_floats(law: BoundLaw, q: Any, flats: Flats) -> Information:
 
     values, errors = law.average(q, rows, breaks(flats), checked=2)
     (fisher, mmse, bend, kept), slip = values[:, 0], 4 * misfit(law.ar, flats)
+    if q:  # the ends of the flats are rounded, which counts once √q is as small
+        slip += fisher * sum((8 * law.ar.kit.eps * end) ** 2 for end, _ in breaks(flats)) / q
     return Information(
         fisher, mmse, errors[0, 0] + slip, errors[1, 0] + q * q * slip, -q * bend, q * kept
     )

@@ -60,7 +60,10 @@ def answer(
 def check(bind: Callable[[Any], Any], free: Sequence) -> None:
     """Bind a new object once, so that a fault in it shows where it is made."""
     if not free:
-        bind(Arithmetic(FLOATS))
+        try:
+            bind(Arithmetic(FLOATS))
+        except ZeroDivisionError:
+            raise InvalidInput("These values divide by zero. Give others.") from None
     elif not any(isinstance(item, np.ndarray) for item in free):
         next(derive(bind, free))
 
