@@ -16,7 +16,7 @@ from sklearn import datasets, linear_model
 
 import hdsym as hd
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
-from hdsym.experiments import fit_solver
+from hdsym.experiments import fit_conditions, fit_solver, threads
 
 INF = float("inf")
 
@@ -371,3 +371,25 @@ def test_memory_is_a_small_multiple_of_the_data(shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * X.nbytes
+
+
+def test_small_fits_take_one_blas_thread_and_give_the_others_back(monkeypatch):
+    def counts():
+        return {pool["num_threads"] for pool in blas.info()}
+
+    def solve(self, *args, original=fit_conditions.Conditions.solve):
+        seen.update(counts())
+        return original(self, *args)
+
+    blas, seen = threads._controller(), set()
+    monkeypatch.setattr(fit_conditions.Conditions, "solve", solve)
+    with blas.limit(limits=2):
+        before = counts()
+        hd.fit([[1, 0], [1, 1], [1, 2]], [1, 2, 4], "x^2")
+        assert seen == {1}
+        first, second = threads.threads_for(9, 9), threads.threads_for(9, 9)
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert counts() == {1}  # fits in two threads overlap so
+        second.__exit__(None, None, None)
+        with threads.threads_for(5000, 5000):
+            assert counts() == before

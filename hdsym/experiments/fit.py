@@ -15,6 +15,7 @@ from hdsym.experiments.fit_conditions import TOLERANCE, Array, Conditions, Point
 from hdsym.experiments.fit_data import read
 from hdsym.experiments.fit_existence import check_bounded, check_feasible
 from hdsym.experiments.fit_solver import Candidate, candidates
+from hdsym.experiments.threads import threads_for
 
 _SUSPICIOUS = 25  # attempts after which an infeasible problem is likelier than a slow one
 _FAINT = 1e-200
@@ -62,7 +63,8 @@ def fit(X: Any, y: Any, loss: Any, penalty: Any = None) -> Fit:
 
 def fit_curves(X: Array, y: Array, loss: Any, penalty: Any) -> Fit:
     """`fit`, for checked arrays and functions that are already bound to floats."""
-    with np.errstate(all="ignore"):  # slopes of 0 and ∞ are meant; a NaN fails the conditions
+    # Slopes of 0 and ∞ are meant; a NaN fails the conditions.
+    with np.errstate(all="ignore"), threads_for(*X.shape):
         problem = Conditions(X, y, loss, penalty)
         check_bounded(problem)
         point, error = _snap(problem, _solve(X, problem))

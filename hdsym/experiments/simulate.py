@@ -62,7 +62,8 @@ class Simulation(Frozen):
     def __repr__(self) -> str:
         trials = self.q_s.values.shape[-1]
         rows = (f"  {name:<12} = {self._given[name]}" for name in MEASURED if self._given[name])
-        title = f"Simulation of {trials} trials with N = {show(self.N)} and P = {show(self.P)}:"
+        count = f"{trials} trial{'s' * (trials > 1)}"
+        title = f"Simulation of {count} with N = {show(self.N)} and P = {show(self.P)}:"
         return "\n".join([title, *rows])
 
 
