@@ -96,3 +96,16 @@ def test_without_matplotlib_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"hdsym\[plot\]"):
         GAUSSIAN.plot()
+
+
+@pytest.mark.parametrize("density", [0.1, 0.001])
+def test_a_heavy_atom_leaves_room_for_the_density(density):
+    height = hd.BernoulliGaussian(density=density).plot().lines[0].get_ydata()
+    assert max(height[0], height[-1]) < 0.02 * height.max()
+
+
+def test_the_labels_of_a_narrow_law_stay_apart():
+    ax = hd.Gaussian(mean=5, variance=1e-8).plot()
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -17,7 +17,9 @@ def axes(ax: Any = None) -> Any:
         raise ImportError(
             "Plots need matplotlib. Install the extra `plot`: pip install 'hdsym[plot]'."
         ) from error
-    return pyplot.subplots(figsize=(5, 3.6), layout="constrained")[1]
+    ax = pyplot.subplots(figsize=(5, 3.6), layout="constrained")[1]
+    ax.ticklabel_format(scilimits=(-3, 4))  # longer labels run into each other
+    return ax
 
 
 def next_style(ax: Any) -> int:

@@ -51,13 +51,18 @@ def _window(curve: Any, knots: list[float]) -> tuple[float, float]:
 
 def plot_law(law: Any, ax: Any, limits: Limits, label: str | None) -> Any:
     """The density of the continuous part, and a stem as high as its mass for each atom."""
-    bulk = np.quantile(law.sample(4000, seed=0), np.linspace(0.01, 0.99, _POINTS // 2))
+    draws = law.sample(4000, seed=0)
     bound = law.bind(Arithmetic(FLOATS))
     places = np.concatenate([[], *(np.ravel(c.location) for c in bound.atoms)])
     shares = [np.full(np.size(c.location), c.weight / np.size(c.location)) for c in bound.atoms]
     places, which = np.unique(places, return_inverse=True)
     masses = np.bincount(which, np.concatenate([[], *shares]))
     continuous = [c.part for c in bound.components if c.density or c.blur]
+    spread = sum(float(c.weight) for c in bound.components if c.density or c.blur)
+    if 0 < spread < 0.5:
+        draws = law.sample(round(min(10**6, 4000 / spread)), seed=0)
+    loose = draws[~np.isin(draws, places)]  # a heavy atom would crowd out the density's tails
+    bulk = np.quantile(loose if len(loose) else draws, np.linspace(0.01, 0.99, _POINTS // 2))
     lower, upper = min([bulk[0], *places[:1]]), max([bulk[-1], *places[-1:]])
     margin = (upper - lower) / 4 or 1
     lower, upper = _limits(limits) or (lower - margin, upper + margin)
