@@ -149,3 +149,8 @@ def test_the_runner_orders_the_report_and_tells_of_failures(tmp_path, monkeypatc
     assert "quick is True" in text and "ZeroDivisionError at line 3" in text
     with pytest.raises(SystemExit, match="2"):
         runner.main(["missing"])
+
+
+def test_agreement_to_one_digit_is_refused_as_empty():
+    with pytest.raises(InvalidInput, match="2 or more"):
+        hd.Derivation("Digits", echo=False).agree("Far apart.", 1, 1000, digits=1)

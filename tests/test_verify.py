@@ -209,3 +209,63 @@ def test_a_ball_holds_the_value_that_mpmath_gives(formula, at):
     with mpmath.workdps(150):
         value = formula.rewrite(erf).subs(x, R(at)).evalf(140)._to_mpmath(460)
         assert abs(value - mpmath.mpmathify(ball.mid)) <= ball.radius + mpmath.mpf(10) ** -130
+
+
+@pytest.mark.parametrize(
+    ("claim", "domain", "where"),
+    [
+        ((exp(x) - 2) ** 2 > 0, None, log(2)),
+        (exp(2 * x) + 4 > 4 * exp(x), None, log(2)),
+        (x * log(x) > -exp(-1), {x: (0, oo)}, exp(-1)),
+        (cos(x) > -1, {x: (7, 11)}, 3 * pi),
+        (eq(sp.sign(exp(x) - 3) ** 2, 1), None, log(3)),
+        (eq(sp.KroneckerDelta(n, 5432), 0), None, 5432),
+        (eq(sp.sign(sp.Mod(n, 977)), 1), {n: (1, 1500)}, 977),
+        (eq(sp.frac(x / 1000), x / 1000), {x: (0, 1000)}, 1000),
+        (abs(sin(n)) > R(1, 10**4), {n: (1, 600)}, 355),
+    ],
+)
+def test_a_claim_that_fails_at_one_point_is_refuted_there(claim, domain, where):
+    assert list(hd.verify(claim, domain).counterexample.values()) == [where]
+
+
+@pytest.mark.parametrize("claim", [abs(cos(x) - x) > 0, eq(sp.sign(cos(x) - x) ** 2, 1)])
+def test_a_zero_without_a_formula_is_an_exact_counterexample(claim):
+    root = pickle.loads(pickle.dumps(hd.verify(claim))).counterexample[x].evalf(80)
+    assert abs(cos(root) - root) < 1e-78
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        eq(ONE + exp(-(10**12) * (x - R(731, 100)) ** 2), 1),
+        exp(x) > 10**4 * exp(-(10**8) * (x - R(731, 100)) ** 2),
+        eq(sp.tanh(10**6 * (x - R(731, 100))), sp.tanh(10**6 * (x - R(7311, 1000)))),
+        exp(-(10**6) * ((x - y) ** 2 + (x + 2 * y - 7) ** 2)) < R(1, 2),
+        sin(x) + sin(sqrt(2) * x) < R(19999, 10000),
+        (x * y - 1) ** 2 + x**2 > R(1, 10**9),
+    ],
+)
+def test_narrow_bumps_and_valleys_are_found(claim):
+    point = hd.verify(claim).counterexample
+    assert not claim.func((claim.lhs - claim.rhs).subs(point).evalf(30), 0)
+
+
+def test_a_failure_past_every_point_is_not_called_checked():
+    assert "x → oo" in hd.verify(log(log(log(x))) < 5, {x: (20, oo)}).reason
+
+
+@pytest.mark.parametrize(
+    ("claim", "domain"),
+    [
+        (exp(2 * x) + 4 >= 4 * exp(x), None),
+        ((cos(x) - x) ** 2 + TINY > 0, None),
+        (cos(x) > -1, {x: (0, pi)}),
+        (eq(sp.sign(cos(x) - x) * (cos(x) - x), abs(x - cos(x))), None),
+        (eq(sp.sign(sp.tan(x)) ** 2, 1), {x: (1, 2)}),
+        (sp.factorial(n) >= 2 ** (n - 1), {n: (1, oo)}),
+        (sp.binomial(2 * n, n) <= 4**n, {n: (1, oo)}),
+    ],
+)
+def test_true_claims_that_touch_or_grow_fast_hold(claim, domain):
+    assert hd.verify(claim, domain)

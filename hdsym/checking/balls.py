@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import mpmath
 import sympy as sp
-from mpmath.libmp import NoConvergence, prec_to_dps
+from mpmath.libmp import NoConvergence, prec_to_dps, to_rational
 from sympy.core.evalf import PrecisionExhausted
 from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
@@ -19,6 +19,7 @@ from sympy.core.relational import Relational
 Point = Mapping[sp.Symbol, sp.Expr]
 LARGEST_ARGUMENT = 2**200  # exp of more has an exponent too long to work with
 _SLOW_GROWING = {"log", "power", "atan", "asinh", "acosh", "sqrt"}
+_COUNTING = ("factorials", "combinatorial.numbers", "gamma_functions", "zeta_functions")
 
 
 class Undefined(Exception):
@@ -42,6 +43,30 @@ class Ball(NamedTuple):
     @property
     def zero(self) -> bool:
         return not self.mid and not self.radius
+
+
+class Zero(sp.Expr):
+    """The exact zero of a continuous `Lambda` that lies next to the rational number `near`."""
+
+    is_real = is_number = is_commutative = True
+    function = property(lambda self: self.args[0])
+    near = property(lambda self: self.args[1])
+
+    def _eval_evalf(self, prec: int) -> sp.Float:
+        return sp.Float(Evaluation({}, prec + 160)(self).mid, precision=prec)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"Zero({self.function.expr}, near={self.near.evalf(16)})"
+
+    def eliminated(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` with the longest term of this zero's equation written by the other terms."""
+        equation = self.function(unknown := sp.Dummy(real=True))
+        terms = (term.as_independent(unknown, as_Add=False) for term in sp.Add.make_args(equation))
+        weight, core = max(terms, key=lambda term: (term[1].has(unknown), sp.count_ops(term[1])))
+        if not weight.is_nonzero:
+            return expr
+        solved = expr.xreplace({self: unknown}).subs(core, (weight * core - equation) / weight)
+        return solved.xreplace({unknown: self})
 
 
 @functools.lru_cache(maxsize=64)
@@ -90,10 +115,19 @@ class Evaluation:
         for power in expr.atoms(sp.Pow):
             if abs(self(power.exp).mid) > 1000:  # sympy would write the number out
                 return False
+        if any(map(self._too_long, expr.atoms(sp.Function))):
+            return False
         exact = expr.xreplace(self.point)
+        for zero in set(self.point.values()) & exact.atoms(Zero):
+            exact = zero.eliminated(exact)
         if exact.has(sp.CRootOf) and not exact.has(sp.Float, sp.Function, sp.NumberSymbol):
             return bool(sp.minimal_polynomial(exact).is_Symbol)
         return not exact.has(sp.Float) and (exact == 0 or sp.expand(exact) == 0)
+
+    def _too_long(self, expr: sp.Expr) -> bool:
+        """Whether sympy would write out a factorial or the like of a large number."""
+        counts = str(type(expr).__module__).endswith(_COUNTING)
+        return counts and any(abs(self(arg).mid) > 1000 for arg in expr.args)
 
     def sign(self, expr: sp.Expr) -> int:
         """−1, 0 or 1, for certain."""
@@ -147,7 +181,35 @@ class Evaluation:
             return self._function(expr)
         if isinstance(expr, sp.Integral):
             return self._integral(expr)
+        if isinstance(expr, Zero):
+            return self._zero(expr)
+        if isinstance(expr, sp.Derivative | sp.Subs):
+            raise NotImplementedError(f"{expr} has no numerical value")
         return self._by_sympy(expr)
+
+    def _zero(self, zero: Zero) -> Ball:
+        """By secant steps at twice the precision. A change of sign across the ball proves it."""
+        (variable,), formula = zero.function.args
+        bits = 2 * self.ctx.prec
+        ctx = context(bits)
+
+        def value(at: Any) -> Ball:
+            return Evaluation({variable: sp.Rational(*to_rational(at._mpf_))}, bits)(formula)
+
+        start = ctx.mpf(zero.near.p) / zero.near.q
+        reach, radius = abs(start) * 1e-9, abs(start) * self.unit
+        a, b = start + reach * 1e-20, start
+        last = value(a).mid
+        for _ in range(20):
+            here = value(b).mid
+            if here == last or here.imag or abs(b - a) < radius or abs(b - start) > reach:
+                break
+            a, b, last = b, b - here * (b - a) / (here - last), here
+        left, right, far = value(b - radius), value(b + radius), value(b + reach)
+        crosses = left.nonzero and right.nonzero and (left.mid * right.mid).real < 0
+        if not (crosses and abs(right.mid) < abs(far.mid) and abs(b - start) <= reach):
+            raise Imprecise
+        return self._rounded(self.ctx.mpf(b), self.ctx.mpf(radius))
 
     def _sum(self, terms: list[Ball]) -> Ball:
         total = self._rounded(self.ctx.fsum(t.mid for t in terms), sum(t.radius for t in terms))
@@ -244,7 +306,11 @@ class Evaluation:
 
     def _by_sympy(self, expr: sp.Expr) -> Ball:
         """Constants, sums and rarer functions: the error is judged from two precisions."""
-        exact, values = expr.subs(self.point) if expr.free_symbols else expr, []
+        values = []
+        if self._too_long(expr):
+            exact = expr.func(*(arg.subs(self.point) for arg in expr.args), evaluate=False)
+        else:
+            exact = expr.subs(self.point) if expr.free_symbols else expr
         if exact in (sp.nan, sp.zoo):
             raise Undefined
         for digits in (self.ctx.dps, self.ctx.dps + 5):

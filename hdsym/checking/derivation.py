@@ -127,6 +127,8 @@ class Derivation:
     def agree(self, reason: Any, first: Any, second: Any, digits: int = 30) -> None:
         """Two numbers, reached by different routes, differ by at most 10^(1 − digits) of either."""
         check_digits(digits)
+        if digits == 1:
+            raise InvalidInput("any two numbers of one sign agree to 1 digit: ask for 2 or more")
         (a, held_a), (b, held_b) = _number(first, digits), _number(second, digits)
         body = [formula(a.evalf(min(digits, held_a)), "≈", b.evalf(min(digits, held_b)))]
         if min(held_a, held_b) < digits:

@@ -8,12 +8,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import sympy as sp
-from sympy.core.relational import Relational
 
-from hdsym.checking.balls import Evaluation, Imprecise, Point, Undefined, context
+from hdsym.checking.balls import Evaluation, Imprecise, Point, Undefined, Zero
+from hdsym.checking.zeros import BITS, bracketed_roots, exact_roots, position, slope
 from hdsym.errors import InvalidInput
 
-BITS = 400  # for placing points; the claim itself is judged at its own precision
 DECADES = (0, -1, 1, -2, 2, -3, 3, -6, 6, -12, 12, -30, 30)
 
 
@@ -105,107 +104,19 @@ def _with_assumptions(symbol: sp.Symbol, given: Range) -> Range:
     return Range(lower, upper, (shut_below, shut_above))
 
 
-def position(value: sp.Expr) -> Any:
-    """An exact number as a key to sort by."""
-    if value.is_Rational:
-        return context(BITS).mpf(value.p) / value.q
-    return Evaluation({}, BITS)(value).mid.real
-
-
-def switches(expr: sp.Basic) -> list[sp.Expr]:
-    """The expressions at whose zeros `expr` may break, innermost first."""
-    found: list[sp.Expr] = []
-    for node in sp.postorder_traversal(expr):
-        if isinstance(node, Relational):
-            found.append(node.lhs - node.rhs)
-        elif isinstance(node, sp.Max | sp.Min):
-            found += [a - b for a, b in itertools.combinations(node.args, 2)]
-        elif isinstance(node, sp.Abs | sp.sign | sp.Heaviside | sp.log) or (
-            node.is_Pow and not (node.exp.is_Integer and node.exp > 0)
-        ):
-            found.append(node.args[0])
-    return [s for s in dict.fromkeys(found) if not s.is_positive and s.free_symbols]
-
-
-def _smooth_forms(expr: sp.Expr) -> Iterator[sp.Expr]:
-    """The expression with each choice of branch."""
-    for node in sp.preorder_traversal(expr):
-        if isinstance(node, sp.Piecewise | sp.Max | sp.Min | sp.Abs):
-            choices = [arg[0] if node.is_Piecewise else arg for arg in node.args]
-            for choice in [*choices, -choices[0]] if isinstance(node, sp.Abs) else choices:
-                yield from _smooth_forms(expr.xreplace({node: choice}))
-            return
-    yield expr
-
-
-def exact_roots(expr: sp.Expr, symbol: sp.Symbol) -> list[sp.Expr] | None:
-    """The real roots of every branch, or None unless all are small polynomials."""
-    roots = []
-    for count, form in enumerate(_smooth_forms(expr)):
-        numerator = form.as_numer_denom()[0]
-        if count > 32 or not numerator.is_polynomial(symbol):
-            return None
-        if any(power.exp.is_Integer and power.exp > 10 for power in numerator.atoms(sp.Pow)):
-            return None
-        polynomial = sp.Poly(numerator, symbol)
-        if polynomial.degree() == 1:
-            roots.append(-polynomial.nth(0) / polynomial.nth(1))
-        elif polynomial.degree() == 2:
-            a, b, c = polynomial.all_coeffs()
-            roots += [(-b + sign * sp.sqrt(b**2 - 4 * a * c)) / (2 * a) for sign in (1, -1)]
-        elif polynomial.degree() > 2:
-            if polynomial.degree() > 10 or not all(c.is_Rational for c in polynomial.coeffs()):
-                return None
-            roots += polynomial.real_roots()
-    if any(root.is_real is None for root in roots):
-        return None
-    return [root for root in roots if root.is_real]
-
-
-def _bracketed_roots(
-    expr: sp.Expr, symbol: sp.Symbol, point: Point, grid: Iterable[sp.Expr]
-) -> list[sp.Expr]:
-    """Rational points at the first few changes of sign along the grid."""
-    ctx = context(160)
-
-    def rational(number: Any) -> sp.Expr:
-        return sp.Rational(ctx.nstr(number, 42))
-
-    def value(at: sp.Expr) -> Any:
-        with suppress(Undefined, Imprecise, NotImplementedError):
-            ball = Evaluation({**point, symbol: at}, 160)(expr)
-            return ball.mid.real if ball.nonzero and ctx.isfinite(ball.mid) else ctx.zero
-        return ctx.zero
-
-    signs = [(position(at), v) for at in sorted(grid, key=position) if (v := value(at))]
-    brackets = [(a, b) for a, b in itertools.pairwise(signs) if a[1] * b[1] < 0]
-    roots = []
-    for (a, left), (b, right) in sorted(brackets, key=lambda pair: abs(pair[0][0]))[:4]:
-        for step in range(40):  # secant steps, with bisection to keep both ends moving
-            middle = (a + b) / 2 if step % 3 == 0 else (a * right - b * left) / (right - left)
-            if not (found := value(rational(middle))):
-                break
-            if found * left > 0:
-                a, left, right = middle, found, right if step % 3 != 1 else right / 2
-            else:
-                b, right, left = middle, found, left if step % 3 != 1 else left / 2
-        best = rational((a * right - b * left) / (right - left) if found else middle)
-        roots += [best.limit_denominator(1000), best]
-    return roots
-
-
-def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
-    """The derivative along the real line."""
-    real = {s: sp.Dummy(real=True) for s in expr.free_symbols | {symbol}}
-    return expr.xreplace(real).diff(real[symbol]).xreplace({v: k for k, v in real.items()})
-
-
-def _breaks(
+def breaks(
     symbol: sp.Symbol, point: Point, grid: list[sp.Expr], breaking: Sequence[sp.Expr]
 ) -> list[sp.Expr]:
     """Along one symbol: each break point, both its sides, and the piece up to the next."""
     others = {s: v for s, v in point.items() if s != symbol}
     roots: list[sp.Expr] = []
+    zeros: list[sp.Expr] = []
+
+    def bracketed(expr: sp.Expr, extra: list[sp.Expr]) -> list[sp.Expr]:
+        found = bracketed_roots(expr, symbol, others, grid + roots + extra)
+        zeros.extend(root for root in found if isinstance(root, Zero))
+        return [root for root in found if not isinstance(root, Zero)]
+
     for switch in breaking:
         if symbol not in switch.free_symbols:
             continue
@@ -216,8 +127,8 @@ def _breaks(
         if exact is None:
             turns = []
             if sp.count_ops(switch) < 20:  # two close roots have a turning point between them
-                turns = _bracketed_roots(slope(switch, symbol), symbol, others, grid + roots)
-            exact = turns + _bracketed_roots(switch, symbol, others, grid + roots + turns)
+                turns = bracketed(slope(switch, symbol), [])
+            exact = turns + bracketed(switch, turns)
         roots += exact
     roots = list(dict.fromkeys(roots))
     if symbol.is_integer:
@@ -225,7 +136,7 @@ def _breaks(
     line = sorted({*roots, *grid}, key=position)
     between = [(a + b) / 2 for a, b in itertools.pairwise(line) if a in roots or b in roots]
     beside = [r + side * (abs(r) or 1) / sp.Integer(10**9) for r in roots for side in (1, -1)]
-    return roots + between + beside
+    return roots + between + beside + zeros
 
 
 def sample(
@@ -263,7 +174,7 @@ def sample(
             grid = domain.values(symbol, base, rng)
             if index == 0:
                 yield from fresh({**base, symbol: value} for value in grid)
-            found = _breaks(symbol, base, grid, [*breaking, slopes.get(symbol, sp.S.One)])
+            found = breaks(symbol, base, grid, [*breaking, slopes.get(symbol, sp.S.One)])
             yield from fresh({**base, symbol: value} for value in found)
     if len(symbols) > 1 and drawn:
         for order in (symbols, symbols[::-1]):
@@ -284,7 +195,8 @@ def _crossings(
         moves = [
             {**point, symbol: value}
             for point in beam
-            for value in _breaks(symbol, point, domain.values(symbol, point, rng), settled)
+            for value in breaks(symbol, point, domain.values(symbol, point, rng), settled)
+            if not isinstance(value, Zero)
         ]
         moves.sort(key=lambda move: _distance(move, settled))
         yield from moves[:60]
@@ -298,25 +210,3 @@ def _distance(point: Point, breaking: Sequence[sp.Expr]) -> Any:
         with suppress(Undefined, Imprecise, NotImplementedError):
             total += at.ctx.mag(at(switch).mid) if at(switch).nonzero else -30
     return total
-
-
-def lowest(gap: sp.Expr, domain: Domain) -> Iterator[Point]:
-    """Where a descent in all symbols at once ends: a dip that no line of points may cross."""
-    from scipy.optimize import minimize
-
-    def exact(values: Iterable[float]) -> Point:
-        return dict(zip(domain.ranges, (sp.Rational(float(v)) for v in values), strict=True))
-
-    def height(values: Iterable[float]) -> float:
-        with suppress(Undefined, Imprecise):
-            if domain.contains(point := exact(values)):
-                return max(-1e300, min(1e300, float(Evaluation(point, 120)(gap).mid.real)))
-        return 1e300
-
-    rng = random.Random(1)
-    draws = filter(None, (domain.draw(rng, tame=True) for _ in range(10)))
-    starts = [[float(v) for v in point.values()] for point in draws]
-    if starts := [start for start in starts if max(map(abs, start)) < 1e100]:
-        options = {"maxfev": min(400, 100 * len(domain.ranges)), "xatol": 1e-9, "fatol": 1e300}
-        found = minimize(height, min(starts, key=height), method="Nelder-Mead", options=options)
-        yield from filter(domain.contains, [exact(found.x)])

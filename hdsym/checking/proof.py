@@ -8,11 +8,11 @@ from contextlib import suppress
 import sympy as sp
 
 from hdsym.checking.balls import Evaluation, Point
-from hdsym.checking.points import BITS, Domain, Range, exact_roots, position, switches
+from hdsym.checking.points import Domain, Range
+from hdsym.checking.zeros import BITS, JUMPS, exact_roots, position, switches
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.special import Phi, phi, x
 
-JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.DiracDelta, sp.arg)
 BRANCHING = (sp.Piecewise, sp.sign, sp.Heaviside, sp.Abs, sp.Max, sp.Min)
 LONGEST_SIMPLIFIED = 60  # operations; past this, simplify is slow and seldom succeeds
 
@@ -122,6 +122,19 @@ def _by_pieces(gap: sp.Expr, relation: str, domain: Domain) -> bool | Point:
             if not value.is_finite and gap.has(*JUMPS):
                 return False
     return True
+
+
+def failing_end(gap: sp.Expr, domain: Domain) -> str | None:
+    """An end towards which the gap turns negative: a logarithm may get there past every point."""
+    if len(domain.ranges) == 1 and gap.has(sp.log) and not gap.has(*JUMPS, sp.sin, sp.cos):
+        ((symbol, (lower, upper, _)),) = domain.ranges.items()
+        for end, side in ((lower, "+"), (upper, "-")) if lower != upper else ():
+            with suppress(Exception):  # sympy gives up by raising almost anything
+                if end.is_infinite or not symbol.is_integer:
+                    limit = sp.limit(gap.xreplace({symbol: x}), x, end, side)
+                    if limit.is_extended_negative:
+                        return f"{symbol} → {end}"
+    return None
 
 
 def prove(gap: sp.Expr, relation: str, domain: Domain) -> bool | Point:

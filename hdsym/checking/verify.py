@@ -14,9 +14,11 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 
 from hdsym.checking import proof
-from hdsym.checking.balls import Point
+from hdsym.checking.balls import Point, Zero
 from hdsym.checking.compare import EXTRA_BITS, LAST_RESORT_BITS, Comparison, Outcome, exact
-from hdsym.checking.points import Domain, Range, lowest, sample, slope, switches
+from hdsym.checking.points import Domain, Range, sample
+from hdsym.checking.search import lowest, suspects
+from hdsym.checking.zeros import JUMPS, closed_form, slope, switches
 from hdsym.errors import InvalidInput
 from hdsym.symbolic.deadline import within
 
@@ -159,7 +161,8 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int, end: float) -> Verdict
     sides = sp.Tuple(*(claim.args if isinstance(claim, sp.Eq) else (claim.gts, claim.lts)))
     if sides.has(sp.nan, sp.zoo) and not sides.has(sp.Piecewise):
         return Verdict("undecided", "because a side is undefined")
-    sides = sides.xreplace(floats)
+    sides = sides.xreplace(floats).replace(sp.frac, lambda z: z - sp.floor(z))
+    sides = sides.replace(sp.Mod, lambda z, period: z - period * sp.floor(z / period))
     if sides.has(sp.Derivative, sp.Subs, sp.Limit, sp.Integral, sp.Sum, sp.Product):
         sides = (
             bounded(min(DOIT_SECONDS, (end - time.monotonic()) / 2), lambda: _carried_out(sides))
@@ -185,6 +188,9 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int, end: float) -> Verdict
         return proved
     if found and domain.contains(found):
         return _refuted(found)
+    ordered = verdict and relation != "==" and not test.costly
+    if limit := ordered and bounded(PROOF_SECONDS, lambda: proof.failing_end(test.gap, domain)):
+        return Verdict("undecided", f"because it seems to fail as {limit}, past every point")
     if verdict and held < digits:
         return replace(
             verdict,
@@ -214,13 +220,22 @@ def _try_points(test: Comparison, domain: Domain) -> Verdict:
         slopes = {symbol: slope(test.gap.xreplace(rational), symbol) for symbol in domain.ranges}
     if test.relation == ">" and test.gap.xreplace(rational).is_rational_function():
         breaking.append(test.gap.xreplace(rational))
+    if len(slopes) > 1:  # a narrow valley runs where a square vanishes
+        terms = sp.Add.make_args(test.gap.xreplace(rational))
+        factors = (factor for term in terms for factor in sp.Mul.make_args(term))
+        breaking += dict.fromkeys(f.base for f in factors if f.is_Pow and f.exp.is_even)
     points = sample(domain, breaking, slopes, sparse=test.costly)
+    if not test.costly:
+        points = itertools.chain(points, suspects(test.gap.xreplace(rational), domain, slopes))
     if len(slopes) > 1:
         points = itertools.chain(points, lowest(test.gap.xreplace(rational), domain))
     results: list[tuple[Point, Outcome, set[Any]]] = []
     try:
         for point in points:
             results.append((point, *_at(test, domain, point, EXTRA_BITS)))
+            if results[-1][1] is not Outcome.HOLDS and sp.Tuple(*point.values()).has(Zero):
+                results[-1] = _at_formula(test, domain, point) or results[-1]
+                point = results[-1][0]
             if results[-1][1] is Outcome.FAILS:
                 return _refuted(_simplest(test, domain, point))
         if not results:
@@ -240,11 +255,26 @@ def _try_points(test: Comparison, domain: Domain) -> Verdict:
                     break
     except NotImplementedError as error:
         return Verdict("undecided", f"because {error}")
+    for point, outcome, _ in results if test.relation == ">" or test.gap.has(*JUMPS) else ():
+        if outcome is Outcome.IMPRECISE and sp.Tuple(*point.values()).has(Zero):
+            return Verdict("undecided", f"because it may fail just{_place(point)}: leave that out")
     if doubt := _doubt(results):
         return Verdict("undecided", f"because {doubt}")
     count = sum(outcome is Outcome.HOLDS for _, outcome, _ in results)
     where = f" at {count} point{'s' * (count > 1)}" if domain.ranges else ""
     return Verdict("checked", f"to {test.digits} digits{where}", test.digits)
+
+
+def _at_formula(
+    test: Comparison, domain: Domain, point: Point
+) -> tuple[Point, Outcome, set[Any]] | None:
+    """The result with each `Zero` in closed form, if that settles it."""
+    solved = within(PROOF_SECONDS, lambda: {s: closed_form(value) for s, value in point.items()})
+    if solved and solved != point:
+        outcome, branches = _at(test, domain, solved, EXTRA_BITS)
+        if outcome in (Outcome.HOLDS, Outcome.FAILS):
+            return solved, outcome, branches
+    return None
 
 
 def _simplest(test: Comparison, domain: Domain, point: Point) -> Point:
