@@ -154,3 +154,9 @@ def test_the_runner_orders_the_report_and_tells_of_failures(tmp_path, monkeypatc
 def test_agreement_to_one_digit_is_refused_as_empty():
     with pytest.raises(InvalidInput, match="2 or more"):
         hd.Derivation("Digits", echo=False).agree("Far apart.", 1, 1000, digits=1)
+
+
+def test_the_derivative_of_a_product_is_bracketed():
+    d, t = hd.Derivation("Product", echo=False), sp.Symbol("t")
+    d.show("By parts.", sp.Derivative(t * sp.exp(t), t))
+    assert r"\frac{d}{d t} \left(t e^{t}\right)" in d.latex()

@@ -95,6 +95,12 @@ class Printer(LatexPrinter):
             return super()._deal_with_super_sub(string, style)
         return rf"\mathrm{{{''.join(_IN_NAMES.get(c, c) for c in string)}}}"
 
+    def _print_Derivative(self, expr: sp.Derivative) -> str:
+        if expr.expr.is_Mul:  # sympy leaves a product bare, as if only its first factor were meant
+            head = super()._print_Derivative(expr.func(sp.Symbol("F"), *expr.variable_count))
+            return rf"{head.removesuffix('F')}\left({self._print(expr.expr)}\right)"
+        return super()._print_Derivative(expr)
+
     def _hprint_Function(self, func: str) -> str:
         name = self._deal_with_super_sub(func)
         if name.startswith(r"\mathrm"):
