@@ -3,7 +3,7 @@
 import mpmath
 import numpy as np
 import sympy as sp
-from _shared import b, v
+from _shared import v, w
 
 import hdsym as hd
 
@@ -14,12 +14,12 @@ s = sp.Matrix(sp.symbols("s_1 s_2", real=True))
 X = d.define("Three measurements of two components.", "X", sp.Matrix([[1, 2], [0, 1], [3, -1]]))
 y = d.define("Their outcomes.", "y", sp.Matrix([2, 3, -1]))
 
-noise, signal = hd.Gaussian(variance=v), hd.Laplace(b)
+noise, signal = hd.Gaussian(variance=v), hd.Gaussian(variance=w)
 likelihood = sp.prod(noise.pdf(r) for r in y - X * s)
 misfit = sum(noise.energy(r) for r in y - X * s)
 d.claim("(2) is (1) with the noise's energy as the loss.", misfit, -sp.log(likelihood))
 d.claim(
-    "(4) adds the signal's energy as the penalty, by Bayes' rule. Here the prior is Laplace.",
+    "(4) adds the signal's energy as the penalty, by Bayes' rule.",
     misfit + sum(map(signal.energy, s)),
     -sp.log(likelihood * sp.prod(map(signal.pdf, s))),
 )

@@ -5,7 +5,7 @@ from _shared import QUADRATURE, REPLICA_SYMMETRY, alpha, q, v, w
 
 import hdsym as hd
 
-d = hd.Derivation("Gaussian laws are the worst at a given SNR", equations=[21, 22])
+d = hd.Derivation("Gaussian laws are the worst at a given SNR", equations=[22])
 d.assume(REPLICA_SYMMETRY)
 gaussian = hd.Problem(alpha=alpha, noise=hd.Gaussian(variance=v), signal=hd.Gaussian(variance=w))
 worst = d.define("The least error under Gaussian laws.", "q_G", gaussian.optimal().q_s)

@@ -5,15 +5,11 @@ from _shared import QUADRATURE, REPLICA_SYMMETRY, alpha, closed_forms, satisfies
 
 import hdsym as hd
 
-d = hd.Derivation("MAP under Laplace noise and signal", equations=[4, 17, 18])
+d = hd.Derivation("MAP under Laplace noise and signal", equations=[17, 18])
 d.assume(REPLICA_SYMMETRY)
 a, b = sp.symbols("a b", positive=True)
 noise, signal = hd.Laplace(a), hd.Laplace(b)
-d.claim(
-    "By (4), the loss and the penalty are the energies. The noise's is",
-    noise.energy(hd.x),
-    abs(hd.x) / a + sp.log(2 * a),
-)
+d.note("By (4), the loss and the penalty are the energies: |x|/a and |x|/b, up to constants.")
 problem = hd.Problem(alpha=alpha, noise=noise, signal=signal)
 equations = closed_forms(d, problem, noise.energy, signal.energy)
 

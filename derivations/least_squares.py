@@ -31,7 +31,7 @@ for name, paper in [
     )
 
 for name in "q_s", "gen_error":
-    limit = sp.limit(1 / getattr(solution, name), alpha, 1)
+    limit = sp.Limit(1 / getattr(solution, name), alpha, 1)
     d.claim(f"As α falls to 1, {name} diverges: its inverse tends to 0.", limit, 0)
 d.claim("The training error vanishes there.", solution.train_error.subs(alpha, 1), 0)
 d.claim("Below 1 the root is negative: no solution.", root[q_s], "<", 0, domain={alpha: (0, 1)})

@@ -5,7 +5,7 @@ from _shared import QUADRATURE, REPLICA_SYMMETRY, alpha, q_d, q_s, v, w
 
 import hdsym as hd
 
-d = hd.Derivation("The lower bound with a prior", equations=[10, 31])
+d = hd.Derivation("The lower bound with a prior", equations=[31])
 d.assume(REPLICA_SYMMETRY)
 J_e, J_s = sp.symbols("J_epsilon J_s", positive=True)
 d.note(

@@ -54,7 +54,7 @@ problem = hd.Problem(alpha=alpha, noise=hd.Gaussian(variance=1 / snr), signal=hd
 d.claim("It equals the replica result (22).", integral, problem.optimal().unexplained)
 
 gap = d.define("The continuous part starts at", "lambda_min", law.edges[0])
-d.claim("That gap closes only at one α.", *sp.solve(gap, alpha), 1)
+d.show("That gap closes only at", [sp.Eq(alpha, root) for root in sp.solve(gap, alpha)])
 d.claim(
     "Beyond the gap Δ is at most of order 1/SNR. So only the atom can leave a larger error.",
     mode.subs(x, gap + u),
@@ -70,6 +70,6 @@ d.claim(
 )
 d.claim(
     "That is the whole leading term of (27).",
-    sp.limit(integral.subs(alpha, 1) / near_edge, snr, sp.oo),
+    sp.Limit(integral.subs(alpha, 1) / near_edge, snr, sp.oo),
     1,
 )

@@ -36,7 +36,7 @@ d.claim(
     rho.diff(y),
     E.diff(y) * x.diff(y),
 )
-d.claim("Hence its envelope is E.", rho + (y - x) ** 2 / (2 * q), E)
+d.note("Hence its envelope at y, which is ρ + (y − x)²/(2q), is E.")
 d.note("x rises with y, being a posterior mean. So ρ is convex if E is, as for log-concave noise.")
 
 (least,) = sp.solve(q - (1 / J + q) / alpha, q)

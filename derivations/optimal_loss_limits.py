@@ -31,7 +31,7 @@ weight = sp.simplify(kernel.pdf(q * t - x) / kernel.pdf(q * t))
 d.claim(
     "The loss has the slope t at the posterior mean for y ≈ q t. As q → ∞ the posterior is the "
     "noise's law, tilted by",
-    sp.limit(weight, q, sp.oo),
+    sp.Limit(weight, q, sp.oo),
     sp.exp(t * x),
 )
 halves = (sp.exp((sign * t - 1) * x) / 2 for sign in (1, -1))
@@ -47,7 +47,7 @@ d.agree(
 place = sp.factor(K.diff(t))
 rate = d.define("Up to a constant, the limit is the convex conjugate of K.", "rho", t * place - K)
 quadratic = place**2 / (2 * noise.moment(2, digits="exact"))
-d.claim("Near 0 it is x²/(2⟨ε²⟩).", sp.limit(rate / quadratic, t, 0), 1)
+d.claim("Near 0 it is x²/(2⟨ε²⟩).", sp.Limit(rate / quadratic, t, 0), 1)
 d.refute("Elsewhere it is not. Its slope stays below 1.", rate, quadratic, domain={t: (0, 1)})
 at = place.subs(t, half)
 d.agree(

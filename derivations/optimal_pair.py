@@ -5,7 +5,7 @@ from _shared import QUADRATURE, REPLICA_SYMMETRY, alpha, deconvolved, listed, q_
 
 import hdsym as hd
 
-d = hd.Derivation("The optimal loss and penalty", equations=[21, 28, 29, 30])
+d = hd.Derivation("The optimal loss and penalty", equations=[28, 29, 30])
 d.assume(REPLICA_SYMMETRY + " The laws are log-concave.")
 J_e, J_s = sp.symbols("J_epsilon J_s", positive=True)
 d.note(

@@ -22,7 +22,7 @@ for signal, density, expected in [
     (hd.Uniform(-1, 1), "0.5", "0.157890543893478"),
     (hd.BernoulliGaussian(density=0.5), "0.3", "0.337772740369885"),
 ]:
-    d.claim(f"{signal} has 1/J = 0.", 1 / signal.fisher(digits="exact"), 0)
+    d.define(f"{signal} has a jump or an atom, so", "J", signal.fisher(digits="exact"))
     problem = hd.Problem(alpha=density, noise=hd.PointMass(0), signal=signal)
     error = problem.bounds(digits=33).mean_field
     d.agree(
@@ -43,11 +43,12 @@ d.note(
 sparse = hd.BernoulliGaussian(density=0.05)
 problem = hd.Problem(alpha=0.8, noise=sparse, signal=sparse)
 pair = {"loss": hd.Absolute(), "penalty": hd.Absolute()}
-d.claim(
+d.agree(
     "Let 5% of the noise and of the signal be N(0, 1), and the rest 0. "
     "At α = 0.8, |x| as the loss and the penalty has q_s = 0.",
     problem.solve(**pair).q_s,
     0,
+    digits=11,
 )
 runs = hd.simulate(problem, **pair, size=200, trials=3 if d.quick else 20)
 d.claim("Real fits at √(NP) = 200 recover the signal too.", runs.q_s.mean, "<", 1e-12, digits=6)

@@ -43,13 +43,17 @@ d.claim(
     x * (gamma * w - v) ** 2 / ((x + gamma) ** 2 * (v + w * x)),
 )
 
-best = problem.solve(loss=hd.Quadratic(), penalty=hd.Quadratic(weight))
-d.claim("With that weight, the first of (21) holds.", best.q_d, (v + best.q_s) / alpha)
-d.claim("So does the second.", best.unexplained, 1 / (1 + w / best.q_d))
+d.note("Put in that weight. Take w = 1, so that v is ϕ = 1/SNR and q_s the unexplained variance.")
+best_s, best_d = (
+    sp.simplify(field.subs(gamma, weight).subs({v: phi, w: 1}).expand())
+    for field in (error, ridge.q_d)
+)
+d.claim("The first of (21) holds.", best_d, (phi + best_s) / alpha)
+d.claim("So does the second.", best_s, 1 / (1 + 1 / best_d))
 paper = (1 - alpha - phi + sp.sqrt((phi + alpha - 1) ** 2 + 4 * phi)) / 2
-d.claim("With φ = v/w, the unexplained variance is (22).", best.unexplained.subs(v, phi * w), paper)
+d.claim("And q_s is (22).", best_s, paper)
 d.agree(
     "Quadrature agrees at α = 1/2, v = 3 and w = 2.",
     other.solve(loss=hd.Quadratic(), penalty=hd.Quadratic("3/2"), **QUADRATURE).unexplained,
-    best.unexplained.subs(point),
+    best_s.subs(point | {phi: sp.Rational(3, 2)}),
 )

@@ -12,7 +12,7 @@ problem = hd.Problem(
     alpha=alpha, noise=hd.Gaussian(variance=phi * w), signal=hd.Gaussian(variance=w)
 )
 best, paper = problem.optimal(), (1 - alpha - phi + sp.sqrt((phi + alpha - 1) ** 2 + 4 * phi)) / 2
-d.claim("With w = ⟨s²⟩ and φ = 1/SNR, (22) is the unexplained variance q_s/w.", best.q_s / w, paper)
+d.claim("With w = ⟨s²⟩ and ϕ = 1/SNR, (22) is the unexplained variance q_s/w.", best.q_s / w, paper)
 d.refute("It is not q_s itself.", best.q_s, paper)
 
 equations = problem.equations(loss=hd.Quadratic(), penalty=hd.Quadratic(gamma))
@@ -33,7 +33,7 @@ wide = hd.Problem(alpha="1/4", noise=hd.Gaussian(variance=6), signal=hd.Gaussian
 value = limit.subs({alpha: sp.Rational(1, 4), phi: 2, w: 3})
 interpolating = {"loss": hd.Box(0, 0), "penalty": hd.Quadratic()}
 d.agree(
-    "Quadrature for the interpolator of least norm agrees, at α = 1/4 and φ = 2.",
+    "Quadrature for the interpolator of least norm agrees, at α = 1/4 and ϕ = 2.",
     wide.solve(**interpolating, **QUADRATURE).unexplained,
     value,
 )

@@ -30,4 +30,12 @@ for label, name in ("E_train", "train_error"), ("E_gen", "gen_error"):
     formula, found = getattr(exact, name), getattr(runs, name)
     d.agree(f"Quadrature agrees on {label}.", getattr(checked, name), formula)
     d.sampled("So do real fits, at √(NP) = 150.", found.mean, found.stderr, formula)
-d.note("So a minimum at 0 is what guarantees the inequality. Without one it may hold or fail.")
+
+plain = hd.Problem(alpha=2, noise=hd.Gaussian()).solve(loss=pair["loss"], digits="exact")
+d.claim(
+    "The same loss without a penalty, at α = 2, keeps the usual order. So a minimum at 0 is what "
+    "guarantees it. Without one it may hold or fail.",
+    plain.train_error,
+    "<",
+    plain.gen_error,
+)
