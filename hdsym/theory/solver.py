@@ -21,11 +21,7 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
     if ar.sweep:
         q_d, step, _ = system.newton(*system.start(), _SWEEP_STEPS)
         return *system.fields(q_d, step)[:2], system.method
-    if not system.signal and not ar.pick(setting.alpha) > 1:
-        raise NoSolution(
-            "Without a penalty the estimator is unique only for alpha > 1. "
-            "Raise alpha, or give a signal law and a penalty."
-        )
+    require_rows(setting, ar)
     start = ar.memo.get("start")
     if start is None:
         start = ar.memo["start"] = _start(
@@ -49,6 +45,15 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
         ar.memo["start"] = _search(setting, ar)
         return solve(setting, ar)
     return values, errors, system.method
+
+
+def require_rows(setting: Setting, ar: Arithmetic) -> None:
+    """Refuse α ≤ 1 without a signal law, whatever the loss."""
+    if not setting.signal and not ar.pick(setting.alpha) > 1:
+        raise NoSolution(
+            "Without a penalty the estimator is unique only for alpha > 1. "
+            "Raise alpha, or give a signal law and a penalty."
+        )
 
 
 def _start(setting: Setting, system: System) -> Any:
