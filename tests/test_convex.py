@@ -175,3 +175,19 @@ def test_functions_pickle_and_are_immutable(f):
     assert copy == f and hash(copy) == hash(f) and copy(0.4) == f(0.4)
     with pytest.raises(AttributeError):
         f.weight = 2
+
+
+@pytest.mark.parametrize("text", ["|t*x|", "max(0, 1 - t*x)", "x^2 + |t - 1|*|x|"])
+@pytest.mark.parametrize("value", [-2, sp.S.Half, 3])
+def test_a_formula_assumes_no_sign_that_convexity_does_not_need(text, value):
+    f, t = hd.Convex(text), sp.Symbol("t")
+    assert f.prox(3, 1).subs(t, value) == f.subs({t: value}).prox(3, 1, digits="exact")
+    assert f(3).subs(t, value) == f.subs({t: value})(3, digits="exact")
+
+
+def test_a_formula_is_undefined_where_the_function_is_not_convex():
+    assert hd.Convex("x^2 - t*x^2").prox(1, 1).subs(sp.Symbol("t"), 2) is sp.nan
+
+
+def test_a_step_switches_a_constraint():
+    assert list(hd.Convex("x^2/2 + oo*Heaviside(-x)").prox([-1, 2], 1)) == [0, 1]

@@ -211,3 +211,23 @@ def test_bad_input_is_refused(call):
 def test_laws_pickle(law):
     copy = pickle.loads(pickle.dumps(law))
     assert copy == law and copy.expect("exp(-x^2)") == law.expect("exp(-x^2)")
+
+
+def test_typed_parameters_keep_their_signs_and_ranges():
+    t = sp.Symbol("t")
+    assert hd.Distribution("exp(-|t*x|)").expect("|x|").subs(t, -2) == sp.S.Half
+    assert hd.Distribution("exp(-x^2/(2*(1 - t^2)))").moment(2).subs(t, sp.S.Half) == sp.Rational(
+        3, 4
+    )
+    assert hd.Gaussian(mean=1).expect("Heaviside(t*x)").subs(t, 0) is sp.nan
+
+
+def test_a_step_gives_a_density_its_support():
+    assert hd.Distribution("x^1.5*exp(-x)*Heaviside(x)").moment(1) == pytest.approx(2.5, rel=1e-11)
+    assert hd.Distribution("Heaviside(-x)/(1 + x^2)").moment(1) == -math.inf
+
+
+def test_slow_exponentials_are_not_taken_for_powers():
+    assert hd.StudentT(5).expect("exp(|x|^0.02)") == math.inf
+    lognormal = hd.Distribution("exp(-log(x)^2/18)/x")
+    assert_digits(lognormal.moment(30, digits=12), sp.exp(4050).evalf(20), 12)

@@ -246,6 +246,8 @@ def test_noise_that_never_falls_where_the_loss_is_curved():
         (0.8, hd.Gaussian(), None, hd.Quadratic()),
         (1, hd.Gaussian(), None, hd.Absolute()),
         (3, hd.Gaussian(), None, "x"),
+        (0.5, hd.Gaussian(), hd.Gaussian(), "x^2", "3x"),
+        (2, hd.Laplace(), hd.Laplace(), hd.Box(0, 0), hd.LogCosh()),
         (3, hd.Cauchy(), None, hd.Quadratic()),
         (3, hd.Cauchy(), None, hd.Power(1.5)),
         (3, hd.Gaussian(), hd.Cauchy(), hd.Quadratic(), hd.Quadratic()),
@@ -340,3 +342,14 @@ def test_solutions_pickle_and_show_their_fields():
 def test_bad_input_is_refused(call):
     with pytest.raises(hd.InvalidInput):
         call()
+
+
+def test_alpha_nearer_to_one_than_floats_resolve():
+    assert_digits(solve("1 + 1e-20", hd.Gaussian(), None, "x^2", digits=20).q_s, 10**20, 20)
+
+
+def test_text_names_a_symbol_that_has_assumptions():
+    v = sp.Symbol("v", positive=True)
+    assert solve(
+        2, hd.Gaussian(variance=v), hd.Gaussian(), "x^2", hd.Quadratic("v")
+    ).q_s.free_symbols == {v}

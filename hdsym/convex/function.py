@@ -48,10 +48,13 @@ class ConvexFunction(Frozen):
         return self._answer(self._value, x, None, digits, errors)
 
     def _value(self, ar: Arithmetic, u: Any) -> tuple:
-        if ar.symbolic and self._form and u.free_symbols:
+        if ar.symbolic and self._form and (u.free_symbols or self._everywhere_defined()):
             table = dict(zip(self._form.parameters, map(ar.number, self._values), strict=True))
             return self._form.expr.xreplace(table | {x: u}), 0
         return self.bind(ar).evaluate(u)
+
+    def _everywhere_defined(self) -> bool:
+        return not self._form.expr.has(sp.log, sp.atanh, sp.oo)  # type: ignore[union-attr]
 
     def prox(
         self, x: Value, step: Value = 1, *, digits: Digits = None, errors: str = "raise"

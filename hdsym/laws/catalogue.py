@@ -153,7 +153,8 @@ class Distribution(Law):
         vars(self).update(_given={"density": density})
         self._lift(())
         if self._free:  # a symbol that must be positive gives shorter formulas if it is known to be
-            self._lift(next(derive(self.bind, self._free))[1].roles)
+            (_, first), *others = derive(self.bind, self._free)
+            self._lift([] if others else first.roles)
         check(self.bind, self._free)
 
     def _lift(self, roles: Sequence[sp.Rel]) -> None:

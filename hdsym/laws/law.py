@@ -56,14 +56,14 @@ class Law(Frozen):
     def moment(
         self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
     ) -> Any:
-        """⟨xⁿ⟩, or inf if it diverges."""
+        """⟨xⁿ⟩. One that diverges is inf, or −inf if only a left tail makes it so."""
         power, method = x ** whole(n, "n", 0, MAX_MOMENT), route(method)
 
         def attempt(ar: Arithmetic) -> tuple:
             value, error = expectation(self.bind(ar), power, method=method)
             if ar.symbolic:
-                return [sp.oo if value.has(sp.nan, sp.oo, -sp.oo) else value], [0]
-            diverges = ((value != value) | (abs(value) == math.inf)) & (error == 0)
+                return [sp.oo if value.has(sp.nan, sp.oo) else value], [0]
+            diverges = (value != value) & (error == 0)
             return [ar.kit.where(diverges, math.inf, value)], [error]
 
         return answer(attempt, self._free, digits, errors)[0]

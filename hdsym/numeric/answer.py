@@ -19,7 +19,6 @@ from hdsym.errors import (
     InvalidInput,
     NoClosedForm,
     NoSolution,
-    NotConvex,
 )
 from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPoint, Progress
 from hdsym.numeric.inputs import exact
@@ -259,7 +258,7 @@ def witnesses(free: Sequence) -> Iterator[dict[sp.Symbol, sp.Expr]]:
             )
             value = 2 * sp.ceiling(value) + bool(symbol.is_odd) if symbol.is_integer else value
             negative = symbol.is_nonpositive or (
-                turn > 20 and not symbol.is_nonnegative and draw.random() < 0.4
+                turn > 7 and not symbol.is_nonnegative and draw.random() < 0.4
             )
             witness[symbol] = -value if negative else value
         if all(role.xreplace(witness) is sp.true for role in setting.roles):
@@ -283,30 +282,37 @@ def derive(
         try:
             result = attempt(ar)
         except HdsymError as error:
+            if isinstance(error, InvalidInput) and witness:
+                tried = ", ".join(f"{s} = {value}" for s, value in witness.items())
+                error = type(error)(f"{error} (This is with {tried}; other values failed too.)")
             refusals.append(error)
-            # The witness may be what makes a weight such as 1 − a negative.
-            weights = isinstance(error, NotConvex) and any(
-                r.rhs != 0 or r.lhs.is_Add for r in ar.roles
-            )
-            if not (ar.cases or weights) or len(refusals) > 12:
+            # Other values of the symbols may do, unless the refusal did not depend on them.
+            depends = ar.cases or ar.needs
+            if len(refusals) > 12 or not (depends or isinstance(error, InvalidInput)):
                 break
-            done.append(ar)
+            done += [ar] if depends and (found or not isinstance(error, InvalidInput)) else []
             continue
         done.append(ar)
         found = True
         yield result, ar
-        if not ar.cases:
+        if not (ar.cases or ar.needs):
             return
     if not found:
-        raise refusals[0]
+        raise refusals[0] from None
 
 
 def _formulas(attempt: Attempt, free: Sequence) -> Sequence:
     def at(where: Any) -> list[sp.Expr]:
-        branches = [
-            [(plain(sp.S(value)), sp.And(*ar.cases)) for value in result[0]]
-            for result, ar in derive(attempt, free, where)
-        ]
+        found = list(derive(attempt, free, where))
+
+        def condition(ar: Formulas) -> sp.Basic:
+            if len(found) == 1:  # a symbol that only makes sense if positive is taken to be so
+                needs = [need for need in ar.needs if need != (need.lhs > 0) or need.lhs.args]
+            else:  # the cases meet
+                needs = [need.gts >= need.lts for need in ar.needs]
+            return sp.And(*ar.cases, *needs)
+
+        branches = [[(plain(sp.S(v)), condition(ar)) for v in result[0]] for result, ar in found]
         return [sp.Piecewise(*pieces) for pieces in zip(*branches, strict=True)]
 
     shape = sweep_shape(free)

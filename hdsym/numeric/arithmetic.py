@@ -130,7 +130,11 @@ class Formulas(Arithmetic):
         self.where, self.memo, self.sweep, self.valid, self.progress = where, {}, False, True, None
         formulas = [item for item in free if isinstance(item, sp.Basic)]
         self.names = namesakes(formulas)
-        self.roles = [f.xreplace(self.names) for f in formulas if isinstance(f, sp.Rel)]
+        roles = [f.xreplace(self.names) for f in formulas if isinstance(f, sp.Rel)]
+        if sp.false in roles:
+            raise InvalidInput("A symbol's assumptions contradict its role. Check its sign.")
+        self.roles = [role for role in roles if role is not sp.true]
+        self.given = len(self.roles)
         self.witness = witness or {}
         self.assumed: list[sp.Rel] = []
         self.number = lambda value: exact(self.pick(value)).xreplace(self.names)
@@ -177,6 +181,11 @@ class Formulas(Arithmetic):
             self.with_roles(sp.cancel((condition.gts - condition.lts) / gap)).is_positive
             for gap in gaps
         )
+
+    @property
+    def needs(self) -> list[sp.Rel]:
+        """The roles that were not given but found, such as that a typed weight is positive."""
+        return self.roles[self.given :]
 
     @property
     def cases(self) -> list[sp.Rel]:

@@ -106,14 +106,15 @@ def growth(expr: sp.Expr, values: dict, end: Any, side: int) -> tuple[float, int
     `side` is 1 for an upper end and −1 for a lower one.
     """
     kit = multi(300)
-    end, numbers, kernel = (
-        kit.number(end),
-        [kit.number(v) for v in values.values()],
-        _probe(expr, tuple(values)),
-    )
-    distances = kit.number(10**60), kit.number(10**120)
-    points = [end - side / d if kit.finite(end) else side * d for d in distances]
-    near, far = (kit.number(kernel.on(kit)(point, *numbers)[0]) for point in points)
+    end, numbers = kit.number(end), [kit.number(v) for v in values.values()]
+    function = _probe(expr, tuple(values)).on(kit)
+    # exp(−d^0.01) shows its nature only very far out, where a difference would have cancelled.
+    for power in (3000, 60) if expr.has(sp.exp) and not kit.finite(end) else (60,):
+        distances = kit.number(10) ** power, kit.number(10) ** (2 * power)
+        points = [end - side / d if kit.finite(end) else side * d for d in distances]
+        near, far = (kit.number(function(point, *numbers)[0]) for point in points)
+        if near == near and far == far:
+            break
     if far == 0 or not kit.finite(far):
         return (-math.inf, 0) if far == 0 else (math.inf, 1 if far > 0 else -1)
     return float(kit.log(abs(kit.div(far, near))) / kit.log(distances[0])), 1 if far > 0 else -1

@@ -120,7 +120,10 @@ def cut(
     waiting = [(Piece(lower, upper, expr), frozenset[sp.Expr]())]
     while waiting:
         piece, settled = waiting.pop()
-        switch = _switch(piece.expr, settled)
+        # A step comes before a root if it can, as it may switch the root off.
+        switch = _switch(piece.expr, settled, cuts_only=True)
+        if switch is None or _switch(switch[1], settled):
+            switch = _switch(piece.expr, settled)
         if switch is None:
             pieces.append(piece)
             continue
@@ -132,7 +135,8 @@ def cut(
         ]
         ends = [piece.lower, *oracle.sorted(roots), piece.upper]
         for part in reversed([Piece(a, b, piece.expr) for a, b in pairwise(ends)]):
-            sign = oracle.sign(g.xreplace({x: part.inside}))
+            use = "strict" if isinstance(node, sp.sign | sp.Heaviside) else "order"
+            sign = oracle.sign(g.xreplace({x: part.inside}), use)
             waiting.append((part._replace(expr=_resolve(part.expr, node, sign)), settled | {node}))
         if len(pieces) + len(waiting) > MAX_PIECES:
             raise InvalidInput(f"{expr} has more than {MAX_PIECES} pieces. Use a simpler one.")
@@ -204,6 +208,8 @@ def _resolve(expr: sp.Expr, node: sp.Basic, sign: int) -> sp.Expr:
         return expr
     else:
         return COMPLEX if node.is_Pow else OUTSIDE
+    if value == 0:  # a step that is off also switches off an infinity
+        expr = expr.replace(lambda e: e.is_Mul and node in e.args, lambda _: sp.S.Zero)
     return expr.xreplace({node: value})
 
 

@@ -260,6 +260,6 @@ def _has_formulas(density: Density) -> bool:
 
 def infinite(curve: Curve) -> NoSolution:
     return NoSolution(
-        f"The error is infinite: the law's tails are too heavy for {curve.function}. "
+        f"An error in (17) is infinite: the law's tails are too heavy for {curve.function}. "
         "Use a function that grows more slowly, such as Huber or Absolute."
     )

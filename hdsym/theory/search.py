@@ -14,12 +14,17 @@ import numpy as np
 
 from hdsym.errors import AccuracyError, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import difference
 from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.theory.mean_field import Setting, System
 
 _DIGITS = (None, 40, 90, 200, 500, 1200)
 _RESOLUTION = 1e-9  # of a residual, near its zero
 _LARGEST_LOG = 1e12
+_INFEASIBLE = (
+    "The estimator does not exist: no estimate meets the constraints of the loss and the penalty "
+    "at this alpha. Widen them, or lower alpha."
+)
 
 
 class Found(NamedTuple):
@@ -42,6 +47,9 @@ class Search:
     def __init__(self, setting: Setting, ar: Arithmetic) -> None:
         self.setting, self.ar, self.systems, self.level = setting, ar, {}, 0  # type: ignore[var-annotated]
         system = self._system(0)
+        self.margin = float(difference(ar.pick(setting.alpha), 1))
+        # Without a penalty, both residuals are on the scale of α − 1.
+        self.unit = 1 if setting.penalty else min(1, self.margin)
         q_d, step = system.start()
         self.origin = [float(np.clip(np.nan_to_num(np.log(v)), -600, 600)) for v in (q_d, step)]
         if self.origin[0] < -400:  # no noise and no signal to set a scale
@@ -51,7 +59,7 @@ class Search:
     def _span(self, system: System) -> float:
         """How far from the start, in the logarithm of a length, a solution can lie."""
         length, step = math.exp(self.origin[0] / 2), math.exp(self.origin[1])
-        ratios, smooth = [system.alpha, abs(system.alpha - 1)], False
+        ratios, smooth = [system.alpha, abs(self.margin)], False
         for side, own in (system.noise, step * min(1, system.alpha)), (system.signal, step):
             if side:
                 lengths = [value for mark in side.curve.marks(own) for value in mark]
@@ -81,6 +89,7 @@ class Search:
                 (f, g), (slip_f, slip_g), _ = system.linearised(*at.point(system.ar.kit))
             except (ArithmeticError, ValueError):
                 continue
+            f, g, slip_f, slip_g = (v / self.unit for v in (f, g, slip_f, slip_g))
             pairs = (f - tilt * g, slip_f + tilt * slip_g), (g, slip_g)
             if all(slip < _RESOLUTION + abs(value) / 10 for value, slip in pairs):
                 self.level = max(0, level - 1)
@@ -108,6 +117,12 @@ class Search:
                 f"The loss {loss.function} is linear, so the estimate ignores the measurements. "
                 "Give a loss that has a minimum."
             )
+        lower, upper = loss.domain
+        exact_fit = set(self._system(0).noise.law.support()) == {lower}
+        if lower == upper and self.margin > 0 and not exact_fit:
+            raise NoSolution(_INFEASIBLE)
+        if lower == upper and self.margin == 0 and exact_fit and self._admits_truth():
+            return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
         if not self._may_recover():
             lowest -= 1000
         elif recovered := self._recovery(lowest):
@@ -123,10 +138,7 @@ class Search:
         if self._must_exist() and step_end >= 0 and (scattered := self._scattered()):
             return scattered
         if step_end < 0:
-            raise NoSolution(
-                "The estimator does not exist: no estimate meets the constraints of the loss and "
-                "the penalty at this alpha. Widen them, or lower alpha."
-            )
+            raise NoSolution(_INFEASIBLE)
         if (end > 0 or step_end > 0) and not self._must_exist():
             raise NoSolution(
                 "The estimator does not exist or is not unique: at this alpha the loss and the "
@@ -139,10 +151,6 @@ class Search:
         return max(map(abs, self._residuals(found, found.tilt))) < 1e-3
 
     def _recovery(self, lowest: float) -> Found | None:
-        system = self._system(0)
-        lower, upper = system.noise.curve.domain
-        if lower == upper and system.alpha == 1 and set(system.noise.law.support()) == {lower}:
-            return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
         self.last = self.origin[1] - self.span
         before, end = self._step(lowest)
         excess = self._residuals(Found(lowest, before))[0]
@@ -207,7 +215,14 @@ class Search:
         ends = signal.curve.split(
             np.array([-reach, reach]), math.exp(min(self.origin[1] + 4 * self.span, 500))
         )[0]
-        return bool(ends[1] - ends[0] < 1e-9 * math.exp(self.origin[0] / 2))
+        return bool(
+            max(abs(ends)) < reach and ends[1] - ends[0] < 1e-9 * math.exp(self.origin[0] / 2)
+        )
+
+    def _admits_truth(self) -> bool:
+        signal = self._system(0).signal
+        (lower, upper), (least, greatest) = signal.curve.domain, signal.law.support()
+        return bool(lower <= least and greatest <= upper)
 
     def _on_kink(self) -> bool:
         noise = self._system(0).noise
