@@ -93,7 +93,7 @@ def conditions_of(ar: Formulas) -> tuple[sp.Rel, ...]:
         scale, rest = rest.as_coeff_Mul()
         return (c.func if scale > 0 else c.reversed.func)(rest, -number / scale).canonical
 
-    every = sorted(set(map(bound, ar.cases + ar.roles)), key=str)
+    every = sorted({bound(c) for c in ar.cases + ar.roles if c.lhs != c.rhs}, key=str)
 
     def follows(c: sp.Rel, other: sp.Rel) -> bool:
         if c == other or sp.Eq in (type(c), type(other)):
