@@ -214,3 +214,54 @@ def test_descent_follows_a_valley_to_infinity():
     best = Descent(valley, 2e-13, 1e-10, 200).minimum((0.0, 0.0), True)
     assert best.value < 1e-12
     assert [outcome.side for outcome in best.outcomes] == [-1, -1]
+
+
+@pytest.mark.parametrize(
+    ("centre", "loss", "penalty", "end"),
+    [(0, SQUARE, "w*x^2/2", 0), (d, "w*(x - d)^2", SQUARE, sp.oo)],
+)
+def test_ridge_without_noise_in_symbols(centre, loss, penalty, end):
+    """The estimate is the signal's projection on the α P rows, which keeps that share of it."""
+    problem = hd.Problem(alpha=sp.Symbol("alpha"), noise=hd.PointMass(centre), signal=gauss(v))
+    best = problem.tune(loss=loss, penalty=penalty)
+    assert best.parameters == {"w": end}
+    assert [best.subs({"alpha": a, v: 4}).q_s for a in (0.25, 1, 3)] == [3, 0, 0]
+
+
+def test_a_range_keeps_a_symbolic_weight_from_its_limit():
+    problem = hd.Problem(alpha=0.5, noise=NONE, signal=gauss(v))
+    best = problem.tune(loss=SQUARE, penalty="w*x^2/2", over={"w": (1, 2)})
+    fixed = hd.Problem(alpha=0.5, noise=NONE, signal=gauss(3)).solve(loss=SQUARE, penalty=SQUARE)
+    assert best.parameters == {"w": 1} and float(best.subs(v, 3).q_s) == close(fixed.q_s)
+
+
+def test_centres_in_symbols():
+    """The best quadratics are the energies of the Gaussian laws."""
+    alpha = sp.Symbol("alpha")
+    problem = hd.Problem(alpha=alpha, noise=gauss(v), signal=hd.Gaussian(mean=d, variance=2))
+    best = problem.tune(loss=SQUARE, penalty="w*(x - m)^2/2")
+    assert best.parameters == {"w": v / 2, "m": d}
+    assert hd.Problem(alpha=alpha, noise=gauss()).tune(loss="(x - m)^2").parameters == {"m": 0}
+    with pytest.raises(hd.NoClosedForm, match="as good"):
+        hd.Problem(alpha=alpha, noise=gauss(), signal=gauss()).tune(loss="c*x^2", penalty="w*x^2")
+
+
+def test_heavy_tails_drop_a_term():
+    problem = hd.Problem(alpha=2, noise=hd.Cauchy(1))
+    best = problem.tune(loss="|x| + w*x^2")
+    assert best.parameters == {"w": 0} and best.q_s == close(problem.solve(loss="|x|").q_s)
+    with pytest.raises(hd.NoSolution, match="too heavy"):
+        problem.tune(loss="w*x^2")
+
+
+def test_too_few_rows_for_any_loss():
+    with pytest.raises(hd.NoSolution, match="only for alpha > 1"):
+        hd.Problem(alpha=1, noise=hd.StudentT(3)).tune(loss=hd.Huber(d))
+
+
+def test_the_accuracy_of_two_parameters_by_quadrature():
+    problem = hd.Problem(alpha=0.5, noise=hd.Laplace(0.1), signal=SPARSE)
+    precise = problem.tune(loss=hd.Huber(d), penalty=LASSO, digits=16)
+    best = problem.tune(loss=hd.Huber(d), penalty=LASSO, method="quadrature")
+    for name, value in precise.parameters.items():
+        assert abs(best.parameters[name] - value) <= best.accuracy[name] < 1e-6

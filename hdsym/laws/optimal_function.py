@@ -127,6 +127,8 @@ def _linear(law: Any, pick: Callable, recovery: Any) -> ConvexFunction | None:
         return None
     if np.all(location == 0):
         return Quadratic(1 / variance)
+    if isinstance(location, sp.Basic):
+        return Convex((x - location) ** 2 / 2) * (1 / variance)
     return Convex("(x - m)^2/2").subs({"m": location}) * (1 / variance)
 
 

@@ -347,10 +347,12 @@ class _Line:
                 o._replace(width=o.width + self.width * min(1e3, 1 + abs(o.home - p.home) / run))
                 for o, p in zip(inner, other.outcomes, strict=True)
             )
+        # The slope that is left blurs the outer ones, unless it is that of a kink or an edge.
+        slope = abs(best.slopes[axis])
+        smooth = bool(self.shift or self.width == math.inf or slope < 1e4 * best.blur)
         return best._replace(
             error=best.error + self.left,
-            blur=best.blur
-            + 2 * abs(best.slopes[axis]) * bool(self.shift or self.width == math.inf),
+            blur=best.blur + 2 * slope * smooth,
             outcomes=(Outcome(self.side, self.width, home, self.curvature), *inner),
         )
 

@@ -10,8 +10,9 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import HdsymError, NoClosedForm, NoSolution
-from hdsym.laws.bound import BoundLaw, Part, Samples
+from hdsym.laws.bound import BoundLaw, Part
 from hdsym.laws.information import information
+from hdsym.laws.optimal_function import is_gaussian
 from hdsym.numeric.answer import Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen, show
@@ -95,11 +96,6 @@ def _infinite(value: Any) -> bool:
     return value is sp.oo or (not isinstance(value, sp.Basic) and bool(np.all(value == math.inf)))
 
 
-def _is_gaussian(law: Any) -> bool:
-    part, *others = law._parts
-    return not others and part.family is None and type(part.location) is not Samples
-
-
 def classical(problem: Any, ar: Arithmetic) -> tuple[Any, Any]:
     total, slip, refusal = 0, 0, None
     for factor, law in (ar.number(problem.alpha), problem.noise), (1, problem.signal):
@@ -147,7 +143,7 @@ def explicit(problem: Any, ar: Arithmetic) -> tuple[Any, Any]:
 
 def implicit(problem: Any, ar: Arithmetic) -> tuple[Any, Any]:
     """(31) at equality is (30) for a Gaussian signal that has the same Fisher information."""
-    if _is_gaussian(problem.noise):
+    if is_gaussian(problem.noise):
         return explicit(problem, ar)
     if not problem.signal:
         return mean_field(problem, ar)
@@ -163,7 +159,7 @@ def implicit(problem: Any, ar: Arithmetic) -> tuple[Any, Any]:
 
 
 def mean_field(problem: Any, ar: Arithmetic) -> tuple[Any, Any]:
-    if all(_is_gaussian(law) for law in (problem.noise, problem.signal) if law):
+    if all(is_gaussian(law) for law in (problem.noise, problem.signal) if law):
         return explicit(problem, ar)
     try:
         found = smallest(problem, ar)

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.convex.catalogue import Box, Quadratic
-from hdsym.convex.function import Convex
 from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw, Part
 from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.information import information
+from hdsym.laws.optimal_function import is_gaussian, optimal_function
 from hdsym.numeric.answer import derive, sweep_shape
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.symbolic.nodes import plain
@@ -46,22 +45,12 @@ def solve_in_symbols(problem: Any, setting: Setting, free: Sequence) -> FormulaS
 def optimal_in_symbols(problem: Any) -> FormulaSolution:
     """The solution of (30) as formulas: (22), with the estimator (28)-(29)."""
     values, conditions = _everywhere(lambda ar: optimum(problem, ar), problem._free)
-    ar = Formulas(problem._free)
     loss = penalty = None
     if not sweep_shape(problem._free):
         loss, penalty = (
-            law and _energy(law.bind(ar).components[0]) for law in (problem.noise, problem.signal)
+            law and optimal_function(law, 0) for law in (problem.noise, problem.signal)
         )
     return FormulaSolution(values, conditions, problem, loss, penalty, optimal=True)
-
-
-def _energy(c: Any) -> Any:
-    """(28)-(29) for a Gaussian law: deconvolving its smoothed energy gives back its own."""
-    if c.blur == 0:
-        return Box(c.location, c.location)
-    if c.location == 0:
-        return Quadratic(1 / c.blur)
-    return Convex((x - c.location) ** 2 / 2) * (1 / c.blur)
 
 
 def _everywhere(attempt: Callable[[Formulas], list], free: Sequence) -> tuple[list, tuple]:
@@ -141,7 +130,9 @@ def solved(setting: Setting, ar: Formulas) -> list[sp.Expr]:
         if signal[1].has(_SIGMA):
             share = sp.Dummy(positive=True)
             values = _fields(share, (rest, lost), signal, errors, known, Formulas(ar.roles))
-            return completed([v.xreplace({share: sp.Min(alpha, 1)}) for v in values], law, prior)
+            # A factor 1 − share must cancel while it is not 0.
+            values = [sp.factor(v).xreplace({share: sp.Min(alpha, 1)}) for v in values]
+            return completed(values, law, prior)
     return completed(_fields(alpha, (rest, lost), signal, errors, known, ar), law, prior)
 
 
@@ -262,9 +253,8 @@ def optimum(problem: Any, ar: Formulas) -> list[sp.Expr]:
     """The fields of the solution of (30), or of (19) without a prior."""
     alpha, noise = ar.number(problem.alpha), problem.noise.bind(ar)
     prior = problem.signal and problem.signal.bind(ar)
-    for law in filter(None, (noise, prior)):
-        if len(law.components) > 1 or law.components[0].density or law.components[0].sampled:
-            raise NoClosedForm(_NO_OPTIMUM)
+    if not all(is_gaussian(law) for law in (problem.noise, problem.signal) if law):
+        raise NoClosedForm(_NO_OPTIMUM)
     if not prior:
         require_enough_data(ar, problem.alpha)
     known: dict[sp.Symbol, sp.Expr] = {}

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.convex.catalogue import Box
 from hdsym.errors import NoClosedForm, NoSolution
+from hdsym.laws.entropy import is_gaussian
 from hdsym.laws.information import information
 from hdsym.numeric.answer import derive, sweep_shape, witnesses
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Value
 from hdsym.theory.closed_form import rational_averages, solve_in_symbols
 from hdsym.theory.equations import balance
-from hdsym.theory.formula_solution import FormulaSolution
+from hdsym.theory.formula_solution import FormulaSolution, put
+from hdsym.theory.knobs import weights_last
 from hdsym.theory.mean_field import Setting
 
 _UNKNOWNS = _Q_S, _Q_D, _RHO, _SIGMA = sp.symbols("q_s q_d r s", positive=True, cls=sp.Dummy)
@@ -24,36 +27,72 @@ _NO_ALPHA = (
     "of Gaussian laws. Give numbers for every parameter, and digits=None or a count."
 )
 _NO_BEST = (
-    "The best parameters have no closed form. Give numbers for every parameter of the problem, "
-    "and digits=None or a count."
+    "The best parameters have no closed form, as those of a ridge have. Give numbers for every "
+    "parameter of the problem, and digits=None or a count."
 )
 
 
 def best_in_symbols(
     problem: Any, setting: Setting, names: Sequence[str], bounds: Mapping[str, tuple]
 ) -> tuple[FormulaSolution, dict[str, sp.Expr]]:
-    """The solution at the one zero of ∂q_s/∂θ, for one parameter θ, and that zero."""
-    if len(names) > 1 or sweep_shape(free := problem.setting(*setting[3:5])[1]):
+    """The solution at the best values of the parameters, and those. Each is eliminated in turn."""
+    if sweep_shape(free := problem.setting(*setting[3:5])[1]):
         raise NoClosedForm(_NO_BEST)
     try:
         solution = solve_in_symbols(problem, setting, free)
     except NoClosedForm:
         raise NoClosedForm(_NO_BEST) from None
-    ar = Formulas([*free, *solution.conditions])
-    theta = next((s for s in solution.q_s.free_symbols if s.name == names[0]), None)
+    best: dict[str, sp.Expr] = {}
+    for name in weights_last(names, setting.loss, setting.penalty):
+        solution, value = _best(solution, name, bounds.get(name))
+        best = {other: put(found, {name: value}) for other, found in best.items()} | {name: value}
+    return solution, {name: best[name] for name in names}
+
+
+def _best(solution: FormulaSolution, name: str, ends: tuple | None) -> tuple[Any, sp.Expr]:
+    """The solution and θ at the one minimum of q_s, or else at a limit of 0 or ∞."""
+    free = [*solution.problem.setting(solution.loss, solution.penalty)[1], *solution.conditions]
+    ar = Formulas(free)
+    theta = next((s for s in solution.q_s.free_symbols if s.name == name), None)
     if theta is None:
-        raise NoClosedForm(
-            f"q_s = {solution.q_s} for every {names[0]}, so none is best. Use solve."
-        )
+        raise NoClosedForm(f"q_s = {solution.q_s} for every {name}, so none is best. Use solve.")
     slope = solution.q_s.diff(theta)
     zeros = [z for z in _zeros(slope, theta) if _is_minimum(slope, theta, z, ar.roles, free)]
-    if len(zeros) != 1:
+    if len(zeros) > 1:
         raise NoClosedForm(_NO_BEST)
-    best = zeros[0]
-    if names[0] in bounds:  # with one minimum, the best within a range is the nearest to it
-        lower, upper = map(ar.number, bounds[names[0]])
+    limit, best = (None, zeros[0]) if zeros else _limit(solution, theta, ar, free)
+    if ends:  # with one minimum, the best within a range is the nearest to it
+        lower, upper = map(ar.number, ends)
         best = sp.Min(sp.Max(best, lower), upper)
-    return solution.subs(theta, best), {names[0]: best}
+    return limit if limit and best in (0, sp.oo) else solution.subs(theta, best), best
+
+
+def _limit(
+    solution: FormulaSolution, theta: sp.Symbol, ar: Formulas, free: Sequence
+) -> tuple[FormulaSolution, sp.Expr]:
+    """The solution and θ where a law is one point, so that its function is best as a constraint."""
+    problem = solution.problem
+    pair = [f and f.subs({theta.name: 1}) for f in (solution.loss, solution.penalty)]
+    for i, law in enumerate(law.bind(ar) for law in (problem.noise, problem.signal) if law):
+        if is_gaussian(law) and (point := law.components[0]).blur == 0:
+            pair[i] = Box(point.location, point.location)
+            limit = problem.solve(loss=pair[0], penalty=pair[1], digits="exact")
+            for end in sp.S.Zero, sp.oo:
+                if _falls_to_zero(solution.q_s - limit.q_s, theta, end, free):
+                    return limit, end
+            break
+    raise NoClosedForm(_NO_BEST)
+
+
+def _falls_to_zero(gap: sp.Expr, theta: sp.Symbol, end: sp.Expr, free: Sequence) -> bool:
+    """Whether, at trial values of the symbols, the gap falls to 0 as θ nears the end."""
+    ratio = sp.Rational(1, 10) if end == 0 else sp.S(10)
+    for witness in islice(witnesses(free), 8):
+        at = {symbol.name: value for symbol, value in witness.items()}
+        gaps = [put(gap, at | {theta.name: ratio**n}).evalf(20, maxn=300) for n in (-2, 0, 2, 40)]
+        if not (all(g.is_real for g in gaps) and gaps[0] > gaps[1] > gaps[2] > 1e9 * abs(gaps[3])):
+            return False
+    return True
 
 
 def _zeros(slope: sp.Expr, theta: sp.Symbol) -> list[sp.Expr]:
@@ -72,7 +111,9 @@ def _zeros(slope: sp.Expr, theta: sp.Symbol) -> list[sp.Expr]:
         for (n,), coefficient in sp.Poly(top, root).terms():
             parts[n % 2] += coefficient * radicals[0].base ** (n // 2)
         top = parts[0] ** 2 - parts[1] ** 2 * radicals[0].base
-    numerator = sp.together(top).as_numer_denom()[0]
+    numerator = sp.expand(sp.together(top).as_numer_denom()[0])
+    if numerator == 0:
+        raise NoClosedForm(f"Every {theta} is as good once the others follow it. Give it a value.")
     factors = [sp.Poly(f, theta) for f, _ in sp.factor_list(numerator)[1] if f.has(theta)]
     return [sp.factor(-f.TC() / f.LC()) for f in factors if f.degree() == 1]
 
@@ -80,12 +121,12 @@ def _zeros(slope: sp.Expr, theta: sp.Symbol) -> list[sp.Expr]:
 def _is_minimum(slope: sp.Expr, theta: Any, zero: sp.Expr, roles: list, free: Sequence) -> bool:
     """Whether, at trial values of the symbols, the zero is allowed and the slope rises there."""
     for witness in islice(witnesses(free), 8):
-        at = witness | {theta: zero.xreplace(witness)}
-        if not at[theta] or not all(role.xreplace(at) is sp.true for role in roles):
-            return False
+        at = {symbol.name: value for symbol, value in witness.items()}
+        middle = put(zero, at)
         for side in -1, 1:
-            beside = at[theta] + side * abs(at[theta]) / 10**6
-            if (side * slope.xreplace(at | {theta: beside}).evalf(20)).is_positive is not True:
+            at[theta.name] = middle + side * (abs(middle) or sp.S.One) / 10**6
+            allowed = all(put(role, at) is sp.true for role in roles)
+            if not (allowed and (side * put(slope, at).evalf(20)).is_positive):
                 return False
     return True
 
@@ -108,9 +149,8 @@ def alpha_formula(problem: Any, setting: Setting | None, target: Value, ar: Form
 def _for_optimum(problem: Any, target: sp.Expr, ar: Formulas) -> sp.Expr:
     """(30) solved for α."""
     laws = [law.bind(ar) for law in (problem.noise, problem.signal) if law]
-    for law in laws:
-        if len(law.components) > 1 or law.components[0].density or law.components[0].sampled:
-            raise NoClosedForm(_NO_ALPHA)
+    if not all(map(is_gaussian, laws)):
+        raise NoClosedForm(_NO_ALPHA)
     error = information(laws[1], _Q_D)[1] if problem.signal else _Q_D
     if error == 0:
         return sp.S.Zero

@@ -225,6 +225,13 @@ class Family:
         return [abs(a - b) + abs(c - b) for a, b, c in zip(*rows, strict=True)]
 
 
+def weights_last(names: Sequence[str], *functions: Any) -> list[str]:
+    """The names, with the weights last: those must follow when a shape changes."""
+    families = [Family(f, symbols_of(f)) for f in functions if f]
+    weights = {family.names[i] for family in families for i in family.weighs()}
+    return sorted(names, key=lambda name: name in weights)
+
+
 @lru_cache(maxsize=1024)
 def _is_simple(role: sp.Rel) -> bool:
     """Whether `ranges` takes care of the role."""

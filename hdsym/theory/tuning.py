@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import combinations
 from types import MappingProxyType
 from typing import Any
 
@@ -17,7 +18,7 @@ from hdsym.numeric.inputs import show
 from hdsym.theory import solver
 from hdsym.theory.design_formulas import best_in_symbols
 from hdsym.theory.formula_solution import FormulaSolution
-from hdsym.theory.knobs import MAX_KNOBS, Family, Knob, limits, ranges, symbols_of
+from hdsym.theory.knobs import MAX_KNOBS, Family, Knob, limits, ranges, symbols_of, weights_last
 from hdsym.theory.landscape import Landscape, Unbeatable
 from hdsym.theory.mean_field import FIELDS, Setting
 from hdsym.theory.solution import Solution
@@ -126,9 +127,7 @@ def _at(f: Any, values: dict) -> Any:
 class Tuner:
     def __init__(self, setting: Setting, names: Sequence[str], bounds: dict) -> None:
         functions = [f for f in (setting.loss, setting.penalty) if f]
-        # Weights go innermost: they are the ones that must follow when a shape changes.
-        weights = {names[i] for f in functions for i in Family(f, names).weighs()}
-        self.names = sorted(names, key=lambda name: name in weights)
+        self.names = weights_last(names, *functions)
         self.setting, self.families = setting, [Family(f, self.names) for f in functions]
         self.method = setting.method or "formula"
         self.ends: list[list] = [[bounds[name]] if name in bounds else [] for name in self.names]
@@ -181,14 +180,13 @@ class Tuner:
         if "rough" not in ar.memo:
             floats = ar if ar.kit.lazy else ar.at(None)
             floats.goal = max(float(floats.goal), 5e-12)
-            sizes = self._sizes(floats)
-            knobs = self._knobs(floats, sizes)
-            ar.memo["sizes"] = sizes
-            land = Landscape(self.setting, self.families, knobs, floats)
-            ar.memo["rough"] = self._least(land, tuple(land.start), True, None)
-        rough = best = ar.memo["rough"]
+            solver.require_rows(self.setting, floats)
+            ar.memo["sizes"] = self._sizes(floats)
+            ar.memo["rough"] = self._rough(floats)
+        land, rough = ar.memo["rough"]
+        best = rough
         if not ar.kit.lazy:
-            land = Landscape(self.setting, self.families, self._knobs(ar, ar.memo["sizes"]), ar)
+            land = self._landscape(ar)
             if rough.value > -math.inf and ar.goal > 5e-13:  # the search in floats may be enough
                 values, errors = self._fields(land, rough)
                 if errors[0] < ar.goal * values[0]:
@@ -202,6 +200,35 @@ class Tuner:
                 ):  # floats were misled, perhaps elsewhere too
                     best = self._least(land, start, True, None)
         return self._fields(land, best)
+
+    def _landscape(self, ar: Arithmetic) -> Landscape:
+        knobs = self._knobs(ar, ar.memo["sizes"])
+        for i in ar.memo["dropped"]:
+            knobs[i] = knobs[i]._replace(upper=knobs[i].lower)
+        return Landscape(self.setting, self.families, knobs, ar)
+
+    def _rough(self, ar: Arithmetic) -> tuple[Landscape, Point]:
+        """The search in floats. Under heavy tails a term may need a weight of exactly 0."""
+        knobs, refusals = self._knobs(ar, ar.memo["sizes"]), []
+        weights = {
+            i
+            for family, law in zip(self.families, self.setting[1:3], strict=False)
+            for i in family.weighs()
+            if knobs[i].lower == 0 and min(map(law.bind(ar).tail_index, (-1, 1))) < math.inf
+        }
+        for count in range(len(weights) + 1):
+            found = []
+            for dropped in combinations(sorted(weights), count):
+                ar.memo["dropped"] = dropped
+                land = self._landscape(ar)
+                try:
+                    found.append((dropped, land, self._least(land, tuple(land.start), True, None)))
+                except NoSolution as error:
+                    refusals.append(error)
+            if found:
+                ar.memo["dropped"], land, best = min(found, key=lambda each: each[2].value)
+                return land, best
+        raise refusals[0]
 
     def _least(self, land: Landscape, start: tuple, wide: bool, near: Point | None) -> Point:
         goal = land.ar.goal
