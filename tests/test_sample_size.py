@@ -136,3 +136,26 @@ def test_the_optimum():
         at = {q: target, v: 2, w: 5}
         assert formula.subs(at) == tuned.subs(at)
         assert float(formula.subs(at)) == close(needed(target, gauss(2), gauss(5)))
+
+
+def test_a_target_above_every_error_of_the_laplace_map():
+    """At a small α the estimate is 0, so its error is the signal's variance, 2."""
+    setting = hd.Laplace(1), hd.Laplace(1), "|x|", "|x|"
+    assert needed(5, *setting) == needed(5, *setting, method="quadrature") == 0
+
+
+def test_a_large_target_by_quadrature():
+    """Near α = 1 the error is ⟨ε²⟩/(α − 1) for any loss."""
+    assert needed(1e6, hd.Logistic(1), loss="x^4") - 1 == close(math.pi**2 / 3e6, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        (0.02, gauss(0.01), SPARSE, "x^2/2", "0.1*|x|"),
+        (0.5, gauss(1e-4), gauss(), "x^2/2", "1e-6*x^2"),
+        (0, NONE, SPARSE, "|x|", "|x|"),
+    ],
+)
+def test_both_routes_need_the_same_alpha(setting):
+    assert needed(*setting, method="quadrature") == close(needed(*setting, method="formula"))

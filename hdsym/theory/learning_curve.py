@@ -113,6 +113,10 @@ class Tracer:
                     self.level = max(0, level - 1)
                     h = h._replace(value=0) if vague and abs(h.value) < h.error else h
                     return Node(u, v, *(Row(*map(float, row)) for row in (h, alpha, q)))
+        if formulas and self.setting.method is None:  # they cancel on slivers; integrals do not
+            self.setting, self.level = self.setting._replace(method="quadrature"), 0
+            self.systems = {0: System(self.setting, self.ar)}
+            return self._at(u, v, sign)
         raise AccuracyError("The equations lose their digits. Try parameters further from a limit.")
 
     def _on_curve(self, u: float, v: float, reach: float) -> Node | None:
@@ -218,6 +222,8 @@ class Tracer:
         """Nodes along the curve, between which log q_s is plainly below the target or passes it."""
         stride = 1.0
         for _ in range(_MAX_STEPS):
+            if (rate := node.q.along(direction)) > 0.1:  # far past the target, nodes may be dear
+                stride = min(stride, max(0.4, (self.target - node.q.value) / rate - 0.15))
             reach = min(0.3 * stride, 0.5) + 1e-6
             new = self._on_curve(
                 node.u + stride * direction[0], node.v + stride * direction[1], reach
