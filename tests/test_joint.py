@@ -170,3 +170,10 @@ def test_refusals(lasso):
     ]:
         with pytest.raises(hd.InvalidInput, match=words):
             ask(text)
+
+
+def test_heavy_tails_under_a_function_without_a_formula():
+    """The best loss has a bounded slope, so the residuals keep the noise's tails."""
+    best = hd.Problem(alpha=2, noise=hd.Cauchy(1)).optimal()
+    assert best.expect("eps_hat^2") == math.inf
+    assert close(best.expect("(eps - eps_hat)^2"), best.q_eps)

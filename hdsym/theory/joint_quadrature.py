@@ -328,12 +328,19 @@ class Joint:
                         signs |= divergence(Piece(lower, upper, piece.expr))
         for side in (-1, 1):
             index = self.law.tail_index(side)
-            if index < math.inf and self.curve.function._form:
+            if index < math.inf:
                 fine = self.ar.at(150, 1e-140)
-                curve, number = self.curve.function.bind(fine), fine.kit.number
+                number = fine.kit.number
                 u = side * fine.vector([number(10**20), number(10**40)])
-                estimate = curve.split(u + fine.kit.sqrt(number(q)) * 0.7, number(step))[0]
+                estimate = self._far(fine, u + fine.kit.sqrt(number(q)) * 0.7, number(step))
                 near, far = _kernel(self.expr).on(fine.kit)(u, estimate)[0] + 0 * u
                 if near and far and fine.kit.log(abs(far / near)) / math.log(1e20) > index - 1e-9:
                     signs.add(1 if far > 0 else -1)
         return signs
+
+    def _far(self, fine: Arithmetic, y: np.ndarray, step: Any) -> np.ndarray:
+        """P(y). Without a formula, floats give the lesser of P(y) and y − P(y)."""
+        if self.curve.function._form:
+            return self.curve.function.bind(fine).split(y, step)[0]
+        estimate, rest = self.curve.rough.split(y.astype(float), float(step))[:2]
+        return np.where(abs(rest) < abs(estimate), y - rest, estimate + 0 * y)
