@@ -297,3 +297,19 @@ def test_the_plot_shows_the_curve():
     alpha, q_s = lines["unstable"][~np.isnan(lines["unstable"][:, 1])].T
     assert np.interp(0.18, alpha, q_s) == approx(0.00254199522661, 1e-3)
     assert {"stable", "Bayes"} <= set(lines)
+
+
+def test_the_solution_beside_zero_just_past_a_threshold():
+    """Without noise (30) is mmse(q_d) = α q_d."""
+    zero, beside, _ = hd.Problem(alpha=0.1 + 0.2, noise=NONE, signal=sparse(0.3)).fixed_points()
+    assert (zero.q_s, zero.stable, beside.stable) == (0, True, False)
+    with mp.workdps(40):
+        q, rho = mp.mpf(beside.q_d), mp.mpf("0.3")
+
+        def doubt(z):  # of whether y = √q z came from the atom
+            y = mp.sqrt(q) * z
+            atom, rest = (1 - rho) * mp.npdf(z), rho * mp.sqrt(q) * mp.npdf(y, 0, mp.sqrt(1 + q))
+            return z * z * atom * rest / (atom + rest)
+
+        excess = 2 * mp.quad(doubt, range(0, 21)) / (1 + q) ** 2 - rho * q / (1 + q)
+    assert float(excess) == approx(4e-17)

@@ -247,10 +247,19 @@ class Equation:
 
         return deep
 
+    def _deep_root(self, start: Start) -> Found:
+        """The root beside q = 0. Only it needs the digits that α shares with its threshold."""
+        ar = self.ar
+        tolerance = ar.goal * abs(self.surplus(float(self.alpha))) / 100
+        fine = ar.at(8 - int(ar.kit.log(tolerance) / math.log(10)), tolerance)
+        start = start._replace(t=fine.kit.number(start.t))
+        root = branches.newton(self._deep(fine), fine, start._replace(falling=False), 0)
+        q_s, q_d, q_eps, *errors, slope = map(ar.kit.number, _found(root, None)[:7])
+        return Found(q_s, q_d, q_eps, *errors, slope, start.falling)  # type: ignore[call-arg]
+
     def _polished(self, start: Start) -> Found:
         if start.lower == -math.inf and not (self.unique or self.known):
-            root = branches.root(self._deep, self.ar, start._replace(falling=False), 0)
-            return _found(root, start.falling)
+            return self._deep_root(start)
         if isinstance(start.t, float):
             near = branches.newton(*self.rough, start, float(self.level))
             if near.error < 1e-3 and start.lower < near.t < start.upper:
