@@ -253,3 +253,16 @@ def test_an_interrupt_is_quiet(capsys, monkeypatch):
     monkeypatch.setattr(hd.Problem, "solve", interrupt)
     assert main(f"solve --alpha 2 {SQUARES}".split()) == 130
     assert capsys.readouterr() == ("", "")
+
+
+def test_an_open_end_of_a_limit(run):
+    tune = "tune --alpha 2 --noise Gaussian --signal Gaussian --loss x^2/2 --penalty w*x^2/2 --json"
+    best = [run(f"{tune} --over w={ends}")["w"] for ends in ("2:", ":0.5")]
+    assert best == pytest.approx([2, 0.5])
+
+
+def test_the_bounds_that_have_a_formula(capsys):
+    assert main(shlex.split("bounds --alpha a --noise Laplace(b) --json")) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["classical"], json.loads(out)["mean_field"]) == ("b**2/a", None)
+    assert "implicit, mean_field" in err

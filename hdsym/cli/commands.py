@@ -1,6 +1,7 @@
 """What each command does. Its docstring is its line in the help."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import sympy as sp
 
 import hdsym as hd
 from hdsym.cli import output, values
-from hdsym.errors import InvalidInput
+from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.numeric.inputs import NON_NEGATIVE, read
 from hdsym.numeric.sweeps import swept
 
@@ -108,9 +109,23 @@ def _fields(request: Request, solution: Any) -> dict[str, Any]:
 def bounds(request: Request) -> None:
     """Print lower bounds on the error q_s of any convex estimator."""
     problem = request.problem()
-    found = problem.bounds(**request.accuracy)
-    names = "classical", "explicit", "implicit", "mean_field"
-    request.write({name: getattr(found, name) for name in names}, problem=problem)
+    request.write(_available(problem.bounds(**request.accuracy)), problem=problem)
+
+
+def _available(found: Any) -> dict[str, Any]:
+    """The fields of a lazy result, with None for those that lack a formula, unless all do."""
+    results, refusals = dict.fromkeys(found._fields), []
+    for name in results:
+        try:
+            results[name] = getattr(found, name)
+        except NoClosedForm as error:
+            refusals.append((name, error))
+    if all(value is None for value in results.values()):
+        raise refusals[0][1]
+    if refusals:
+        names = ", ".join(name for name, _ in refusals)
+        print(f"hdsym: No formula for {names}. Give numbers to get them.", file=sys.stderr)
+    return results
 
 
 def tune(request: Request) -> None:
@@ -137,8 +152,7 @@ def thresholds(request: Request) -> None:
     """Find the alpha of exact recovery without noise."""
     signal, penalty = request.law("signal", True), request.get("penalty", values.function)
     found = hd.recovery_thresholds(signal, penalty, **request.accuracy)
-    names = "information", "algorithmic", "convex"
-    request.write({name: getattr(found, name) for name in names}, signal=signal, penalty=penalty)
+    request.write(_available(found), signal=signal, penalty=penalty)
 
 
 def simulate(request: Request) -> None:

@@ -137,11 +137,12 @@ def _range(parts: list[str], exact: bool) -> list:
 
 
 def limits(text: str) -> tuple[str, tuple]:
-    """NAME=LOWER:UPPER."""
-    match = re.fullmatch(r"\s*(\w+)\s*=([^:]+):([^:]+)", text)
+    """NAME=LOWER:UPPER. An end that is left out is open."""
+    match = re.fullmatch(r"\s*(\w+)\s*=([^:]*):([^:]*)", text)
     if not match:
         raise InvalidInput("Write NAME=LOWER:UPPER, such as w=0:10.")
-    return match[1], tuple(read(end, "A limit", EXTENDED, []) for end in match.groups()[1:])
+    ends = map(str.strip, match.groups()[1:])
+    return match[1], tuple(read(end, "A limit", EXTENDED, []) if end else None for end in ends)
 
 
 def digits(text: str) -> int | str:

@@ -59,4 +59,5 @@ def _column(samples: Any) -> np.ndarray:
     try:
         return read(samples, "Each sample", REAL, []).ravel()
     except InvalidInput as error:
-        raise InvalidInput(f"{error} Drop or correct such entries.") from None
+        remedy = " Drop or correct such entries." * (not np.ma.is_masked(samples))
+        raise InvalidInput(f"{error}{remedy}") from None
