@@ -20,6 +20,15 @@ _VARIABLE = re.compile(r"\bv\d+\b")
 _NAME = re.compile(r"\b[avc]\d+\b")
 _POSITIVE = re.compile(r"(abs|sqrt|exp|cosh|erfc|phi|Phi|ScaledPhi)\(")
 _KEEPS_SIGN = re.compile(r"(erf|DIV)\(|\w+[*+]\w+$")
+# Steps whose relative error, in roundings, follows from their inputs' alone and needs no code.
+_RELATIVE: dict[str, Callable[..., int]] = {
+    "*": lambda a, b: a + b + 1,
+    "DIV(;)": lambda a, b: a + b + 1,
+    "+": lambda a, b: max(a, b) + 1,
+    "sqrt()": lambda a: (a + 1) // 2 + 1,
+    "-": lambda a: a,
+    "abs()": lambda a: a,
+}
 _FUNCTION_ULPS = 4  # what one call of a library function may lose
 
 
@@ -71,6 +80,8 @@ class _Program:
         self.branches: dict[str, tuple[str, str, str]] = {}
         self.positive = {n for a, n in self.names.items() if a.is_nonnegative}
         self.negated: dict[str, str] = {}  # what is known to be negative, and its absolute value
+        self.relative: dict[str, int] = dict.fromkeys(self.arguments, 1)
+        self.products: set[str] = set()
         self.derived: dict[tuple[str, str], str | None] = {}
 
     def emit(self, source: str, roundings: int = 1, *partials: tuple[str, Any]) -> str:
@@ -87,12 +98,17 @@ class _Program:
             or (_KEEPS_SIGN.match(source) and self.positive.issuperset(inputs))
         ):
             self.positive.add(name)
+        rule = _RELATIVE.get(_NAME.sub("", source))
+        cancels = "+" in source and not self.positive.issuperset(inputs)
+        if rule and not cancels and all(n in self.relative for n in inputs):
+            self.relative[name] = rule(*(self.relative[n] for n in inputs))
         return name
 
     def constant(self, value: Any) -> str:
         value = sp.S(value)
         if value not in self.constants:
             name = self.constants[value] = f"c{len(self.constants)}"
+            self.relative[name] = int(not (value.is_Integer and abs(value) < 2**53))
             if value.is_nonnegative:
                 self.positive.add(name)
             elif value.is_negative:
@@ -107,7 +123,8 @@ class _Program:
         if minus in (a, b):
             other = a if b == minus else b
             return self.emit(f"-{other}", 0, (other, lambda: minus))
-        return self.emit(f"{a}*{b}", 1, (a, lambda: b), (b, lambda: a))
+        self.products.add(name := self.emit(f"{a}*{b}", 1, (a, lambda: b), (b, lambda: a)))
+        return name
 
     def plus(self, a: str, b: str) -> str:
         one = self.constant(1)
@@ -223,15 +240,21 @@ class _Program:
             condition, *sides = self.branches[name]
             a, b = (self.propagate(side, by) for side in sides)
             return (a or b) and self.branch(condition, a or self.constant(0), b or self.constant(0))
-        if name not in self.partials:  # a constant's rounding counts as one more of its product's
-            return size(name) if name == by or (not by and name in self.arguments) else None
-        changes = [(self.propagate(child, by), partial) for child, partial in self.partials[name]]
+        if name not in self.partials and (by or name[0] == "c"):
+            return name if name == by else None  # a constant's rounding counts where it is used
+        if not by and name in self.relative:
+            return self.times(self.constant(self.relative[name]), size(name))
+        partials, count = self.partials[name], self.roundings[name]
+        if not by and name in self.products:  # a factor's known relative error is the product's
+            count += sum(self.relative.get(child, 0) for child, _ in partials)
+            partials = [pair for pair in partials if pair[0] not in self.relative]
+        elif count:
+            count += any(child[0] == "c" for child, _ in partials)
+        changes = [(self.propagate(child, by), partial) for child, partial in partials]
         terms = [self.times(change, size(partial())) for change, partial in changes if change]
-        if not by and self.roundings[name]:
-            count = self.roundings[name] + any(child[0] == "c" for child, _ in self.partials[name])
+        if not by and count:
             terms.append(self.times(self.constant(count), size(name)))
-            if count >= _FUNCTION_ULPS:
-                terms.append("tiny")
+            terms += ["tiny"] * (self.roundings[name] == _FUNCTION_ULPS)
         return reduce(self.plus, terms) if terms else None
 
     def compile(

@@ -10,7 +10,7 @@ from hdsym.theory.mean_field import Setting, System
 from hdsym.theory.search import Found, Search
 
 _STEPS, _SWEEP_STEPS = 40, 14
-_FLOAT_DIGITS = 13
+_FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
 
 
 def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
@@ -24,9 +24,8 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
     require_rows(setting, ar)
     start = ar.memo.get("start")
     if start is None:
-        start = ar.memo["start"] = _start(
-            setting, system if ar.kit.lazy else System(setting, ar.at(None))
-        )
+        rough = system if ar.kit.lazy else System(setting, ar.at(None))
+        start = ar.memo["start"] = _start(setting, rough, not ar.kit.lazy)
     if type(start) is Found:
         if start.recovered:
             return *_recovered(system, start), system.method
@@ -56,14 +55,14 @@ def require_rows(setting: Setting, ar: Arithmetic) -> None:
         )
 
 
-def _start(setting: Setting, system: System) -> Any:
+def _start(setting: Setting, system: System, precise: bool) -> Any:
     """A point near the solution, from floats."""
     try:
         if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < 1e-4:
             return near[:2]
         q_d, step, size = system.newton(*system.start(), _STEPS)
-        if size < 1e-4:
-            return q_d, step
+        if size < 1e-4:  # `fields` squares the error, and for many digits floats do so first
+            return system.newton(q_d, step, 1)[:2] if precise else (q_d, step)
     except HdsymError:
         raise
     except (ArithmeticError, ValueError):
@@ -90,7 +89,7 @@ def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
     """Double the digits of the start, each time at no more precision than that needs."""
     ar = system.ar
     goal = float(-ar.kit.log(ar.goal)) / math.log(10)
-    rungs = [goal / 2 + 4]
+    rungs = [goal / 2 + 3]
     while rungs[-1] > _FLOAT_DIGITS:
         rungs.append(rungs[-1] / 2 + 2)
     for digits in reversed(rungs[:-1]):
