@@ -217,6 +217,8 @@ def test_a_ball_holds_the_value_that_mpmath_gives(formula, at):
         ((exp(x) - 2) ** 2 > 0, None, log(2)),
         (exp(2 * x) + 4 > 4 * exp(x), None, log(2)),
         (x * log(x) > -exp(-1), {x: (0, oo)}, exp(-1)),
+        ((exp(x) - 2) ** 4 > 0, None, log(2)),
+        (Max(exp(x) - 2, 2 - exp(x)) > 0, None, log(2)),
         (cos(x) > -1, {x: (7, 11)}, 3 * pi),
         (eq(sp.sign(exp(x) - 3) ** 2, 1), None, log(3)),
         (eq(sp.KroneckerDelta(n, 5432), 0), None, 5432),
@@ -242,13 +244,16 @@ def test_a_zero_without_a_formula_is_an_exact_counterexample(claim):
         exp(x) > 10**4 * exp(-(10**8) * (x - R(731, 100)) ** 2),
         eq(sp.tanh(10**6 * (x - R(731, 100))), sp.tanh(10**6 * (x - R(7311, 1000)))),
         exp(-(10**6) * ((x - y) ** 2 + (x + 2 * y - 7) ** 2)) < R(1, 2),
+        1 + x**2 > 1000 * exp(-(10**40) * (x - sqrt(2)) ** 2),
+        eq(ONE + exp(-(10**9) * (log(p) - 3) ** 2), 1),
+        (exp(x) - 2) ** 2 + (exp(y) - 3) ** 2 > 0,
         sin(x) + sin(sqrt(2) * x) < R(19999, 10000),
         (x * y - 1) ** 2 + x**2 > R(1, 10**9),
     ],
 )
 def test_narrow_bumps_and_valleys_are_found(claim):
     point = hd.verify(claim).counterexample
-    assert not claim.func((claim.lhs - claim.rhs).subs(point).evalf(30), 0)
+    assert not claim.func((claim.lhs - claim.rhs).evalf(60, subs=point, chop=True), 0)
 
 
 def test_a_failure_past_every_point_is_not_called_checked():

@@ -58,15 +58,12 @@ class Zero(sp.Expr):
     def _sympystr(self, printer: Any) -> str:
         return f"Zero({self.function.expr}, near={self.near.evalf(16)})"
 
-    def eliminated(self, expr: sp.Expr) -> sp.Expr:
-        """`expr` with the longest term of this zero's equation written by the other terms."""
-        equation = self.function(unknown := sp.Dummy(real=True))
+    def eliminated(self, expr: sp.Expr, unknown: sp.Dummy) -> sp.Expr:
+        """`expr`, in which `unknown` is this zero, without the longest term of its equation."""
+        equation = self.function(unknown)
         terms = (term.as_independent(unknown, as_Add=False) for term in sp.Add.make_args(equation))
         weight, core = max(terms, key=lambda term: (term[1].has(unknown), sp.count_ops(term[1])))
-        if not weight.is_nonzero:
-            return expr
-        solved = expr.xreplace({self: unknown}).subs(core, (weight * core - equation) / weight)
-        return solved.xreplace({unknown: self})
+        return expr.subs(core, (weight * core - equation) / weight) if weight.is_nonzero else expr
 
 
 @functools.lru_cache(maxsize=64)
@@ -79,6 +76,33 @@ def context(bits: int) -> Any:
     ctx = _context(bits, threading.get_ident())
     ctx.prec = bits  # mpmath raises it while it works, and may have been interrupted
     return ctx
+
+
+@functools.lru_cache(maxsize=256)
+def _enclose(zero: Zero, bits: int) -> Ball:
+    """To half the bits, by secant steps. A change of sign across the ball proves it."""
+    (variable,), formula = zero.function.args
+    ctx = context(bits)
+
+    def value(at: Any) -> Ball:
+        return Evaluation({variable: sp.Rational(*to_rational(at._mpf_))}, bits)(formula)
+
+    start = ctx.mpf(zero.near.p) / zero.near.q
+    reach, radius = abs(start) * 1e-9, abs(start) * ctx.ldexp(1, -bits // 2)
+    a, b = start + reach * 1e-20, start
+    last = value(a).mid
+    for _ in range(20):
+        here = value(b).mid
+        if here == last or here.imag or abs(b - a) < radius:
+            break
+        a, b, last = b, b - here * (b - a) / (here - last), here
+        if abs(b - start) > reach:
+            raise Imprecise
+    left, right, far = value(b - radius), value(b + radius), value(b + reach)
+    crosses = left.nonzero and right.nonzero and (left.mid * right.mid).real < 0
+    if not (crosses and abs(right.mid) < abs(far.mid)):
+        raise Imprecise
+    return Ball(b, radius)
 
 
 class Evaluation:
@@ -115,12 +139,17 @@ class Evaluation:
         for power in expr.atoms(sp.Pow):
             if abs(self(power.exp).mid) > 1000:  # sympy would write the number out
                 return False
+        for z in (power.exp for power in expr.atoms(sp.exp) if power.has(sp.log)):
+            if any(abs(self(part).mid) > 1000 for part in (z, *z.atoms(sp.Rational))):
+                return False  # and it makes exp(n·log b) into bⁿ
         if any(map(self._too_long, expr.atoms(sp.Function))):
             return False
-        exact = expr.xreplace(self.point)
-        for zero in set(self.point.values()) & exact.atoms(Zero):
-            exact = zero.eliminated(exact)
-        if exact.has(sp.CRootOf) and not exact.has(sp.Float, sp.Function, sp.NumberSymbol):
+        zeros = {s: sp.Dummy(real=True) for s, v in self.point.items() if isinstance(v, Zero)}
+        exact = expr.xreplace({**self.point, **zeros})
+        for symbol, unknown in zeros.items():
+            exact = self.point[symbol].eliminated(exact, unknown)
+        other = exact.has(sp.Float, sp.Function, sp.NumberSymbol, *zeros.values())
+        if exact.has(sp.CRootOf) and not other:
             return bool(sp.minimal_polynomial(exact).is_Symbol)
         return not exact.has(sp.Float) and (exact == 0 or sp.expand(exact) == 0)
 
@@ -182,34 +211,10 @@ class Evaluation:
         if isinstance(expr, sp.Integral):
             return self._integral(expr)
         if isinstance(expr, Zero):
-            return self._zero(expr)
+            return self._rounded(*map(ctx.mpf, _enclose(expr, 2 * ctx.prec)))
         if isinstance(expr, sp.Derivative | sp.Subs):
             raise NotImplementedError(f"{expr} has no numerical value")
         return self._by_sympy(expr)
-
-    def _zero(self, zero: Zero) -> Ball:
-        """By secant steps at twice the precision. A change of sign across the ball proves it."""
-        (variable,), formula = zero.function.args
-        bits = 2 * self.ctx.prec
-        ctx = context(bits)
-
-        def value(at: Any) -> Ball:
-            return Evaluation({variable: sp.Rational(*to_rational(at._mpf_))}, bits)(formula)
-
-        start = ctx.mpf(zero.near.p) / zero.near.q
-        reach, radius = abs(start) * 1e-9, abs(start) * self.unit
-        a, b = start + reach * 1e-20, start
-        last = value(a).mid
-        for _ in range(20):
-            here = value(b).mid
-            if here == last or here.imag or abs(b - a) < radius or abs(b - start) > reach:
-                break
-            a, b, last = b, b - here * (b - a) / (here - last), here
-        left, right, far = value(b - radius), value(b + radius), value(b + reach)
-        crosses = left.nonzero and right.nonzero and (left.mid * right.mid).real < 0
-        if not (crosses and abs(right.mid) < abs(far.mid) and abs(b - start) <= reach):
-            raise Imprecise
-        return self._rounded(self.ctx.mpf(b), self.ctx.mpf(radius))
 
     def _sum(self, terms: list[Ball]) -> Ball:
         total = self._rounded(self.ctx.fsum(t.mid for t in terms), sum(t.radius for t in terms))

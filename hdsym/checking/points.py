@@ -190,17 +190,21 @@ def _crossings(
 ) -> Iterator[Point]:
     """Points near several break points at once, reached by settling one symbol after another."""
     beam = [base]
+    zeros: dict[tuple[sp.Symbol, sp.Expr], Zero] = {}
     for index, symbol in enumerate(order):
         settled = [s for s in breaking if s.free_symbols <= set(order[: index + 1])]
         moves = [
             {**point, symbol: value}
             for point in beam
             for value in breaks(symbol, point, domain.values(symbol, point, rng), settled)
-            if not isinstance(value, Zero)
         ]
+        exact = [move[symbol] for move in moves if isinstance(move[symbol], Zero)]
+        zeros |= {(symbol, zero.near): zero for zero in exact}
+        moves = [move for move in moves if move[symbol] not in exact]
         moves.sort(key=lambda move: _distance(move, settled))
         yield from moves[:60]
         beam = moves[:4] + rng.sample(moves[4:], min(2, len(moves[4:]))) or beam
+    yield from ({s: zeros.get((s, v), v) for s, v in point.items()} for point in beam)
 
 
 def _distance(point: Point, breaking: Sequence[sp.Expr]) -> Any:

@@ -48,7 +48,7 @@ class _Line:
                 found += features(part, *self._numbers(point))
         narrow = sorted((width, at) for at, width in found if width < _NARROW * abs(at))
         steps = (0, 0.5, -0.5, 1, -1, 3, -3)
-        return [[self._exact(at + k * width) for k in steps] for width, at in narrow[:8]]
+        return [[self._exact(at + k * width) for k in steps] for width, at in narrow[:5]]
 
     def dips(self, point: Point) -> list[list[sp.Expr]]:
         """The lowest few local minima of a fine scan, each with its two neighbours."""
@@ -87,7 +87,7 @@ def suspects(gap: sp.Expr, domain: Domain, slopes: dict[sp.Symbol, sp.Expr]) -> 
         start = point = dict(point or {})
         for line in lines:
             symbol, bumps = line.symbol, line.bumps(point)
-            for values in bumps + (line.dips(point) if slopes else []) if sweep < 2 else ():
+            for values in bumps + (line.dips(point) if slopes else []) if not sweep else ():
                 values = values + breaks(symbol, point, values, [slopes.get(symbol, sp.S.One)])
                 yield from filter(domain.contains, ({**point, symbol: v} for v in values))
             if bumps and domain.contains(moved := {**point, symbol: bumps[0][0]}):

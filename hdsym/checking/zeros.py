@@ -83,9 +83,12 @@ def bracketed_roots(
 ) -> list[sp.Expr]:
     """Rational points at the first few changes of sign along the grid, and the exact zeros."""
     ctx = context(160)
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(expr))
+    expr = sp.Mul(*(b if k.is_Integer and k > 0 else b**k for b, k in powers))  # simple zeros
 
     def rational(number: Any) -> sp.Expr:
-        return sp.Rational(ctx.nstr(number, 42))
+        # A secant from a Gaussian tail can land on a number too small to write out.
+        return sp.Rational(ctx.nstr(number, 42) if ctx.mag(number) > -10_000 else 0)
 
     def value(at: sp.Expr) -> Any:
         with suppress(Undefined, Imprecise, NotImplementedError):
@@ -113,9 +116,8 @@ def bracketed_roots(
 def _zero(expr: sp.Expr, symbol: sp.Symbol, point: Point, near: sp.Expr) -> list[Zero]:
     """The zero of a factor near a change of sign, unless that is a pole or a jump."""
     for factor in sp.Mul.make_args(expr):
-        base = factor.base if factor.is_Pow and factor.exp.is_positive else factor
-        if base.has(symbol) and not base.has(*JUMPS, sp.Sum, sp.Product, sp.Integral):
-            function = sp.Lambda(symbol, base.xreplace(point))
+        if factor.has(symbol) and not factor.has(*JUMPS, sp.Sum, sp.Product, sp.Integral):
+            function = sp.Lambda(symbol, factor.xreplace(point))
             with suppress(Undefined, Imprecise, NotImplementedError):
                 Evaluation({}, 160)(zero := Zero(function, near))
                 return [zero]
