@@ -191,3 +191,11 @@ def test_a_formula_is_undefined_where_the_function_is_not_convex():
 
 def test_a_step_switches_a_constraint():
     assert list(hd.Convex("x^2/2 + oo*Heaviside(-x)").prox([-1, 2], 1)) == [0, 1]
+
+
+def test_a_quadratic_added_to_a_function_without_an_expression():
+    """A vanishing third term sends the same sum down the general root search."""
+    f = 2 * hd.Problem(alpha=2, noise=hd.Laplace()).optimal().loss + hd.Convex("x^2/7 - x")
+    at = [-3.0, 0.4, 8.0]
+    general = (f + 1e-30 * hd.LogCosh()).curve().split(np.array(at), 0.7)
+    np.testing.assert_allclose(f.curve().split(np.array(at), 0.7), general, rtol=1e-11)

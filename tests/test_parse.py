@@ -176,3 +176,9 @@ def test_a_float_means_its_shortest_decimal(value):
 )
 def test_what_sympy_prints_is_read_back(e):
     assert complex((parse(str(e)) - e).subs({x: 0.3, a: 0.7})) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("text", ["2½*x", "exp(bx)", "lambdax^2", "PHI(x)", "logcosh(x)"])
+def test_text_with_two_readings_is_refused(text):
+    with pytest.raises(InvalidInput):
+        parse(text)

@@ -227,5 +227,17 @@ class SumCurve(Curve):
         return max(curve.growth(side) for _, curve in self.terms)
 
     def split(self, y: Any, step: Any) -> Split:
-        (weight, curve), *others = self.terms
-        return super().split(y, step) if others else curve.split(y, weight * step)
+        """Plain quadratics only shift and scale y, which spares one root search of two."""
+        hard = [
+            (weight, curve) for weight, curve in self.terms if curve.knots or not curve.quadratic
+        ]
+        if len(hard) != 1:
+            return super().split(y, step)
+        tilt = bend = 0
+        for weight, curve in self.terms:
+            if curve is not hard[0][1]:
+                (first,), (second,) = curve.slopes(self.ar.vector([self.ar.kit.number(0)]))
+                tilt, bend = tilt + step * weight * first, bend + step * weight * second
+        (weight, curve), scale = hard[0], 1 + bend
+        p, r, dp, dr = curve.split((y - tilt) / scale, weight * step / scale)
+        return p, scale * r + bend * p + tilt, dp / scale, (bend + dr) / scale

@@ -239,7 +239,8 @@ def _typed(expr: sp.Expr) -> tuple[sp.Expr, Form, tuple]:
     """The form of an expression. Its terms' weights are parameters, so new ones cost little."""
     if not expr.has(x) and expr.free_symbols:
         raise InvalidInput(
-            f"{expr} does not depend on x. Write a convex function in the variable x."
+            f"{expr} does not depend on x. "
+            "Write a formula in x, or use the catalogue, as in hd.Huber(1)."
         )
     shape, parameters, values = lift(expr)
     terms = [term.as_coeff_Mul() for term in sp.Add.make_args(shape)]

@@ -46,7 +46,8 @@ def decimal(value: float) -> sp.Rational:
 
 
 def function_named(name: str) -> Callable[..., Any] | None:
-    name = name if name in FUNCTIONS or name in _ALIASES else name.lower()
+    exact = name in FUNCTIONS or name in _ALIASES or name.lower() == "phi"  # Φ is not φ
+    name = name if exact else name.lower()
     return FUNCTIONS.get(_ALIASES.get(name, name))
 
 

@@ -39,6 +39,13 @@ __all__ = ["build", "decimal", "expression", "parse", "parse_condition", "syntax
 _COMPARISONS = {ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge, ast.Eq: sp.Eq,
                 ast.NotEq: sp.Ne}
 # fmt: on
+_GLUED = re.compile("([a-zA-Z]|alpha|beta|gamma|delta|lambda|mu|sigma|tau|theta)x")
+_HINTS = {
+    "logcosh": "Write log(cosh(x)).",
+    "huber": "In Python, give hd.Huber(delta) instead of text.",
+    "n": "A normal law is Gaussian(mean=…, variance=…).",
+    "normal": "A normal law is Gaussian(mean=…, variance=…).",
+}
 
 
 @lru_cache(maxsize=512)
@@ -105,6 +112,10 @@ def build(node: ast.expr, constructors: Mapping[str, Callable[..., Any]] | None 
             case ast.Name(name):
                 if name in FUNCTIONS and name not in ("phi", "Phi"):
                     raise InvalidInput(f"{name} needs an argument in brackets, as in {name}(x).")
+                if _GLUED.fullmatch(name):
+                    raise InvalidInput(
+                        f"{name} may be a name or a product. Write {name[:-1]}*x, or rename it."
+                    )
                 return sp.Symbol(name)
             case ast.UnaryOp(ast.Not(), inner):
                 return apply(sp.Not, *each(inner))
@@ -168,4 +179,5 @@ def _construct(name: str, call: Callable[..., Any], args: list[Any], named: dict
 def _unknown(name: str, names: list[str]) -> InvalidInput:
     close = difflib.get_close_matches(name, names, n=2, cutoff=0.65)
     hint = f"Did you mean {' or '.join(close)}?" if close else f"Use {', '.join(names)}."
+    hint = _HINTS.get(name.lower(), hint)
     return InvalidInput(f"{name} is not a known function. {hint} For a product, write {name}*(…).")

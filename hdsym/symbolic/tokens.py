@@ -51,6 +51,8 @@ def _tokens(text: str) -> list[re.Match[str]]:
     limit(len(text), MAX_LENGTH, "The length of the text")
     if "\\" in text or "$" in text or "^{" in text:
         raise InvalidInput("LaTeX is not read. Write plain text, such as x^2/2 + log(cosh(x)).")
+    if mixed := re.search(r"[\d.]\s*[½⅓⅔¼¾]", text):
+        raise InvalidInput(f"{mixed[0]} may be a sum or a product. Write a decimal, or use + or *.")
     text = re.sub("[⁻⁺]?[⁰¹²³⁴-⁹]+", lambda m: f"^({unicodedata.normalize('NFKC', m[0])})", text)
     text = text.translate(_SPELLINGS)
     text = re.sub(rf"√\s*((?>{NUMBER}|\w+))(?!\s*(?:[\w(^]|\*\*))", r" sqrt(\1)", text)
