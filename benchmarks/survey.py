@@ -19,14 +19,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-# The points of each successive call, and the digits.
-MODES: dict[str, tuple[tuple[int, ...], int | None]] = {
-    "point": ((1, 1), None),
-    "sweep": ((1, 1000, 10_000), None),
-    "16": ((1,), 16),
-    "50": ((1,), 50),
-    "500": ((1,), 500),
-}
+MODES = {"point": None, "sweep": None, "16": 16, "50": 50, "500": 500}  # and their digits
 REFUSALS = "NoSolution", "NoClosedForm", "InvalidInput", "NotConvex"
 
 
@@ -46,6 +39,11 @@ def cases(options: argparse.Namespace) -> Iterator[Case]:
             functions = options.function if "f" in takes else ["-"]
             for pair in itertools.product(functions, options.law if "law" in takes else ["-"]):
                 yield Case(mode, call, *pair)
+
+
+def _sizes(case: Case, options: argparse.Namespace) -> list[int]:
+    """The points of each successive call."""
+    return [1, *{"point": [1], "sweep": options.points}.get(case.mode, [])]
 
 
 def _call(case: Case, points: int, digits: int | None, value: float) -> None:
@@ -68,7 +66,6 @@ def _call(case: Case, points: int, digits: int | None, value: float) -> None:
 
 def _work(case: Case, options: argparse.Namespace, pipe: Any) -> None:
     """Send the time and the outcome of each call. Running past the limit ends this process."""
-    sizes, digits = MODES[case.mode]
     profile = cProfile.Profile()
 
     def stop(*_: Any) -> None:
@@ -78,8 +75,8 @@ def _work(case: Case, options: argparse.Namespace, pipe: Any) -> None:
         os._exit(0)
 
     signal.signal(signal.SIGPROF, stop)
-    for turn, points in enumerate(sizes):
-        arguments, outcome = (case, points, digits, 2.25 + turn / 2), "ok"
+    for turn, points in enumerate(_sizes(case, options)):
+        arguments, outcome = (case, points, MODES[case.mode], 2.25 + turn / 2), "ok"
         signal.setitimer(signal.ITIMER_PROF, options.limit)
         start = time.thread_time()  # process_time is coarse while a timer is set
         try:
@@ -100,7 +97,7 @@ def measure(case: Case, options: argparse.Namespace) -> tuple[list[float], str]:
     worker.start()
     writer.close()
     times, outcome = [], "ok"
-    while outcome == "ok" and len(times) < len(MODES[case.mode][0]):
+    while outcome == "ok" and len(times) < len(_sizes(case, options)):
         try:
             seconds, outcome = reader.recv()
         except EOFError:
@@ -127,19 +124,20 @@ def main() -> None:
         choices = list(table)
         listed = {"choices": choices, "default": choices, "help": ", ".join(choices)}
         parser.add_argument(f"--{name}", nargs="+", metavar="NAME", **listed)
+    parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000], help="of sweeps")
     parser.add_argument("--sample", type=int, metavar="N", help="run N cases drawn at random")
     parser.add_argument("--seed", type=int, help="of the sample")
     parser.add_argument("--limit", type=float, default=60, help="CPU seconds for one call (60)")
     parser.add_argument("--worst", type=int, default=10, help="cases listed for each mode (10)")
     parser.add_argument("--profile", type=int, metavar="LINES", help="profile each case")
     options = parser.parse_args()
-    if options.limit <= 0 or (options.sample is not None and options.sample < 1):
-        parser.error("--limit and --sample must be positive")
+    if min(options.limit, *options.points, 1 if options.sample is None else options.sample) <= 0:
+        parser.error("--limit, --points and --sample must be positive")
     chosen = list(cases(options))
     if options.sample:
         chosen = random.Random(options.seed).sample(chosen, min(options.sample, len(chosen)))
     print(f"{len(chosen)} cases, in CPU seconds. point: first call, warm call.", end=" ")
-    print("sweep: 1, 1,000 and 10,000 points. Digits: first call.", flush=True)
+    print(f"sweep: 1 point, then {options.points}. Digits: first call.", flush=True)
     results = []
     for case in chosen:
         results.append((case, *measure(case, options)))
