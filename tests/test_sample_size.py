@@ -159,3 +159,11 @@ def test_a_large_target_by_quadrature():
 )
 def test_both_routes_need_the_same_alpha(setting):
     assert needed(*setting, method="quadrature") == close(needed(*setting, method="formula"))
+
+
+def test_noise_with_an_atom_by_quadrature():
+    """At a large α recovery is exact, which a search there would take minutes to show."""
+    laws = hd.BernoulliGaussian(density=0.7), hd.StudentT(3)
+    alpha = needed(0.4, *laws, "|x|", hd.LogCosh())
+    problem = hd.Problem(alpha=alpha, noise=laws[0], signal=laws[1])
+    assert problem.solve(loss="|x|", penalty=hd.LogCosh()).q_s == close(0.4, 1e-10)

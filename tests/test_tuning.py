@@ -265,3 +265,15 @@ def test_the_accuracy_of_two_parameters_by_quadrature():
     best = problem.tune(loss=hd.Huber(d), penalty=LASSO, method="quadrature")
     for name, value in precise.parameters.items():
         assert abs(best.parameters[name] - value) <= best.accuracy[name] < 1e-6
+
+
+def test_exact_recovery_with_one_side_by_quadrature():
+    """Least absolute deviations alone recover from α = 2.05, when a fifth of the rows is noisy."""
+    problem = hd.Problem(alpha=7, noise=hd.BernoulliGaussian(density=0.2), signal=hd.StudentT(3))
+    assert problem.tune(loss="|x|", penalty="w*log(cosh(x))").q_s == 0
+
+
+def test_a_range_of_one_value():
+    problem = hd.Problem(alpha=2, noise=hd.Laplace(), signal=hd.Laplace())
+    held = problem.tune(loss=hd.Huber(d), penalty=LASSO, over={"d": (1, 1)})
+    assert held.q_s == close(problem.tune(loss=hd.Huber(1), penalty=LASSO).q_s)

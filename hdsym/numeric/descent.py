@@ -56,6 +56,7 @@ class Descent(NamedTuple):
     tolerance: Any
     reach: float
     seeds: Sequence[Sequence] = ()  # for each coordinate, places that a wide search must try
+    fixed: Sequence[int] = ()  # the coordinates that nothing depends on
 
     def minimum(self, start: tuple, wide: bool, near: Point | None = None) -> Point:
         """The least point. Unless the search is `wide`, it is the one downhill of the start."""
@@ -95,8 +96,8 @@ class _Line:
             self.curvature = near.outcomes[axis - len(start)].curvature
             self.beside = max(abs(a - b) for a, b in zip(start, near.at, strict=True)) < 1e-3
         best = self._sample(start, near, 1, eager)
-        if best.value == math.inf and not eager:
-            return best
+        if axis in self.descent.fixed or (best.value == math.inf and not eager):
+            return self._result(best)
         for _ in range(_MAX_SAMPLES):
             t, likely = self._search() if best.value == math.inf else self._local(best), True
             if t is None and self.wide and best.value < math.inf:

@@ -132,7 +132,7 @@ class Landscape:
             q_d, step, size = rough.newton(*rough.start(), 25)
         if size < 1e-4:
             yield math.log(q_d), math.log(step), eager
-        if eager and system.noise.method == "formula":
+        if eager and system.method == "formula":  # integrals to more digits are too dear to guess
             if near:
                 yield log_q, log_step, True
             yield *(math.log(max(value, 1e-300)) for value in system.start()), True

@@ -80,11 +80,18 @@ class Tracer:
     def __init__(self, setting: Setting, ar: Arithmetic, target: float) -> None:
         self.setting, self.ar, self.level = setting._replace(alpha=2), ar, 0
         self.systems = {0: System(self.setting, ar)}
+        if self.systems[0].method == "quadrature":
+            self._integrate()  # formulas that cancel would drag the other side into mpmath
         self.target = math.log(target) if target else -math.inf
         search = Search(self.setting, ar)
         self.origin, self.spread = search.origin, min(max(search.span - 35, 0), 100)
         lowest = min(self.origin[0] - 70, self.target - 20 if target else math.inf)
         self.lowest = lowest - self.spread
+
+    def _integrate(self) -> None:
+        """Go on by quadrature on both sides."""
+        self.setting, self.level = self.setting._replace(method="quadrature"), 0
+        self.systems = {0: System(self.setting, self.ar)}
 
     def _at(self, u: float, v: float, sign: bool = False) -> Node:
         """A node at the precision that its distance from the curve, or the `sign` of h, needs."""
@@ -114,8 +121,7 @@ class Tracer:
                     h = h._replace(value=0) if vague and abs(h.value) < h.error else h
                     return Node(u, v, *(Row(*map(float, row)) for row in (h, alpha, q)))
         if formulas and self.setting.method is None:  # they cancel on slivers; integrals do not
-            self.setting, self.level = self.setting._replace(method="quadrature"), 0
-            self.systems = {0: System(self.setting, self.ar)}
+            self._integrate()
             return self._at(u, v, sign)
         raise AccuracyError("The equations lose their digits. Try parameters further from a limit.")
 
@@ -144,6 +150,15 @@ class Tracer:
             q_d, step, size = system.newton(*system.start(), 40)
             if size < 1e-4 and (node := self._on_curve(math.log(q_d), math.log(step), 1)):
                 return node
+        if (
+            self.target > -math.inf
+            and setting.method == "quadrature"
+            and self.systems[0].noise.law.atoms
+        ):
+            deep = self._deep()  # a search at this α would go beyond the range of floats
+            beyond = deep.alpha.value > math.log(setting.alpha)
+            if beyond and deep.h.value < 0 and deep.q.value < self.target - 5:
+                return None
         try:
             found = Search(setting, self.ar).run()
         except NoSolution as error:
@@ -153,6 +168,11 @@ class Tracer:
         if node := self._on_curve(found.log_q + found.tilt * found.log_step, found.log_step, 1):
             return node
         raise AccuracyError("No solution was found at large alpha. Try milder parameters.")
+
+    def _deep(self) -> Node:
+        """The line of recovery at a large α. As q_d falls, the step falls no faster."""
+        v = self.origin[1] + self.lowest - self.origin[0] - 20 - self.spread
+        return self._at(self.lowest, v, True)
 
     def _top(self) -> Node | None:
         """The curve at an α beyond every scale, or None if recovery is exact there."""
@@ -181,9 +201,7 @@ class Tracer:
         if node:
             end = self._follow(node, node.tangent((-node.alpha.by_u, -node.alpha.by_v)))
         else:
-            # As q_d falls, the step falls no faster.
-            v = self.origin[1] + self.lowest - self.origin[0] - 20 - self.spread
-            end = End("recovery", self._at(self.lowest, v, True))
+            end = End("recovery", self._deep())
         for _ in range(10):
             if end.kind != "recovery":
                 return end

@@ -234,9 +234,9 @@ class Tuner:
         goal = land.ar.goal
         exact = land.ar.kit.lazy or not land.ar.memo.get("integrated")
         tolerance = 1e-9 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
-        descent = Descent(
-            land, goal / 25, tolerance, 100 - 3 * float(land.ar.kit.log(goal)), land.seeds()
-        )
+        reach = 100 - 3 * float(land.ar.kit.log(goal))
+        fixed = [i for i, knob in enumerate(land.knobs) if knob.lower == knob.upper]
+        descent = Descent(land, goal / 25, tolerance, reach, land.seeds(), fixed)
         try:
             best = descent.minimum(start, wide, near)
         except Unbeatable as found:
@@ -273,7 +273,7 @@ class Tuner:
                 values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
             if not land.noisy:
                 values[5:7] = errors[5:7] = 0, 0
-        elif best.value > -math.inf:
+        elif best.value > -math.inf and any(knob.lower < knob.upper for knob in land.knobs):
             gap = abs(ar.kit.log(values[0]) - best.value) if values[0] > 0 else math.inf
             errors[0] += values[0] * (best.error + max(0, gap - 8 * ar.kit.eps * abs(best.value)))
         extra = [*parameters, *accuracies, *usable]
