@@ -353,3 +353,11 @@ def test_text_names_a_symbol_that_has_assumptions():
     assert solve(
         2, hd.Gaussian(variance=v), hd.Gaussian(), "x^2", hd.Quadratic("v")
     ).q_s.free_symbols == {v}
+
+
+@pytest.mark.parametrize(
+    "noise", [hd.Cauchy().smoothed(0.5), hd.Distribution("x^1.5*exp(-x)*Heaviside(x)")], ids=repr
+)
+def test_one_integral_over_atoms_agrees_with_the_double_integral(noise):
+    case = 2, hd.Mixture([(0.5, noise), (0.5, hd.Laplace())]), None, hd.Huber(1) + hd.Pinball(0.3)
+    assert_same_solution(solve(*case, method="quadrature"), solve(*case, digits=15), 12)

@@ -214,6 +214,16 @@ def _from_moments(expr: sp.Expr, density: Density, blurred: bool, oracle: Oracle
 
 
 def _by_quadrature(ar: Arithmetic, c: Component, expr: sp.Expr) -> tuple[Any, Any]:
+    if c.density is not None and c.blur != 0 and expr.is_polynomial(x):
+        # The blur can go into the polynomial instead, which saves a convolution.
+        u = sp.Dummy(real=True)
+        smoothed = calculus.integrate(
+            expr.xreplace({x: u + x}) * GAUSSIAN, x, -sp.oo, sp.oo, Oracle({})
+        )
+        expr = sp.expand(
+            smoothed.xreplace({u: x, SIGMA: sp.sqrt(exact(_LazySum(c.part.blurs, ar)))})
+        )
+        c = c._replace(blur=0, part=c.part._replace(blurs=()))
     law = BoundLaw(ar, [c.part._replace(weights=())])
     lower, upper = law.support()
     pieces = [p for p in _cut(expr) if p.upper > lower and p.lower < upper]

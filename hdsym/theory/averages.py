@@ -4,7 +4,7 @@ With y = u + √q z, the proximal map P(y) and the rest R = y − P = λ M′(y)
 
     kept = ⟨P′⟩   lost = ⟨R′⟩ = λ⟨M″⟩   rest = ⟨R²⟩   error = ⟨(P − u)²⟩   power = ⟨P²⟩.
 
-The formula route and the quadrature route share no code beyond the law and the function.
+The formula route and method="quadrature" share no code beyond the law and the function.
 """
 
 import math
@@ -105,7 +105,7 @@ class Side:
     With `bounds` it goes on with their errors, in units of the arithmetic's rounding.
     """
 
-    wide = False
+    wide = by_atoms = False
 
     def __init__(self, law: BoundLaw, curve: Any, method: str | None) -> None:
         self.law, self.curve, self.ar = law, curve, law.ar
@@ -124,6 +124,8 @@ class Side:
                 )
             self.ar.single()
             self.finite = self.ar.symbolic or self._check_tails()
+            # The average over z has a formula even so. That spares mpmath a double integral.
+            self.by_atoms = curve.quadratic and not (method or self.ar.symbolic or self.ar.kit.tiny)
 
     def _by_moments(self) -> bool:
         """A linear proximal map sees two moments only, so Gaussians can stand in for densities."""
@@ -154,7 +156,7 @@ class Side:
 
     def at(self, names: Names, bounds: bool = False, by: tuple = ()) -> Callable[[Any, Any], tuple]:
         """On the formula route, `by` adds p ∂/∂p for those parameters p of the function."""
-        if self.method == "quadrature":
+        if self.method == "quadrature" and not self.by_atoms:
             return partial(self._integrals, names, bounds)
         if bounds and self.wide:
             return partial(self._widely, names)
@@ -195,6 +197,8 @@ class Side:
 
     def _closed(self, c: Component, names: Names, bounds: bool, by: tuple = ()) -> Callable:
         _, location, blur, density, scale, numbers, part = c
+        if self.by_atoms and density is not None and not _has_formulas(density):
+            return partial(self._over_atoms, c, names, bounds)
         arguments = location, scale, blur, *numbers, *self.curve.numbers
         shape = self.curve.layout, density, type(part.location) is int and not part.location, names
         if type(part.location) is not Samples:
@@ -207,6 +211,23 @@ class Side:
                 return tuple(over_samples(location, rows, len(names) * bounds))
 
         return averaged
+
+    def _over_atoms(self, c: Component, names: Names, bounds: bool, q: Any, step: Any) -> tuple:
+        """A density as a mixture of atoms: one integral over u of the formulas for an atom at u."""
+        kit, count = self.ar.kit, len(names)
+        function = _compiled((self.curve.layout, None, False, names), kit, False, ())
+        wanted = [name != "power" or self.finite for name in names] * 3
+
+        def rows(nodes: Nodes, _: Posterior) -> list:
+            values = function(nodes.x, 1, c.blur, *self.curve.numbers, q, step)
+            return [value if use else 0 for value, use in zip(values, wanted, strict=True)]
+
+        core = BoundLaw(self.ar, [c.part._replace(weights=(), blurs=())])
+        marks = [(y, kit.sqrt(q + c.blur)) for y, _ in self.curve.marks(step)]
+        values, errors = core.average(
+            0 * q, rows, marks, *core.support(), checked=count, absolute=True
+        )
+        return *values[:, 0], *(errors[:, 0] / kit.eps if bounds else ())
 
     def formulas(self, names: Names, q: sp.Expr, step: sp.Expr) -> list[sp.Expr]:
         """The averages as expressions, in an arithmetic of formulas."""

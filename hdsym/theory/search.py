@@ -133,7 +133,10 @@ class Search:
         found = Found(log_q, log_step)
         if not (end or step_end) and self._solves(found):
             return found
-        if self.setting.penalty and (tilted := self._tilted()):
+        # With (17) met at an end of the range of λ_σ, convexity settles that there is no solution.
+        settled = step_end and not end and abs(self._residuals(found)[0]) < 1e-3
+        settled = settled and (step_end < 0 or not self._must_exist())
+        if self.setting.penalty and not settled and (tilted := self._tilted()):
             return tilted
         if self._must_exist() and step_end >= 0 and (scattered := self._scattered()):
             return scattered
