@@ -177,3 +177,8 @@ def test_heavy_tails_under_a_function_without_a_formula():
     best = hd.Problem(alpha=2, noise=hd.Cauchy(1)).optimal()
     assert best.expect("eps_hat^2") == math.inf
     assert close(best.expect("(eps - eps_hat)^2"), best.q_eps)
+
+
+def test_a_refusal_names_the_typed_variable(lasso):
+    with pytest.raises(hd.InvalidInput, match=r"s\*\*\(-2\) has no value"):
+        lasso.expect("1/s^2")

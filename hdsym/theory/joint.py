@@ -4,6 +4,7 @@ The pair is (s, s_hat) with the penalty, q_d and λ_σ, or (eps, eps_hat) with t
 """
 
 import math
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +61,13 @@ def expect(solution: Any, source: Any, event: bool, digits: Any, errors: str) ->
         value, error = _in_numbers(ar, question, setting)
         return defined(1 if event and 1 - value <= error else value, error, typed)
 
-    return answer(attempt, free, digits, errors)[0]
+    try:
+        return answer(attempt, free, digits, errors)[0]
+    except InvalidInput as error:  # the layers below call their one variable x
+        names = {s.name for s in typed.free_symbols} & {*_PAIRS[0], *_PAIRS[1]}
+        if len(names) != 1:
+            raise
+        raise type(error)(re.sub(r"\bx\b", names.pop(), str(error))) from None
 
 
 def _formula(source: Any) -> sp.Expr:

@@ -215,6 +215,10 @@ class Family:
             for symbol in f._values[slot].free_symbols
         }
 
+    def is_sum(self) -> bool:
+        """Whether the function has several finite terms."""
+        return bool(self.function._form) and len(_terms(self.function._form)[1]) > 1
+
     def heights(self, number: Any, values: Sequence, length: float) -> list[float]:
         """How much each term changes over that length."""
         f = self.at(FLOATS, values) if self.function._form else None

@@ -213,6 +213,7 @@ class Tuner:
         weights = {
             i
             for family, law in zip(self.families, self.setting[1:3], strict=False)
+            if family.is_sum() or ar.number(self.setting.alpha) > 1  # else nothing would be left
             for i in family.weighs()
             if knobs[i].lower == 0 and min(map(law.bind(ar).tail_index, (-1, 1))) < math.inf
         }
