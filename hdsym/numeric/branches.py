@@ -5,7 +5,7 @@ A `Branch` makes g for an arithmetic; g takes a number or, in floats, an array.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -240,6 +240,20 @@ def roots(branch: Branch, ar: Arithmetic, curve: Trace, level: Any) -> list[Root
     return [root(branch, ar, start, level) for start in starts(branch, ar, curve, level)]
 
 
+def ladder(ar: Arithmetic, top: float, margin: float, known: float) -> Iterator[Arithmetic]:
+    """The precisions of Newton steps from `known` digits up to half of those of `ar`.
+
+    Each has half the digits of the next, plus a `margin`, which is `top` for the last.
+    """
+    goal = float(-ar.kit.log(ar.goal)) / math.log(10)
+    rungs = [goal / 2 + top]
+    while rungs[-1] > known:
+        rungs.append(rungs[-1] / 2 + margin)
+    for digits in reversed(rungs[:-1]):
+        spared = max(0, int(goal - digits))
+        yield ar.at(ar.kit.digits - spared, ar.tolerance * 10**spared)
+
+
 def root(branch: Branch, ar: Arithmetic, start: Start, level: Any) -> Root:
     """A root at the precision of `ar`. Each step doubles the digits, and works at no more."""
     if not ar.kit.tiny and isinstance(start.t, float):
@@ -248,13 +262,7 @@ def root(branch: Branch, ar: Arithmetic, start: Start, level: Any) -> Root:
         rough = newton(branch(floats), floats, start, float(level))
         if rough.error < 0.1:
             start = start._replace(t=rough.t)
-        goal = float(-ar.kit.log(ar.goal)) / math.log(10)
-        rungs = [goal / 2 + 1.7]
-        while rungs[-1] > _FLOAT_DIGITS:
-            rungs.append(rungs[-1] / 2 + 0.7)
-        for digits in reversed(rungs[:-1]):
-            spared = max(0, int(goal - digits))
-            lower = ar.at(ar.kit.digits - spared, ar.tolerance * 10**spared)
+        for lower in ladder(ar, 1.7, 0.7, _FLOAT_DIGITS):
             number = lower.kit.number
             rough = newton(
                 branch(lower), lower, start._replace(t=number(start.t)), number(level), 1

@@ -6,6 +6,7 @@ from typing import Any
 from hdsym.errors import HdsymError, NoClosedForm, NoSolution
 from hdsym.laws.expectation import second_moment
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.branches import ladder
 from hdsym.theory.mean_field import Setting, System
 from hdsym.theory.search import Found, Search
 
@@ -88,13 +89,7 @@ def _own_point(system: System) -> tuple[Any, Any] | None:
 def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
     """Double the digits of the start, each time at no more precision than that needs."""
     ar = system.ar
-    goal = float(-ar.kit.log(ar.goal)) / math.log(10)
-    rungs = [goal / 2 + 3]
-    while rungs[-1] > _FLOAT_DIGITS:
-        rungs.append(rungs[-1] / 2 + 2)
-    for digits in reversed(rungs[:-1]):
-        spared = max(0, int(goal - digits))
-        lower = ar.at(ar.kit.digits - spared, ar.tolerance * 10**spared)
+    for lower in ladder(ar, 3, 2, _FLOAT_DIGITS):
         *point, size = System(system.setting, lower).newton(
             lower.kit.number(q_d), lower.kit.number(step), 1
         )
