@@ -47,8 +47,9 @@ def _form(density: Density | None, blurs: int) -> Form:
         standard = energy(phi(x).rewrite(sp.exp)).xreplace({x**2: (x - location) ** 2 / variance})
         return form_of(standard + sp.log(variance) / 2, parameters)
     location, scale = placeholders(["real", "positive"], len(density.parameters))
-    whole = not (density.family.typed or density.family.expr.is_Piecewise)
-    standard = energy(density.family.expr) if whole else density.piecewise(energy, sp.oo)
+    expr = density.family.expr  # None for a scipy family
+    whole = not (density.family.typed or expr is None or expr.is_Piecewise)
+    standard = energy(expr) if whole else density.piecewise(energy, sp.oo)
     standard = standard.xreplace({x: (x - location) / scale})
     own = placeholders(
         ["real", "positive", *("positive" if p.is_positive else "real" for p in density.parameters)]
