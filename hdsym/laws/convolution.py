@@ -5,9 +5,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from mpmath import libmp
 
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
+
+_RANGE = 16000  # bits between the greatest and the least value that integers hold
 
 
 class Source(NamedTuple):
@@ -84,27 +88,59 @@ def _on_lattice(
     kit = ar.kit.array
     j = np.arange(-half, half + 1)
     t = ar.vector(j.tolist()) * step
+    bell = kit.exp((t / sigma) ** 2 / -2) * step
+    # The last rule gives the difference from the rule on every other point.
+    rules = np.array([bell, bell * t, bell * t * t, bell * (1 - 2 * (j % 2))])
     if max(abs(y)) < step * 2**40 and max(y) - min(y) < step * half * len(y):
         nearest = np.asarray(y / step, float).round().astype(int)
         centre = ar.vector(nearest.tolist()) * step
         lattice = ar.vector(range(nearest.min() - half, nearest.max() + half + 1)) * step
         index = (nearest - nearest.min() + half)[:, None] + j
-        density, *score = (np.broadcast_to(v, lattice.shape)[index] for v in source.at(lattice))
+        density, *score = source.at(lattice)
         rate = (y - centre) / sigma**2
-        if kit.tiny:
-            tilt = np.exp(rate[:, None] * (t - (y - centre)[:, None] / 2))
-        else:  # a running product spares mpmath an exp for each term
-            tilt = np.repeat(kit.exp(rate * step)[:, None], len(j), axis=1)
-            tilt[:, 0] = kit.exp(rate * (t[0] - (y - centre) / 2))
-            tilt = np.cumprod(tilt, axis=1)
-        density = density * tilt
+        first, ratio = kit.exp(rate * (t[0] - (y - centre) / 2)), rate * step
+
+        def sums(values: np.ndarray, rules: np.ndarray) -> np.ndarray:
+            return _tilted_sums(kit, values, index, rules, ratio) * first[:, None]
+
     else:
-        centre, (density, *score) = y, source.at(y[:, None] + t)
-    bell = kit.exp((t / sigma) ** 2 / -2) * step
-    rules = np.array([bell, bell * t, bell * t * t])
-    sums = np.hstack([kit.dot(density, rules), *(kit.dot(density * s, rules[:2]) for s in score)]).T
-    coarse = 2 * kit.dot(density[:, ::2], rules[:1, ::2])[:, 0]
-    return sums, centre, abs(sums[0] - coarse) / 16 + 4 * kit.eps * sums[0]
+        centre, (density, *score), sums = y, source.at(y[:, None] + t), kit.dot
+    *moments, gap = sums(density, rules).T
+    moments += [row for s in score for row in sums(density * s, rules[:2]).T]
+    return np.array(moments), centre, abs(gap) / 16 + 4 * kit.eps * moments[0]
+
+
+def _tilted_sums(
+    kit: Kit, values: np.ndarray, index: np.ndarray, rules: np.ndarray, rate: np.ndarray
+) -> np.ndarray:
+    """Σⱼ values[index[i, j]] rules[k, j] exp(j rate[i]), as an array [i, k]."""
+    if kit.tiny:
+        return (values[index] * np.exp(rate[:, None] * np.arange(index.shape[1]))) @ rules.T
+    # Horner's rule in integers is several times quicker than mpmath's numbers.
+    bits = 4 * kit.digits
+    (values, scale), (rules, rule_scale) = _integers(values, bits), _integers(rules, bits)
+    ratio = np.array([int(r) for r in kit.exp(rate) * 2**bits], object)[:, None]
+    total = 0
+    for j in reversed(range(index.shape[1])):
+        total = (total * ratio >> bits) + values[index[:, j], None] * rules[:, j]
+    # A sum that leans on values too small for the integers is left to the adaptive rule.
+    whole = (
+        abs(values)[index].max(axis=1) >> _RANGE // 2 > 0 if max(abs(values)) >> _RANGE else True
+    )
+    return np.where(
+        np.reshape(whole, (-1, 1)),
+        total * kit.context.ldexp(1, scale + rule_scale),
+        kit.context.nan,
+    )
+
+
+def _integers(values: np.ndarray, bits: int) -> tuple[np.ndarray, int]:
+    """The values as multiples of one power of 2, and that power. The least may become 0."""
+    parts = [value._mpf_ for value in values.flat]
+    sizes = [exponent + length for _, mantissa, exponent, length in parts if mantissa] or [0]
+    scale = max(min(sizes), max(sizes) - _RANGE) - bits
+    whole = [libmp.to_fixed(part, -scale) for part in parts]
+    return np.array(whole, object).reshape(values.shape), scale
 
 
 def _adaptively(

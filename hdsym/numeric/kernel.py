@@ -7,7 +7,8 @@ kit's functions, never a user's text.
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cached_property, reduce
+from types import CodeType
 from typing import Any
 
 import sympy as sp
@@ -45,21 +46,25 @@ class Kernel:
         self.arguments = tuple(arguments)
         self.outputs = tuple(map(sp.S, outputs))
         self._compiled: dict[Any, Callable[..., tuple]] = {}
+        self._code: dict[Any, tuple[CodeType, dict]] = {}
 
     def on(
         self, kit: Kit, logs: tuple[int, ...] = (), bounds: bool = False
     ) -> Callable[..., tuple]:
         key = kit, logs, bounds
         if key not in self._compiled:
-            self._compiled[key] = _Program(self.arguments).compile(
-                self._stable(), kit, logs, bounds
-            )
+            variant = kit.lazy, logs, bounds
+            if variant not in self._code:
+                self._code[variant] = _Program(self.arguments).compile(self._stable, *variant)
+            code, constants = self._code[variant]
+            namespace = vars(kit) | {name: kit.number(c) for c, name in constants.items()}
+            exec(code, namespace)
+            self._compiled[key] = namespace["kernel"]
         return self._compiled[key]
 
+    @cached_property
     def _stable(self) -> list[sp.Expr]:
-        if not hasattr(self, "_arranged"):
-            self._arranged = [stable(output) for output in self.outputs]
-        return self._arranged
+        return [stable(output) for output in self.outputs]
 
     def substituted(self, *values: sp.Expr) -> tuple[sp.Expr, ...]:
         """The outputs as formulas in the given values."""
@@ -144,12 +149,14 @@ class _Program:
                 return self.value(Where(symbol, -1, 1))
             if isinstance(template, GammaRatio):  # an upper bound, for error bounds alone
                 return self.value(template / symbol)
-            derivative = template.diff(symbol)
-            if (
-                template.is_Pow and not template.exp.is_Number
-            ):  # a base of exactly 0 passes nothing on
-                derivative = Where(-sp.Abs(template.base, evaluate=False), derivative, 0)
-            return self.value(derivative)
+            if not template.is_Pow:
+                return self.value(template.fdiff())
+            base, power = template.args
+            if power.is_Number:
+                return self.value(power * base ** (power - 1))
+            factor = power / base if symbol == base else sp.log(base)
+            # A base of exactly 0 passes nothing on.
+            return self.value(Where(-sp.Abs(base, evaluate=False), template * factor, 0))
 
         symbols = sorted(template.free_symbols, key=str)
         return self.emit(source, roundings, *((s.name, lambda s=s: partial(s)) for s in symbols))
@@ -258,15 +265,14 @@ class _Program:
         return reduce(self.plus, terms) if terms else None
 
     def compile(
-        self, outputs: Sequence[sp.Expr], kit: Kit, logs: tuple[int, ...], bounds: bool
-    ) -> Callable[..., tuple]:
+        self, outputs: Sequence[sp.Expr], lazy: bool, logs: tuple[int, ...], bounds: bool
+    ) -> tuple[CodeType, dict]:
+        """The code that defines `kernel`, and the constants that it names."""
         values = [self.value(output) for output in outputs]
         results = list(values)
         for by in [self.arguments[i] for i in logs] + [""] * bounds:
             results += [self.propagate(name, by) or self.constant(0) for name in values]
-        namespace = vars(kit) | {name: kit.number(c) for c, name in self.constants.items()}
-        exec(self._source(results, kit.lazy), namespace)
-        return namespace["kernel"]
+        return compile(self._source(results, lazy), "<kernel>", "exec"), self.constants
 
     def _source(self, results: list[str], lazy: bool) -> str:
         """Drop unused lines and inline those used once, which frees arrays early."""
