@@ -361,3 +361,11 @@ def test_text_names_a_symbol_that_has_assumptions():
 def test_one_integral_over_atoms_agrees_with_the_double_integral(noise):
     case = 2, hd.Mixture([(0.5, noise), (0.5, hd.Laplace())]), None, hd.Huber(1) + hd.Pinball(0.3)
     assert_same_solution(solve(*case, method="quadrature"), solve(*case, digits=15), 12)
+
+
+def test_a_power_near_one_comes_close_to_recovery_but_does_not_reach_it():
+    """Without a kink in the penalty, nothing holds the zeros of the signal."""
+    errors = [
+        solve(0.5, hd.PointMass(0), SPARSE, hd.Box(0, 0), hd.Power(p)).q_s for p in (1.05, 1.01)
+    ]
+    assert 0 < errors[1] < 1e-30 * errors[0]

@@ -16,6 +16,7 @@ from hdsym.numeric.gauss import rule, stretched
 
 _FLOAT_ORDER, _SCOUT_ORDER = 32, 12
 _BREAKS = np.array([0, 1, 2, 3, 4.5, 7, *(3 + 2.0 ** np.arange(3, 15))])
+_LAST_T = _BREAKS[-1], 340  # of a tail, in mpmath and in floats, whose squares overflow beyond
 _MAX_ROUNDS = 150
 _MAX_GROWTH = 400  # panels an integral may gain by refinement
 _BATCH = 2**17  # nodes at a time
@@ -94,9 +95,7 @@ def integrate(
                 panels.owner
             ] + ar.kit.tiny
             rough = ((error > wanted) & (error > floor)).any(axis=1)
-            short = (tail > wanted).any(axis=1) & (
-                panels.upper < (340 if ar.kit.lazy else _BREAKS[-1])
-            )
+            short = (tail > wanted).any(axis=1) & (panels.upper < _LAST_T[ar.kit.lazy])
             if not (rough | short).any() or len(rough) > limit:
                 break
             new = _refined(
@@ -281,16 +280,15 @@ def _refined(
     halved = old.take(~raised)
     middle = (halved.lower + halved.upper) / 2
     halved = halved._replace(depth=halved.depth + 1)
+    stride = np.where(tails.depth > 0, np.maximum(2 * (tails.upper - tails.lower), 1.5), 1.5)
     parts = [
         old._replace(order=order).take(raised),
         halved._replace(upper=middle, end=0 * middle),
         halved._replace(lower=middle),
         tails._replace(
             lower=tails.upper,
-            upper=np.minimum(
-                _BREAKS[np.searchsorted(_BREAKS, tails.upper + 0.6).clip(max=len(_BREAKS) - 1)],
-                340 if ar.kit.lazy else math.inf,
-            ),
+            upper=np.minimum(tails.upper + stride, _LAST_T[ar.kit.lazy]),
+            depth=0 * tails.depth + 1,
             order=np.minimum(tails.order, _FLOAT_ORDER if ar.kit.lazy else _SCOUT_ORDER),
         ),
     ]

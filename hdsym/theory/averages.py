@@ -176,7 +176,7 @@ class Side:
 
     def _widely(self, names: Names, q: float, step: float) -> tuple:
         count, parts = len(names), [c.part for c in self.law.components]
-        for ar in self.ar, self.ar.at(60, 1e-50):
+        for ar in self.ar, *(self.ar.at(digits, 1e-50) for digits in (60, 200, 600)):
             side = Side(BoundLaw(ar, parts), self.curve.function.bind(ar), "formula")
             results = side.at(names, True)(ar.kit.number(q), ar.kit.number(step))
             values, bounds = results[:count], results[-count:]

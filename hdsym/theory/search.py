@@ -54,12 +54,15 @@ class Search:
         self.origin = [float(np.clip(np.nan_to_num(np.log(v)), -600, 600)) for v in (q_d, step)]
         if self.origin[0] < -400:  # no noise and no signal to set a scale
             self.origin = [0.0, 0.0]
-        self.span, self.last = self._span(system), self.origin[1]
+        sides = filter(None, (system.noise, system.signal))
+        self.smooth = not all(side.curve.quadratic for side in sides)
+        self.depth, self.last = self._depth(system), self.origin[1]
+        self.span = (3 if self.smooth else 1) * self.depth  # a power moves λ_σ further
 
-    def _span(self, system: System) -> float:
+    def _depth(self, system: System) -> float:
         """How far from the start, in the logarithm of a length, a solution can lie."""
         length, step = math.exp(self.origin[0] / 2), math.exp(self.origin[1])
-        ratios, smooth = [system.alpha, abs(self.margin)], False
+        ratios = [system.alpha, abs(self.margin)]
         for side, own in (system.noise, step * min(1, system.alpha)), (system.signal, step):
             if side:
                 lengths = [value for mark in side.curve.marks(own) for value in mark]
@@ -68,9 +71,8 @@ class Search:
                     ratios.append(c.weight)
                 ratios += [abs(value) / length for value in lengths]
                 ratios.append(own * side.curve.stiffness(length))
-                smooth |= not side.curve.quadratic
         sizes = [0, *(math.log(ratio) for ratio in ratios if 0 < ratio < math.inf)]
-        return 35 + (6 if smooth else 2) * (max(sizes) - min(sizes))
+        return 35 + 2 * (max(sizes) - min(sizes))
 
     def _system(self, level: int) -> System:
         if level not in self.systems:
@@ -110,7 +112,7 @@ class Search:
         return self._residuals(Found(log_q, self._step(log_q)[0]))[0]
 
     def run(self) -> Found:
-        lowest, highest = self.origin[0] - 2 * self.span, self.origin[0] + self.span
+        lowest, highest = self.origin[0] - 2 * self.depth, self.origin[0] + self.span
         loss = self._system(0).noise.curve
         if loss.quadratic and not loss.knots and loss.stiffness(1) == 0:
             raise NoSolution(
@@ -123,12 +125,10 @@ class Search:
             raise NoSolution(_INFEASIBLE)
         if lower == upper and self.margin == 0 and exact_fit and self._admits_truth():
             return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
-        if not self._may_recover():
-            lowest -= 1000
-        elif recovered := self._recovery(lowest):
+        if self._may_recover() and (recovered := self._recovery(lowest)):
             return recovered
         self.last = self.origin[1]
-        log_q, end = _falling_root(self._excess, self.origin[0], lowest, highest)
+        log_q, end = _falling_root(self._excess, self.origin[0], lowest - 5000, highest)
         log_step, step_end = self._step(log_q)
         found = Found(log_q, log_step)
         if not (end or step_end) and self._solves(found):
@@ -154,7 +154,7 @@ class Search:
         return max(map(abs, self._residuals(found, found.tilt))) < 1e-3
 
     def _recovery(self, lowest: float) -> Found | None:
-        self.last = self.origin[1] - self.span
+        self.last = self.origin[1] - self.depth
         before, end = self._step(lowest)
         excess = self._residuals(Found(lowest, before))[0]
         if abs(excess) < 10 * _RESOLUTION:
@@ -164,8 +164,19 @@ class Search:
             )
         if excess > 0 or end > 0:
             return None
+        if self.smooth and not end and not self._stays_negative(lowest, excess):
+            return None
+        self.last = before
         after = -math.inf if end else self._step(lowest - 20)[0]
         return Found(lowest, after if after > before - 1e-3 else -math.inf, recovered=True)
+
+    def _stays_negative(self, log_q: float, excess: float) -> bool:
+        """Whether the limit at q_d = 0 is negative too. A power such as |x|^1.01 nears it slowly."""
+        further, furthest = self._excess(log_q - 20), self._excess(log_q - 40)
+        rise, next_rise = further - excess, furthest - further
+        if next_rise < 100 * _RESOLUTION:
+            return furthest < 0
+        return next_rise < rise and furthest + 3 * next_rise**2 / (rise - next_rise) < 0
 
     def _tilted(self) -> Found | None:
         """The other nesting: for each λ_σ, bracket q_d/λ_σ², which is α⟨M′²⟩.
