@@ -348,3 +348,9 @@ def test_energy_of_a_mixture():
     assert near.energy(2) == close(-math.log(near.pdf(2)))
     with pytest.raises(hd.NotConvex, match="falls near"):
         hd.Cauchy(1).smoothed(1).energy  # noqa: B018
+
+
+def test_at_the_threshold_of_binary_noise():
+    """A box that just holds the noise leaves half of the rows active, so α = 2 is the threshold."""
+    errors = hd.Problem(alpha=[1.99, 2, 2.01], noise=hd.Rademacher()).optimal().q_s
+    assert errors[0] > 0 and list(errors[1:]) == [0, 0]

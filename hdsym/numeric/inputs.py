@@ -44,7 +44,11 @@ def read(value: Value, name: str, allowed: Range, free: list) -> Value:
     if type(value) in (float, int) and allowed[0] < value < allowed[1] and -1e308 < value < 1e308:
         return value
     value = _standard(value, name)
-    if isinstance(value, int | Fraction) and value and not (_SMALLEST < max(value, -value) < _LARGEST):
+    if (
+        isinstance(value, int | Fraction)
+        and value
+        and not (_SMALLEST < max(value, -value) < _LARGEST)
+    ):
         raise InvalidInput(f"{name} is outside the range of floats. Change the units.")
     if isinstance(value, sp.Expr) and value.free_symbols:
         free.append(value)

@@ -26,6 +26,7 @@ _PLAIN: Informant = information
 _SETTLED = 14  # in t, below the finest scale of the laws
 _ROUGH = 1e-6  # the tolerance of a first look at the curve
 _HAIR = 1e-9  # how near its threshold α is when floats no longer tell the side
+_NEAR_THRESHOLD = "alpha is too near a threshold, where q_s runs to 0 or ∞. Move it a little."
 _REACH = 200  # in t, beyond the scales of the laws
 
 
@@ -160,9 +161,7 @@ class Equation:
         for steps in range(int(_REACH / 4)):
             if reached(self.g(np.float64(t + side * stride * steps))):
                 return t + side * stride * steps
-        raise AccuracyError(
-            "alpha is too near a threshold, where a solution runs to 0 or ∞. Move it a little."
-        )
+        raise AccuracyError(_NEAR_THRESHOLD)
 
     def span(self, low: float, high: float, surplus: Any) -> tuple[float, float]:
         """A range of t that holds every positive solution, for log α from `low` to `high`."""
@@ -194,6 +193,11 @@ class Equation:
             def decided(p: Point) -> bool:
                 points.append(p)
                 flat = abs(p.slope) < 1e-3 and p.value + 20 * abs(p.slope) + p.error < level
+                if abs(p.slope) + abs(p.value - level) + p.error < 1e-11:
+                    # The curve ends at α itself. Only a round α can be that limit exactly.
+                    if exact(self.ar.pick(self.problem.alpha)).as_numer_denom()[1] > 1000:
+                        raise AccuracyError(_NEAR_THRESHOLD)
+                    return True
                 return flat or p.value - p.error > level or (surplus == 0 and len(points) > 3)
 
             lower = self._beyond(self.scales[0], -1, decided)
