@@ -98,10 +98,8 @@ def integrate(
             short = (tail > wanted).any(axis=1) & (panels.upper < _LAST_T[ar.kit.lazy])
             if not (rough | short).any() or len(rough) > limit:
                 break
-            new = _refined(
-                ar, panels, rough, short & ~rough, size / np.where(wanted > 0, wanted, 1), tame
-            )
-            tail[short & ~rough] = 0
+            new = _refined(ar, panels, rough, short, size / np.where(wanted > 0, wanted, 1), tame)
+            tail[short] = panels.end[short] = 0
             state = [column[~rough] for column in state]
         else:
             return _totals(values, panels.owner, count).T * math.nan, np.full(
@@ -270,7 +268,7 @@ def _refined(
     tame: bool,
 ) -> _Panels:
     """Give a rough panel the order that its share of the digits needs, or else halve it."""
-    old, tails = panels.take(rough), panels.take(short)
+    old, tails = panels._replace(end=np.where(short, 0, panels.end)).take(rough), panels.take(short)
     order = old.order
     if not ar.kit.lazy:
         digits = np.clip(_logs(ar, excess[rough].max(axis=1)) / math.log(10), 0, ar.kit.digits)

@@ -171,7 +171,7 @@ class Search:
         return Found(lowest, after if after > before - 1e-3 else -math.inf, recovered=True)
 
     def _stays_negative(self, log_q: float, excess: float) -> bool:
-        """Whether the limit at q_d = 0 is negative too. A power such as |x|^1.01 nears it slowly."""
+        """Whether the limit at q_d = 0 is negative too. |x|^1.01 nears it slowly."""
         further, furthest = self._excess(log_q - 20), self._excess(log_q - 40)
         rise, next_rise = further - excess, furthest - further
         if next_rise < 100 * _RESOLUTION:
