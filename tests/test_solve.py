@@ -369,3 +369,11 @@ def test_a_power_near_one_comes_close_to_recovery_but_does_not_reach_it():
         solve(0.5, hd.PointMass(0), SPARSE, hd.Box(0, 0), hd.Power(p)).q_s for p in (1.05, 1.01)
     ]
     assert 0 < errors[1] < 1e-30 * errors[0]
+
+
+@pytest.mark.parametrize(
+    ("alpha", "penalty"), [(1e6, None), (2, hd.Absolute(8)), (2, hd.Absolute(30))], ids=str
+)
+def test_a_kink_away_from_zero_under_a_tiny_step(alpha, penalty):
+    case = alpha, hd.Laplace(), hd.Gaussian(), hd.EpsilonInsensitive(1), penalty
+    assert_same_solution(solve(*case, method="quadrature"), solve(*case, digits=20), 12)

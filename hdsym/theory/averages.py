@@ -25,7 +25,7 @@ from hdsym.laws.information import Q
 from hdsym.laws.posterior import Posterior
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
-from hdsym.numeric.quadrature import Nodes
+from hdsym.numeric.quadrature import Nodes, integrate
 from hdsym.symbolic import calculus
 from hdsym.symbolic.nodes import factored
 from hdsym.symbolic.pieces import Oracle
@@ -156,10 +156,13 @@ class Side:
 
     def at(self, names: Names, bounds: bool = False, by: tuple = ()) -> Callable[[Any, Any], tuple]:
         """On the formula route, `by` adds p ∂/∂p for those parameters p of the function."""
-        if self.method == "quadrature" and not self.by_atoms:
+        if self.method == "quadrature":
             return partial(self._integrals, names, bounds)
         if bounds and self.wide:
             return partial(self._widely, names)
+        return self._by_components(names, bounds, by)
+
+    def _by_components(self, names: Names, bounds: bool, by: tuple = ()) -> Callable:
         if len(self.components) == 1:
             return self._closed(self.components[0], names, bounds, by)
         terms = [(c.weight, self._closed(c, names, bounds, by)) for c in self.components]
@@ -241,35 +244,61 @@ class Side:
             rows.append([c.weight * e for e in kernel.substituted(*arguments, q, step)])
         return [sp.Add(*column) for column in zip(*rows, strict=True)]
 
+    def _rows(self, names: Names, q: Any, at: Posterior, split: tuple) -> list:
+        """The integrands of the averages, then of their derivatives by log q and by log λ."""
+        p, r, dp, dr = split
+        pull = q * at.score  # y − ⟨u|y⟩
+        miss = np.where(abs(r) + abs(pull) < abs(p) + abs(at.mean), pull - r, p - at.mean)
+        # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
+        heat, drift = (at.score * at.score - at.curvature) * (q / 2), r * dp
+        table = {
+            "kept": lambda: (dp, dp * heat, -drift * at.score),
+            "lost": lambda: (dr, dr * heat, drift * at.score),
+            "rest": lambda: (r * r, r * dr * pull, 2 * r * drift),
+            "error": lambda: (
+                miss * miss + at.variance,
+                dp * (miss * pull + at.variance),
+                -2 * miss * drift,
+            ),
+            "power": lambda: (
+                (p * p, p * dp * pull, -2 * p * drift) if self.finite else (0 * p,) * 3
+            ),
+        }
+        return [
+            row for order in zip(*(table[name]() for name in names), strict=True) for row in order
+        ]
+
     def _integrals(self, names: Names, bounds: bool, q: Any, step: Any) -> tuple:
-        def rows(nodes: Nodes, at: Posterior) -> list:
-            p, r, dp, dr = self.curve.split(nodes.x, step)
-            pull = q * at.score  # y − ⟨u|y⟩
-            miss = np.where(abs(r) + abs(pull) < abs(p) + abs(at.mean), pull - r, p - at.mean)
-            # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
-            heat, drift = (at.score * at.score - at.curvature) * (q / 2), r * dp
-            table = {
-                "kept": lambda: (dp, dp * heat, -drift * at.score),
-                "lost": lambda: (dr, dr * heat, drift * at.score),
-                "rest": lambda: (r * r, r * dr * pull, 2 * r * drift),
-                "error": lambda: (
-                    miss * miss + at.variance,
-                    dp * (miss * pull + at.variance),
-                    -2 * miss * drift,
-                ),
-                "power": lambda: (
-                    (p * p, p * dp * pull, -2 * p * drift) if self.finite else (0 * p,) * 3
-                ),
-            }
-            return [
-                row
-                for order in zip(*(table[name]() for name in names), strict=True)
-                for row in order
-            ]
+        kit = self.ar.kit.array
+        width = 1e-4 * kit.sqrt(q)
+        narrow = [knot for knot in self.curve.knots if 0 < step * (knot[2] - knot[1]) < width]
+        if self.by_atoms and not narrow:  # the formulas cancel across a narrow interval
+            return self._by_components(names, bounds)(q, step)
+        # The y that a kink holds may lie closer together than the rounding of its place.
+        slivers = [knot for knot in narrow if knot[0] != 0]
+
+        def outside(nodes: Nodes, at: Posterior) -> list:
+            split = self.curve.split(nodes.x, step)
+            values = self._rows(names, q, at, split)
+            for place, _, _ in slivers:
+                values = [np.where(split[0] == place, 0, row) for row in values]
+            return values
+
+        def inside(place: Any, nodes: Nodes) -> tuple[list, Any]:
+            at = self.law.posterior(Nodes(place + 0 * nodes.origin, nodes.x, nodes.owner), q)
+            density = kit.exp(at.log_density)
+            rows = self._rows(names, q, at, (place, nodes.x, 0, 1))
+            return [np.where(density > 0, row * density, 0) for row in rows], 0
 
         values, errors = self.law.average(
-            q, rows, self.curve.marks(step), checked=len(names), absolute=True
+            q, outside, self.curve.marks(step), checked=len(names), absolute=True
         )
+        for place, left, right in slivers:
+            ends = step * left, step * right
+            more = integrate(
+                self.ar, partial(inside, place), [(ends[0], width)], *ends, checked=len(names)
+            )
+            values, errors = values + more[0], errors + more[1]
         results = [*values[:, 0], *(errors[:, 0] / self.ar.kit.eps if bounds else ())]
         return tuple(map(float, results)) if self.ar.kit.tiny else tuple(results)
 

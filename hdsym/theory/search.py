@@ -20,7 +20,7 @@ from hdsym.theory.mean_field import Setting, System
 
 _DIGITS = (None, 40, 90, 200, 500, 1200)
 _RESOLUTION = 1e-9  # of a residual, near its zero
-_LARGEST_LOG = 1e12
+_LARGEST_LOG, _HUGE = 1e12, 200.0
 _INFEASIBLE = (
     "The estimator does not exist: no estimate meets the constraints of the loss and the penalty "
     "at this alpha. Widen them, or lower alpha."
@@ -90,6 +90,8 @@ class Search:
             try:
                 (f, g), (slip_f, slip_g), _ = system.linearised(*at.point(system.ar.kit))
             except (ArithmeticError, ValueError):
+                if level == tilt == 0 and self._underflows(at):
+                    return _HUGE, _HUGE
                 continue
             f, g, slip_f, slip_g = (v / self.unit for v in (f, g, slip_f, slip_g))
             pairs = (f - tilt * g, slip_f + tilt * slip_g), (g, slip_g)
@@ -99,6 +101,22 @@ class Search:
         raise AccuracyError(
             "The search for a solution lost all its digits. Try parameters further from a limit."
         )
+
+    def _underflows(self, at: Found) -> bool:
+        """Whether ⟨M″⟩ is below the floats, which settles both signs without a precise integral."""
+        system = self._system(0)
+        with suppress(ArithmeticError, ValueError):
+            q_d, step = at.point(FLOATS)
+            q_s, kept = (
+                system.signal.at(("error", "kept"))(q_d, step)[:2] if system.signal else (q_d, 1)
+            )
+            side, own = system.noise, step * kept
+            return (
+                side.method == "quadrature"
+                and kept > 1e-200
+                and side.at(("lost",))(q_s, own)[0] == 0
+            )
+        return False
 
     def _step(self, log_q: float) -> tuple[float, int]:
         """log λ_σ by (18), and −1 or 1 if it ran to that end of its range instead."""
