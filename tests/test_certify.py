@@ -134,7 +134,7 @@ def test_it_says_what_it_cannot_prove(robust, monkeypatch):
     with pytest.raises(hd.NoClosedForm, match="Exact recovery"):
         hd.Problem(alpha=2, noise=hd.PointMass(0)).solve(loss="x^2").certify()
     monkeypatch.setitem(sys.modules, "flint", None)
-    with pytest.raises(hd.MissingExtra, match=r"hdsym\[certify\]"):
+    with pytest.raises(hd.MissingExtra, match="extra `certify`"):
         robust.certify()
 
 

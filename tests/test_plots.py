@@ -94,7 +94,7 @@ def test_bad_input(call, words):
 
 def test_without_matplotlib_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"hdsym\[plot\]"):
+    with pytest.raises(ImportError, match="extra `plot`"):
         GAUSSIAN.plot()
 
 

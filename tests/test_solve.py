@@ -377,3 +377,12 @@ def test_a_power_near_one_comes_close_to_recovery_but_does_not_reach_it():
 def test_a_kink_away_from_zero_under_a_tiny_step(alpha, penalty):
     case = alpha, hd.Laplace(), hd.Gaussian(), hd.EpsilonInsensitive(1), penalty
     assert_same_solution(solve(*case, method="quadrature"), solve(*case, digits=20), 12)
+
+
+def test_a_problem_is_typeset_with_its_laws():
+    noise = hd.Mixture(
+        [("1/3", hd.Laplace(sp.Symbol("beta"))), ("2/3", hd.Gaussian(variance=[1, 2]))]
+    )
+    shown = hd.Problem(alpha=2, noise=noise)._repr_latex_()
+    assert noise._repr_latex_().strip("$") in shown
+    assert r"\frac{1}{3}, \operatorname{Laplace}\left(\text{scale} = \beta\right)" in shown

@@ -16,7 +16,7 @@ from hdsym.laws.pointwise import density_at, mean_at
 from hdsym.numeric.answer import Digits, answer, route
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
-from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, REAL, Frozen, Value, read, whole
+from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, REAL, Frozen, Value, read, typeset, whole
 from hdsym.symbolic.parse import expression
 from hdsym.symbolic.special import x
 
@@ -138,6 +138,9 @@ class Law(Frozen):
         from hdsym.plots.shapes import plot_law
 
         return plot_law(self, ax, limits, label)
+
+    def _repr_latex_(self) -> str:
+        return f"${typeset(self)}$"
 
     def _needs_density(self, what: str) -> None:
         for part in self._parts:

@@ -222,3 +222,19 @@ def show(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return np.array2string(value, separator=", ", threshold=8, formatter={"object": str})
     return str(value) if isinstance(value, Fraction | np.generic) else repr(value)
+
+
+def typeset(value: Any) -> str:
+    """A parameter, or an object with its parameters, as LaTeX."""
+    if isinstance(value, Frozen) and "name" in value._given:  # it wraps another library's object
+        return sp.latex(repr(value))
+    if isinstance(value, Frozen):
+        given = (
+            rf"\text{{{name}}} = {typeset(v)}" for name, v in value._given.items() if v is not None
+        )
+        return rf"\operatorname{{{type(value).__name__}}}\left({', '.join(given)}\right)"
+    if isinstance(value, tuple):
+        return rf"\left({', '.join(map(typeset, value))}\right)"
+    if isinstance(value, np.ndarray):
+        return rf"\text{{{value.size} values}}"
+    return sp.latex(exact(value) if isinstance(value, Fraction) else value)

@@ -15,7 +15,7 @@ def axes(ax: Any = None) -> Any:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError(
-            "Plots need matplotlib. Install the extra `plot`: pip install 'hdsym[plot]'."
+            "Plots need matplotlib. Install the extra `plot`, or: pip install matplotlib."
         ) from error
     ax = pyplot.subplots(figsize=(5, 3.6), layout="constrained")[1]
     ax.ticklabel_format(scilimits=(-3, 4))  # longer labels run into each other

@@ -58,7 +58,7 @@ def certify(solution: Any, digits: int | None, box: Any) -> Certificate:
     try:
         import flint
     except ImportError:
-        raise MissingExtra("certify needs python-flint: pip install 'hdsym[certify]'.") from None
+        raise MissingExtra("Install the extra `certify`, or: pip install python-flint.") from None
     start = [solution.q_d, solution.lambda_sigma]
     start = [exact(v if isinstance(v, float | sp.Float) else v.evalf(30)) for v in start]
     for narrower, finer in _GUARDS:

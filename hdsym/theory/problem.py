@@ -7,7 +7,7 @@ from hdsym.errors import InvalidInput
 from hdsym.laws.law import as_law
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.inputs import POSITIVE, Frozen, Value, read
+from hdsym.numeric.inputs import POSITIVE, Frozen, Value, read, typeset
 from hdsym.theory import solver
 from hdsym.theory.bounds import Bounds
 from hdsym.theory.equations import Equations, equations, optimal_equations
@@ -30,6 +30,9 @@ class Problem(Frozen):
         signal = None if signal is None else as_law(signal, "signal")
         free += noise._free + signal._free if signal else noise._free
         vars(self).update(_given={"alpha": alpha, "noise": noise, "signal": signal}, _free=free)
+
+    def _repr_latex_(self) -> str:
+        return f"${typeset(self)}$"
 
     def setting(
         self, loss: Any, penalty: Any = None, method: str | None = None
