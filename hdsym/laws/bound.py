@@ -109,16 +109,12 @@ class BoundLaw:
             )
         if len(posteriors) == 1:
             return posteriors[0]
-        return mixed(
-            ar,
-            Posterior(
-                *(
-                    np.array(np.broadcast_arrays(*field, nodes.offset)[:-1])
-                    for field in zip(*posteriors, strict=True)
-                )
-            ),
-            q,
-        )
+        shape = len(Posterior._fields), len(posteriors), *nodes.offset.shape
+        stacked = np.empty(shape, ar.kit.dtype)
+        for k, posterior in enumerate(posteriors):
+            for rows, field in zip(stacked, posterior, strict=True):
+                rows[k] = field
+        return mixed(ar, Posterior(*stacked), q)
 
     def marks(self, q: Any) -> list[Mark]:
         """The features of the smoothed density. `q` is a number, or has one for each integral."""

@@ -12,6 +12,7 @@ from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.density import SCALE, SIGMA, Density, energy
 from hdsym.laws.expectation import BLUR, centred_pieces, is_blurred
 from hdsym.laws.score import is_even
+from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.features import divergence
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
@@ -96,6 +97,8 @@ def information(law: BoundLaw, q: Any, method: str | None = None) -> Information
         0 if halved else lower,
         upper,
         checked=2,
+        # Such a posterior never switches between modes, so the marks are the only features.
+        tame=not ar.kit.tiny and np.all(q != 0) and is_log_concave(law),
     )
     values, errors = (1 + halved) * values, (1 + halved) * errors
     if not np.ndim(q):

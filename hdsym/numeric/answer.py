@@ -28,6 +28,7 @@ from hdsym.symbolic.nodes import plain
 Digits = int | Literal["exact"] | None
 Attempt = Callable[[Any], tuple[Sequence, Sequence]]
 
+ERRORS = ("raise", "nan")
 MAX_DIGITS = 2000
 MAX_POINTS = 10**8
 _CHUNK = 4096  # points at a time: the arrays of a kernel then stay in the cache
@@ -41,7 +42,7 @@ def answer(
     attempt: Attempt, free: Sequence, digits: Digits = None, errors: str = "raise", count: int = 1
 ) -> Sequence:
     """The `count` values of an attempt, of the kind that `free` and `digits` ask for."""
-    if errors not in ("raise", "nan"):
+    if errors not in ERRORS:
         raise InvalidInput(f"errors must be 'raise' or 'nan', not {errors!r}.")
     if free or digits is not None:
         if wants_formula(free, digits):
@@ -100,18 +101,24 @@ def _met(values: Sequence, errors: Sequence, goal: Any, floor: float) -> Any:
     return met
 
 
+def in_floats(attempt: Attempt, ar: Arithmetic) -> list | None:
+    """The values at one point, if floats reach their goal."""
+    try:
+        with np.errstate(all="ignore"):
+            values, errors = attempt(ar)
+            if _met(values, errors, FLOAT_GOAL, _UNDERFLOW):
+                return list(map(ar.kit.number, values))
+    except HdsymError:
+        raise
+    except (ArithmeticError, ValueError):  # an overflow, or the logarithm of rounding noise
+        pass
+    return None
+
+
 def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress | None) -> Sequence:
     first = Arithmetic(FLOATS, where=where)
-    if digits is None:
-        try:
-            with np.errstate(all="ignore"):
-                values, errors = attempt(first)
-                if _met(values, errors, FLOAT_GOAL, _UNDERFLOW):
-                    return list(map(float, values))
-        except HdsymError:
-            raise
-        except (ArithmeticError, ValueError):  # an overflow, or the logarithm of rounding noise
-            pass
+    if digits is None and (floats := in_floats(attempt, first)) is not None:
+        return floats
     with Progress() as steps, np.errstate(all="ignore"):
         first.progress = progress or steps
         values = _refined(attempt, first, None if digits is None else int(digits))

@@ -5,7 +5,6 @@ kit's functions, never a user's text.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from types import CodeType
@@ -15,9 +14,9 @@ import sympy as sp
 
 from hdsym.errors import InvalidInput
 from hdsym.numeric.kits import FLOATS, Kit
+from hdsym.numeric.listing import listing
 from hdsym.symbolic.nodes import GammaRatio, Where, stable
 
-_VARIABLE = re.compile(r"\bv\d+\b")
 _NAME = re.compile(r"\b[avc]\d+\b")
 _POSITIVE = re.compile(r"(abs|sqrt|exp|cosh|erfc|phi|Phi|ScaledPhi)\(")
 _KEEPS_SIGN = re.compile(r"(erf|DIV)\(|\w+[*+]\w+$")
@@ -53,6 +52,8 @@ class Kernel:
     ) -> Callable[..., tuple]:
         key = kit, logs, bounds
         if key not in self._compiled:
+            if kit.borrow:
+                return kit.borrow(self.on(FLOATS, logs, bounds))
             variant = kit.lazy, logs, bounds
             if variant not in self._code:
                 self._code[variant] = _Program(self.arguments).compile(self._stable, *variant)
@@ -275,21 +276,11 @@ class _Program:
         return compile(self._source(results, lazy), "<kernel>", "exec"), self.constants
 
     def _source(self, results: list[str], lazy: bool) -> str:
-        """Drop unused lines and inline those used once, which frees arrays early."""
-        uses = Counter(results * 2)
-        for source, name in reversed(self.lines.items()):
-            if uses[name]:
-                uses.update(_VARIABLE.findall(source))
         choice = r"\2 if \1 else \3" if lazy else r"where(\1,\2,\3)"
-        inlined: dict[str, str] = {}
-        body = []
+        lines = []
         for source, name in self.lines.items():
             source = re.sub(r"IF\((\w+);(\w+);(\w+)\)", choice, source)
             source = re.sub(r"DIV\((\w+);(\w+)\)", r"\1/\2" if lazy else r"div(\1,\2)", source)
-            source = _VARIABLE.sub(lambda match: inlined.get(match[0], match[0]), source)
-            if uses[name] == 1 and len(source) < 200:
-                inlined[name] = f"({source})"
-            elif uses[name]:
-                body.append(f"    {name} = {source}\n")
-        head = f"def kernel({', '.join(self.arguments)}):\n"
-        return f"{head}{''.join(body)}    return ({''.join(f'{r},' for r in results)})"
+            lines.append((name, source))
+        body = listing([*lines, ("", f"return ({''.join(f'{r},' for r in results)})")])
+        return "\n".join([f"def kernel({', '.join(self.arguments)}):", *body])

@@ -1,7 +1,7 @@
 """The elementary functions of each kind of number: floats, arrays, and mpmath at any precision."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -12,6 +12,9 @@ import mpmath
 import numpy as np
 import sympy as sp
 from mpmath import libmp
+
+from hdsym.numeric.erfc import erfc as raw_erfc
+from hdsym.numeric.erfc import scaled_erfc
 
 _PLAIN = (
     "exp",
@@ -35,7 +38,8 @@ class Kit(SimpleNamespace):
 
     `eps` is the rounding unit, `tiny` what an underflow may lose in that unit, `number` converts
     a parameter, and `array` is the kit for arrays of these numbers. A `lazy` kit is for scalars:
-    it skips the branch not taken, and may raise where others give inf or nan.
+    it skips the branch not taken, and may raise where others give inf or nan. A kit with
+    `borrow` compiles no kernels: that adapts those of floats.
     """
 
     __hash__ = object.__hash__  # type: ignore[assignment]
@@ -54,7 +58,17 @@ class Kit(SimpleNamespace):
 
         k.LogCosh = log_cosh
         k.finite = lambda z: abs(z) < math.inf
+        k.iterate, k.borrow = _iterate, None
         return k
+
+
+def _iterate(advance: Callable, state: Sequence, limit: int) -> Sequence:
+    """Repeat `advance(*state)`, which gives the next state and then whether to stop."""
+    for _ in range(limit):
+        *state, done = advance(*state)
+        if done:
+            break
+    return state
 
 
 def _constant(value: sp.Expr, digits: int) -> sp.Expr:
@@ -159,7 +173,7 @@ def multi(digits: int) -> Kit:
     ctx = _Context()
     ctx.dps = digits
     bits, make, nan, inf = ctx.prec, ctx.make_mpf, ctx.nan, ctx.inf
-    root_half, root_2pi = ctx.sqrt(0.5), ctx.sqrt(2 * ctx.pi)
+    half, minus_root_half, root_2pi = ctx.mpf(0.5), -ctx.sqrt(0.5), ctx.sqrt(2 * ctx.pi)
 
     def real(function: Any, size: int = 0, *beyond: Any) -> Callable[[Any], Any]:
         """nan outside the domain, and `beyond` for arguments past 2^size, where mpmath fails."""
@@ -176,18 +190,20 @@ def multi(digits: int) -> Kit:
         return call
 
     limits = {"exp": (4000, 0, inf), "sinh": (4000, -inf, inf), "cosh": (4000, inf, inf)}
-    limits |= {"tanh": (500, -1, 1), "erf": (500, -1, 1), "erfc": (500, 2, 0)}
+    limits |= {"tanh": (500, -1, 1), "erf": (500, -1, 1)}
     scalar = {
         name: real(getattr(libmp, f"mpf_{name}"), *limits.get(name, ()))
-        for name in (*_PLAIN, "erf", "erfc")
+        for name in (*_PLAIN, "erf")
     }
-    exp, log, erfc = scalar["exp"], scalar["log"], scalar["erfc"]
+    exp, log, erfc = scalar["exp"], scalar["log"], real(raw_erfc, 500, 2, 0)
 
     def scaled_phi(z: Any) -> Any:
-        t = -z * root_half
-        if t > 2**499:
+        sign, mantissa, exponent, length = (t := z * minus_root_half)._mpf_
+        if mantissa and not sign and exponent + length < 500:
+            return make(libmp.mpf_shift(scaled_erfc(t._mpf_, bits), -1))
+        if t > 0:
             return 1 / (-z * root_2pi) if bits < 998 else nan
-        return erfc(t) / 2 * (exp(ctx.fmul(t, t, exact=True)) if z < 0 else 1)
+        return erfc(t) * half
 
     def number(value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -214,8 +230,9 @@ def multi(digits: int) -> Kit:
 
     scalar |= {
         "Log1p": lambda z: z if abs(z) < ctx.eps else log(ctx.fadd(1, z, prec=2 * bits + 8)),
-        "Phi": lambda z: erfc(-z * root_half) / 2,
-        "phi": lambda z: exp(-z * z / 2) / root_2pi,
+        "erfc": erfc,
+        "Phi": lambda z: erfc(z * minus_root_half) * half,
+        "phi": lambda z: exp(-z * z * half) / root_2pi,
         "ScaledPhi": scaled_phi,
         "GammaRatio": lambda z: ctx.mpf(_gamma_ratio(z, digits + 10)),
     }

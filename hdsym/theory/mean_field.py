@@ -74,7 +74,7 @@ class System:
         self.floor = ar.tolerance * 1e-4 * self.alpha / (1 + self.alpha)
         self.log, self.guess = ar.kit.log, self._guess()
         self.usual_step = self.guess[1]
-        self.near_one = not ar.sweep and 0.95 < self.alpha < 1.05
+        self.near_one = not ar.sweep and abs(self.alpha - 1) < 0.05
 
     @property
     def method(self) -> str:
@@ -133,7 +133,8 @@ class System:
         noise, chain, kit = self.noise.at(_NOISE), self._chain, self.ar.kit
         exp, done = kit.exp, kit.all
         margin = None if self.signal or limit == 1 else self.log(self.alpha)
-        for _ in range(limit):
+
+        def advance(q_d: Any, step: Any, _: Any) -> tuple:
             f, g, f_q, f_l, g_q, g_l, _ = chain(q_d, step, signal(q_d, step), noise)
             if margin is not None:  # both residuals level off at −log α, which this undoes
                 f, g = ((r + margin) * self.log(abs(r / margin + 1)) for r in (f, g))
@@ -142,8 +143,9 @@ class System:
             size = abs(d_q) + abs(d_l)
             damping = 1 / (1 + size * size / (16 + 3 * size))
             q_d, step = q_d * exp(d_q * damping), step * exp(d_l * damping)
-            if done((size < close) | (size != size)):
-                break
+            return q_d, step, size, done((size < close) | (size != size))
+
+        q_d, step, size = kit.iterate(advance, (q_d, step, 0), limit)
         return q_d, step, size
 
     def _bounded(self, q_d: Any, step: Any, floors: bool) -> tuple[Linearised, tuple, tuple]:

@@ -5,13 +5,12 @@ from typing import Any
 from hdsym.convex.function import as_convex
 from hdsym.errors import InvalidInput
 from hdsym.laws.law import as_law
-from hdsym.numeric.answer import Digits, answer, route, wants_formula
-from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.answer import Digits, route, wants_formula
 from hdsym.numeric.inputs import POSITIVE, Frozen, Value, read, typeset
 from hdsym.theory import solver
 from hdsym.theory.bounds import Bounds
 from hdsym.theory.equations import Equations, equations, optimal_equations
-from hdsym.theory.mean_field import FIELDS, Setting
+from hdsym.theory.mean_field import Setting
 from hdsym.theory.optimal import optimal
 from hdsym.theory.picks import FixedPoints
 from hdsym.theory.solution import Solution
@@ -105,20 +104,12 @@ class Problem(Frozen):
             from hdsym.theory.closed_form import solve_in_symbols
 
             return solve_in_symbols(self, setting, free)
-        routes = [method or "formula"]
-
-        def attempt(ar: Arithmetic) -> tuple:
-            values, bounds, used = solver.solve(setting, ar)
-            if used == "quadrature":
-                routes[0] = used
-            return values, bounds
-
-        values = answer(attempt, free, digits, errors, len(FIELDS) - (setting.signal is None))
+        values, route_taken = solver.answered(setting, free, digits, errors)
         return Solution(
             values,
             problem=self,
             loss=setting.loss,
             penalty=setting.penalty,
-            method=routes[0],
+            method=route_taken,
             digits=digits,
         )

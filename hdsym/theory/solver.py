@@ -1,17 +1,49 @@
 """From a setting to its solution: Newton's method, the search where that fails, and more digits."""
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from hdsym.errors import HdsymError, NoClosedForm, NoSolution
 from hdsym.laws.expectation import second_moment
+from hdsym.numeric.answer import ERRORS, Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.branches import ladder
-from hdsym.theory.mean_field import Setting, System
+from hdsym.numeric.replay import Recordings
+from hdsym.theory.mean_field import FIELDS, Setting, System
 from hdsym.theory.search import Found, Search
 
 _STEPS, _SWEEP_STEPS = 40, 14
 _FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
+
+
+def answered(setting: Setting, free: list, digits: Digits, errors: str) -> tuple[Sequence, str]:
+    """The fields by the rule for answers, and their route. Floats try a recording first."""
+    _, noise, signal, loss, penalty, method = setting
+    recordings, routes = None, [method or "formula"]
+    if digits is None and not free and errors in ERRORS:
+        kinds: tuple = type(noise), type(signal), loss._form, penalty and penalty._form
+        recordings = _recordings(kinds)
+        if replayed := recordings.replay(setting):
+            return replayed, "formula"
+
+    def attempt(ar: Arithmetic) -> tuple:
+        values, bounds, used = solve(setting, ar)
+        if used == "quadrature":
+            routes[0] = used
+        return values, bounds
+
+    values = answer(attempt, free, digits, errors, len(FIELDS) - (signal is None))
+    if recordings and routes[0] == "formula":
+        recordings.learn(setting, values)
+    return values, routes[0]
+
+
+@lru_cache(maxsize=256)
+def _recordings(kinds: tuple) -> Recordings:
+    """The kinds only keep unlike settings apart. Each recording checks for itself what it fits."""
+    return Recordings(lambda setting, ar: solve(setting, ar)[:2])
 
 
 def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
