@@ -8,29 +8,41 @@ import numpy as np
 from hdsym.numeric.kits import Kit
 
 
+def _legendre(t: np.ndarray, order: int, bits: int) -> tuple[list, np.ndarray]:
+    """The polynomials up to `order`, and the last one's slope, in integers with a fixed point.
+
+    Integers have ten times the speed of mpmath's numbers.
+    """
+    one = 1 << bits
+    p = [t * 0 + one, t]
+    for n in range(1, order):
+        p.append(((2 * n + 1) * (t * p[n] >> bits) - n * p[n - 1]) // (n + 1))
+    return p, order * (p[-2] - (t * p[-1] >> bits)) * one // (one - (t * t >> bits))
+
+
+def _roots(order: int, bits: int) -> np.ndarray:
+    """The positive roots for an even order. Each step of Newton's method nearly doubles the bits."""
+    if bits <= 64:
+        start = np.polynomial.legendre.leggauss(order)[0][order // 2 :]
+        t = np.array([int(node * 2.0**bits) for node in start], object)
+    else:
+        known = bits // 2 + 24
+        t = _roots(order, known) << (bits - known)
+    p, slope = _legendre(t, order, bits)
+    return t - (p[-1] << bits) // slope
+
+
 @lru_cache(maxsize=256)
 def rule(kit: Kit, order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes on (−1, 1), and rows to multiply a function's values by.
+    """An even number of nodes on (−1, 1), and rows to multiply a function's values by.
 
     Row 0 gives the integral. Rows 1-2 give the two highest Legendre coefficients, and rows 3-4
     two from three quarters of the way up. Rows 5-6 extrapolate to −1 and to 1.
     """
     bits = int(kit.digits * 3.33) + 64
-    one = 1 << bits
-
-    def legendre(t: Any) -> list:
-        values = [t * 0 + one, t]
-        for n in range(1, order):
-            values.append(((2 * n + 1) * (t * values[n] >> bits) - n * values[n - 1]) // (n + 1))
-        return values
-
-    # Newton's method in integers with a fixed point: ten times the speed of mpmath's numbers.
-    start = np.polynomial.legendre.leggauss(order)[0]
-    t = np.array([int(node * 2.0**53) << (bits - 53) for node in start], object)
-    for _ in range((bits // 40).bit_length() + 1):
-        p = legendre(t)
-        slope = order * (p[-2] - (t * p[-1] >> bits)) * one // (one - (t * t >> bits))
-        t = t - p[-1] * one // slope
+    one, upper = 1 << bits, _roots(order, bits)
+    t = np.concatenate([-upper[::-1], upper])
+    p, slope = _legendre(t, order, bits)
     weights = 2 * one**4 // ((one - (t * t >> bits)) * slope * slope)
     degrees = order - 1, order - 2, 3 * order // 4 - 1, 3 * order // 4 - 2
     rows = [weights, *((2 * n + 1) * weights * p[n] >> bits for n in degrees)]

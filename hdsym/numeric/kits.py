@@ -159,6 +159,12 @@ FLOATS = Kit(
 ).complete()
 
 
+def _log1p(z: tuple, bits: int, rounding: str) -> tuple:
+    if z[1] and z[2] + z[3] < -bits:
+        return z
+    return libmp.mpf_log(libmp.mpf_add(libmp.fone, z, 2 * bits + 8), bits, rounding)
+
+
 class _Context(mpmath.MPContext):
     def convert(self, value: Any, strings: bool = True) -> Any:
         # mpmath prints a whole array into its TypeError before it lets numpy take over.
@@ -195,7 +201,7 @@ def multi(digits: int) -> Kit:
         name: real(getattr(libmp, f"mpf_{name}"), *limits.get(name, ()))
         for name in (*_PLAIN, "erf")
     }
-    exp, log, erfc = scalar["exp"], scalar["log"], real(raw_erfc, 500, 2, 0)
+    exp, erfc = scalar["exp"], real(raw_erfc, 500, 2, 0)
 
     def scaled_phi(z: Any) -> Any:
         sign, mantissa, exponent, length = (t := z * minus_root_half)._mpf_
@@ -229,7 +235,7 @@ def multi(digits: int) -> Kit:
         return (ctx.zero if exponent > 0 else inf) if base == 0 else nan
 
     scalar |= {
-        "Log1p": lambda z: z if abs(z) < ctx.eps else log(ctx.fadd(1, z, prec=2 * bits + 8)),
+        "Log1p": real(_log1p),
         "erfc": erfc,
         "Phi": lambda z: erfc(z * minus_root_half) * half,
         "phi": lambda z: exp(-z * z * half) / root_2pi,

@@ -15,6 +15,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.gauss import rule, stretched
 
 _FLOAT_ORDER, _SCOUT_ORDER = 32, 12
+_CHEAP_ORDER = 256  # beyond it, making the rule costs more than it saves
 _BREAKS = np.array([0, 1, 2, 3, 4.5, 7, *(3 + 2.0 ** np.arange(3, 15))])
 _LAST_T = _BREAKS[-1], 340  # of a tail, in mpmath and in floats, whose squares overflow beyond
 _MAX_ROUNDS = 150
@@ -272,7 +273,10 @@ def _refined(
     order = old.order
     if not ar.kit.lazy:
         digits = np.clip(_logs(ar, excess[rough].max(axis=1)) / math.log(10), 0, ar.kit.digits)
-        needed = np.log2((1.25 * digits + 10) * (0.65 if tame else 1))
+        usual = (1.25 * digits + 10) * (0.65 if tame else 1)
+        # Away from its mark a panel spans more, and a second rise is cheaper than two halves.
+        ample = usual * np.where(old.lower >= 1, 1.35, 1) * np.where(order > _SCOUT_ORDER, 1.5, 1)
+        needed = np.log2(np.minimum(ample, np.maximum(usual, _CHEAP_ORDER)))
         order = np.maximum(order, 2 * np.round(2 ** (np.ceil(3 * needed) / 3 - 1)).astype(int))
     raised = order > old.order
     halved = old.take(~raised)
