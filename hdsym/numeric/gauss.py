@@ -1,7 +1,6 @@
 """Gauss-Legendre rules at any precision, with the null rules that measure their error."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def _legendre(t: np.ndarray, order: int, bits: int) -> tuple[list, np.ndarray]:
 
 
 def _roots(order: int, bits: int) -> np.ndarray:
-    """The positive roots for an even order. Each step of Newton's method nearly doubles the bits."""
+    """The positive roots for an even order. Each Newton step nearly doubles the bits."""
     if bits <= 64:
         start = np.polynomial.legendre.leggauss(order)[0][order // 2 :]
         t = np.array([int(node * 2.0**bits) for node in start], object)

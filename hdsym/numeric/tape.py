@@ -17,7 +17,8 @@ from hdsym.numeric.listing import Line, listing
 
 _NUMBERS = frozenset({float, int, Fraction, Decimal})
 _MAX_VARIABLES = 5000  # compiling more would not repay
-_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "and": "&", "or": "|"}
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**"}
+_SIGNS |= {"and": " and ", "or": " or "}  # floats have no & or |, so these join truth values
 _RELATIONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _NEUTRAL = {"+": 0, "*": 1}
 
