@@ -34,7 +34,7 @@ MAX_POINTS = 10**8
 _CHUNK = 4096  # points at a time: the arrays of a kernel then stay in the cache
 _UNDERFLOW = 1e-300
 # Digits beyond the goal, for rounding and for integrals, in each try.
-_GUARDS = ((12, 4), (30, 10), (60, 20), (130, 30), (350, 30), (1000, 30), (3000, 30))
+_GUARDS = ((12, 4), (30, 10), (60, 20), (130, 30), (350, 60), (1000, 150), (3000, 400))
 _INTEGRAL_TRIES = 4
 
 
@@ -154,12 +154,12 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None) -> Sequenc
             zeros = zeros or _exact_zeros(attempt, first.where, len(values))
             for i in itertools.compress(range(len(values)), zeros):
                 values[i] = errors[i] = 0
-            cause = "it cannot be told from zero. If it is a difference, compute its terms apart"
+            cause = "a value cannot be told from zero. If you typed a difference, split it"
         if _met(values, errors, goal, floor):
             return values
     raise AccuracyError(
         f"The answer was not reached to {wanted - 1} digits: {cause}. "
-        "Try fewer digits, or parameters further from a limit."
+        f"Try {'fewer digits, or ' if digits else ''}parameters further from a limit."
     )
 
 

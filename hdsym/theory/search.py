@@ -209,7 +209,7 @@ class Search:
             last = _falling_root(
                 lambda t: self._residuals(Found(t, log_step, 2), 2)[0],
                 last,
-                centre - 4 * self.span,
+                centre - 4 * self.span - 2 * max(0, log_step - self.origin[1]),
                 centre + 4 * self.span,
             )[0]
             return Found(last, log_step, 2)

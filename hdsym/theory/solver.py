@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,7 @@ from hdsym.theory.mean_field import FIELDS, Setting, System
 from hdsym.theory.search import Found, Search
 
 _STEPS, _SWEEP_STEPS = 40, 14
+_ANCHOR_PRECISION = 200, 1e-60  # working digits, and the tolerance
 _FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
 
 
@@ -73,9 +75,11 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
         q_d, step, previous = values[1], values[3], size
     if size < 0.1 and not ar.kit.lazy:
         ar.memo["start"] = values[1], values[3]
-    elif not ar.kit.lazy and not ar.memo.get("searched"):  # floats had converged on their noise
+    elif not ar.kit.lazy and "found" not in ar.memo:  # floats had converged on their noise
         ar.memo["start"] = _search(setting, ar)
         return solve(setting, ar)
+    elif not ar.kit.lazy:  # rounding has led the steps astray, or the search stopped short
+        ar.memo["start"] = _anchor(system)
     return values, errors, system.method
 
 
@@ -104,8 +108,25 @@ def _start(setting: Setting, system: System, precise: bool) -> Any:
 
 
 def _search(setting: Setting, ar: Arithmetic) -> Found:
-    ar.memo["searched"] = True
-    return Search(setting, ar).run()
+    ar.memo["found"] = found = Search(setting, ar).run()
+    return found
+
+
+def _anchor(system: System) -> Any:
+    """The search's point, improved once in many digits if formulas make that cheap.
+
+    The search takes a small residual for 0. At α = 1 with a faint penalty all of them are small.
+    """
+    memo = system.ar.memo
+    if "anchor" not in memo:
+        memo["anchor"] = memo["found"]
+        if system.method == "formula":
+            fine = System(system.setting, system.ar.at(*_ANCHOR_PRECISION))
+            with suppress(ArithmeticError, ValueError):
+                *point, size = fine.newton(*memo["found"].point(fine.ar.kit), 5 * _STEPS, 1e-15)
+                if size < 1e-15:
+                    memo["anchor"] = point
+    return memo["anchor"]
 
 
 def _own_point(system: System) -> tuple[Any, Any] | None:
