@@ -55,3 +55,9 @@ def test_a_step_with_a_huge_exponent():
         step, spread = 2500 / alpha, (noise + signal) / alpha + signal
         expected = step * mpmath.erfc(threshold * step / mpmath.sqrt(2 * spread))
         assert abs(mpmath.mpf(solution.lambda_rho) / expected - 1) < 1e-19
+
+
+def test_a_tube_beyond_reach_names_the_cause():
+    problem = hd.Problem(alpha=2, noise=hd.Gaussian(), signal=hd.Gaussian())
+    with pytest.raises(hd.AccuracyError, match="where the loss is curved"):
+        problem.solve(loss=hd.EpsilonInsensitive(1e8), penalty=hd.Quadratic())

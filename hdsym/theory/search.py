@@ -166,6 +166,11 @@ class Search:
                 "penalty do not hold it in every direction. "
                 "Raise alpha, or add a quadratic penalty."
             )
+        if step_end > 0:
+            raise AccuracyError(
+                "lambda_sigma is too large to reach: the residuals almost never fall where the "
+                "loss is curved. Check that the loss's widths are in the units of the noise."
+            )
         raise AccuracyError("No solution was found. Try parameters further from a limit.")
 
     def _solves(self, found: Found) -> bool:

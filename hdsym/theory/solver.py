@@ -123,9 +123,10 @@ def _anchor(system: System) -> Any:
         if system.method == "formula":
             fine = System(system.setting, system.ar.at(*_ANCHOR_PRECISION))
             with suppress(ArithmeticError, ValueError):
-                *point, size = fine.newton(*memo["found"].point(fine.ar.kit), 5 * _STEPS, 1e-15)
+                q_d, step = memo["found"].point(fine.ar.kit)
+                q_d, step, size = fine.newton(q_d, step, 5 * _STEPS, 1e-15)
                 if size < 1e-15:
-                    memo["anchor"] = point
+                    memo["anchor"] = q_d, step
     return memo["anchor"]
 
 
