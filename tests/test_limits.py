@@ -4,6 +4,7 @@ import math
 
 import mpmath
 import pytest
+from examples import assert_digits
 
 import hdsym as hd
 
@@ -16,8 +17,7 @@ def test_a_tube_that_the_residuals_hardly_leave(width):
     # The estimate is 0 and λ_ρ is 1, so 1/λ_σ is α times the chance of a residual on the ramp.
     with mpmath.workdps(40):
         ramp = mpmath.erfc(mpmath.mpf(width) / 2) - mpmath.erfc(mpmath.mpf(width + 1) / 2)
-        step = mpmath.mpf(problem.solve(**estimator, digits=20).lambda_sigma)
-        assert abs(2 * ramp * step - 1) < 1e-19
+        assert_digits(problem.solve(**estimator, digits=20).lambda_sigma, 1 / (2 * ramp), 20)
 
 
 @pytest.mark.parametrize("weight", [1e-22, 1e-25, 1e-40])
