@@ -105,6 +105,26 @@ def test_bad_input_is_refused(d, step):
         step(d)
 
 
+@pytest.mark.parametrize(
+    "shape", [str, lambda t: (t,), lambda t: [t], lambda t: {t}, lambda t: {t: 1}]
+)
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda d, text: d.claim("A relation.", text),
+        lambda d, text: d.refute("A side.", text, x),
+        lambda d, text: d.agree("A number.", text, 1),
+        lambda d, text: hd.verify(x >= 0, domain={x: (text, 1)}),
+        lambda d, text: hd.Phi(text),
+        lambda d, text: hd.phi(text),
+    ],
+)
+def test_text_is_never_run(d, step, shape, capsys):
+    with pytest.raises(InvalidInput):
+        step(d, shape("print(6 * 7)"))
+    assert "42" not in capsys.readouterr().out
+
+
 def test_text_stays_text(d):
     d.note(r"a_b % & \ # $ { } < > *")
     assert d.heading == "A title: (5)–(7), (19)"

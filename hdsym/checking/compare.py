@@ -10,8 +10,8 @@ import sympy as sp
 from mpmath.libmp import dps_to_prec
 
 from hdsym.checking.balls import Ball, Evaluation, Imprecise, Point, Undefined
-from hdsym.errors import InvalidInput
 from hdsym.symbolic.special import Phi
+from hdsym.symbolic.strict import sympified
 
 EXTRA_BITS = (0, 300, 1200)
 LAST_RESORT_BITS = (0, 4000)
@@ -126,12 +126,7 @@ def _largest_term(expr: sp.Expr, value: Evaluation) -> Any:
 
 def exact(value: Any) -> sp.Basic:
     """A number or formula as sympy's. A short float, such as 0.1, means its decimal."""
-    try:
-        if isinstance(value, bool | str):
-            raise sp.SympifyError(value)
-        expr = sp.sympify(value, strict=True)
-    except sp.SympifyError:
-        raise InvalidInput(f"expected a number or a sympy expression, not {value!r}") from None
+    expr = sympified(value)
     typed = {f: f"{float(f):.9g}" for f in expr.atoms(sp.Float) if f._prec == 53}
     short = {
         f: sp.Rational(t) for f, t in typed.items() if "inf" not in t and sp.Float(float(t)) == f

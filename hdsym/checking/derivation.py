@@ -220,7 +220,7 @@ def _judged(claim: tuple[Any, ...], options: Mapping[str, Any]) -> tuple[Verdict
     """The verdict on a claim in any of its forms, and the claim as it is displayed."""
     if len(claim) == 1:
         (relations,) = claim
-        parts = relations if isinstance(relations, list | tuple) else sp.And.make_args(relations)
+        parts = sp.And.make_args(relations) if isinstance(relations, sp.Basic) else relations
         body = [formula(part) for part in parts] if isinstance(relations, sp.Basic | list) else []
     else:
         chain = [claim[0], "=", claim[1]] if len(claim) == 2 else list(claim)

@@ -9,6 +9,8 @@ import mpmath
 import numpy as np
 import sympy as sp
 
+from hdsym.symbolic.strict import sympified
+
 x = sp.Symbol("x", real=True)
 
 
@@ -18,6 +20,9 @@ class _Normal(sp.Function):
     nargs = 1
     mpmath_name: ClassVar[str]
     latex_name: ClassVar[str]
+
+    def __new__(cls, *args: Any, **options: Any) -> Any:
+        return super().__new__(cls, *map(sympified, args), **options)
 
     def _eval_mpmath(self) -> tuple[Any, Any]:
         return getattr(mpmath, self.mpmath_name), self.args
