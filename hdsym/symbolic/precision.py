@@ -1,0 +1,54 @@
+"""Safe use of what threads share: the precisions of python-flint and mpmath, and sympy's caches.
+
+`flint.ctx.prec` and `mpmath.mp.prec` belong to the whole process. sympy sets the second in `evalf`,
+and so in any comparison of constants. mpmath's tables of π and log 2 are shared too, even by
+private contexts. So one thread at a time may use these libraries: the one that holds `LOCK`.
+Python runs one thread at a time anyway, so this costs no speed.
+
+A thread that holds the lock may take it again. It must not wait for another thread that needs it.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import flint
+import mpmath
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):  # or a child could inherit a lock that nobody will release
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
+
+
+def exclusive(function: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a function that calls sympy or mpmath, so that it holds the lock while it runs."""
+
+    @wraps(function)
+    def locked(*args: P.args, **kwargs: P.kwargs) -> T:
+        with LOCK:
+            return function(*args, **kwargs)
+
+    return locked
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    """Hold the lock, with python-flint and mpmath's global context both working to `bits` bits.
+
+    Both precisions are put back at the end, even if code inside has changed them.
+    """
+    with LOCK:
+        before = flint.ctx.prec, mpmath.mp.prec
+        try:
+            flint.ctx.prec = mpmath.mp.prec = bits
+            yield
+        finally:
+            flint.ctx.prec, mpmath.mp.prec = before
