@@ -11,6 +11,7 @@ import sympy as sp
 
 import hdsym as hd
 from hdsym.cli import output, values
+from hdsym.cli.sample_file import read_samples
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.numeric.inputs import NON_NEGATIVE, read
 from hdsym.numeric.sweeps import swept
@@ -40,7 +41,7 @@ class Request:
         return self.get(name, partial(values.numbers, exact=self.digits is not None), needed)
 
     def law(self, name: str, needed: bool) -> Any:
-        samples = self.get(f"{name}_file", values.samples)
+        samples = self.get(f"{name}_file", partial(read_samples, exact=self.digits is not None))
         bandwidth = self.numbers(f"{name}_bandwidth", needed=False)
         if samples is not None:
             return hd.Empirical(samples, bandwidth=bandwidth)
@@ -56,7 +57,10 @@ class Request:
 
     def estimator(self) -> dict[str, Any]:
         """The loss and the penalty, or nothing under --optimal."""
-        given = {name: self.get(name, values.function) for name in ("loss", "penalty")}
+        given = {
+            "loss": self.get("loss", values.loss),
+            "penalty": self.get("penalty", values.penalty),
+        }
         if self.text.get("optimal"):
             if any(given.values()):
                 raise InvalidInput("--optimal chooses the loss and the penalty. Give it, or them.")
@@ -150,7 +154,7 @@ def required_alpha(request: Request) -> None:
 
 def thresholds(request: Request) -> None:
     """Find the alpha of exact recovery without noise."""
-    signal, penalty = request.law("signal", True), request.get("penalty", values.function)
+    signal, penalty = request.law("signal", True), request.get("penalty", values.penalty)
     found = hd.recovery_thresholds(signal, penalty, **request.accuracy)
     request.write(_available(found), signal=signal, penalty=penalty)
 

@@ -3,9 +3,7 @@
 import ast
 import inspect
 import re
-import warnings
 from collections.abc import Callable
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +12,7 @@ import sympy as sp
 
 import hdsym as hd
 from hdsym.convex.function import as_convex
+from hdsym.convex.roles import as_loss, as_penalty
 from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import EXTENDED, POSITIVE, REAL, read, whole
 from hdsym.symbolic.parse import build, parse, syntax_tree
@@ -21,8 +20,6 @@ from hdsym.symbolic.parse import build, parse, syntax_tree
 MAX_RANGE = 10**6
 _RANGE = "Write a range as first:last:count, such as 1.1:5:40, or as 0.01:100:9:log."
 _ATTRIBUTE = re.compile(r"(.*[^\d\s])\.(?:(energy)|smoothed\((.*)\))\s*", re.DOTALL)
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|#+$)")  # those are a spreadsheet's errors
-_NAME = re.compile(r"(?!(na|nan|n/a|null|none|inf|infinity)$|.*\d\.\d)[^\W\d].*", re.IGNORECASE)
 
 
 def catalogue(kind: type) -> dict[str, type]:
@@ -101,6 +98,16 @@ def function(text: str) -> hd.ConvexFunction:
     return value
 
 
+def loss(text: str) -> hd.ConvexFunction:
+    """A convex function that is not a bare number."""
+    return as_loss(function(text))
+
+
+def penalty(text: str) -> hd.ConvexFunction | None:
+    """A convex function that is not a bare number, or None for 0."""
+    return as_penalty(function(text))
+
+
 def numbers(text: str, exact: bool = True) -> Any:
     """A number or symbol, a list of numbers, or a range. A range is in floats unless `exact`."""
     if ":" in text:
@@ -156,41 +163,3 @@ def count(text: str) -> int:
     if not value.is_Integer:
         raise InvalidInput(f"{text!r} is not a whole number. Give one such as 50.")
     return int(value)
-
-
-def samples(path: str) -> np.ndarray:
-    """The numbers in a text file of one column, which may begin with the column's name."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # numpy warns of an empty file
-            rows = np.loadtxt(
-                path, object, comments=None, delimiter="\0", encoding="utf-8-sig", ndmin=1
-            )
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror or 'no such file'}.") from None
-    except ValueError:
-        raise InvalidInput(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    lines = (row.strip().rstrip(",;") for row in rows)
-    cells = [line.strip("\"' ") for line in lines if line and not _COMMENT.match(line)]
-    if cells and _NAME.fullmatch(cells[0]):
-        del cells[0]
-    elif len(cells) > 1 and cells[0] == "0" and all("." in cell for cell in cells[1:]):
-        raise InvalidInput(
-            f"The 0 that starts {path} may be pandas' name for the column. Delete it, or write 0.0."
-        )
-    values = np.array([_sample(cell, path) for cell in cells])
-    if not values.size:
-        raise InvalidInput(f"{path} has no samples. Give one number on each line.")
-    return values
-
-
-def _sample(cell: str, path: str) -> float:
-    try:
-        value = float(Decimal(cell.replace("−", "-")))
-    except (ArithmeticError, ValueError):
-        value = np.nan
-    if not np.isfinite(value):
-        raise InvalidInput(
-            f"{path} has the line {cell[:60]!r}, which is not one finite number. Keep one column, "
-            "write decimals with a point, drop missing values, and put # before a line of text."
-        )
-    return value

@@ -16,6 +16,7 @@ from hdsym.symbolic.parse import decimal, parse
 
 Value = Any  # a number, text for one, an array of them, or a sympy expression
 _EXACT = Context(prec=1000, traps=[])
+_WHOLE_FLOATS = 2**53  # below this, every integer is a float and its own shortest decimal
 _SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
 
 
@@ -44,12 +45,6 @@ def read(value: Value, name: str, allowed: Range, free: list) -> Value:
     if type(value) in (float, int) and allowed[0] < value < allowed[1] and -1e308 < value < 1e308:
         return value
     value = _standard(value, name)
-    if (
-        isinstance(value, int | Fraction)
-        and value
-        and not (_SMALLEST < max(value, -value) < _LARGEST)
-    ):
-        raise InvalidInput(f"{name} is outside the range of floats. Change the units.")
     if isinstance(value, sp.Expr) and value.free_symbols:
         free.append(value)
         for end, gap in (allowed.lower, 1), (allowed.upper, -1):
@@ -91,18 +86,34 @@ def require(condition: Any, message: str, free: list) -> None:
 
 
 def _standard(value: Value, name: str) -> Value:
+    """A parameter as an int, a float, a Fraction, a sympy expression or a read-only array."""
+    value = _converted(value, name)
+    if (
+        isinstance(value, int | Fraction)
+        and value
+        and not _SMALLEST < max(value, -value) < _LARGEST
+    ):
+        raise InvalidInput(f"{name} is outside the range of floats. Change the units.")
+    return value
+
+
+def _converted(value: Value, name: str) -> Value:
     if isinstance(value, str):
         value = parse(value)
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, bool | np.bool_ | np.datetime64 | np.timedelta64):
         raise InvalidInput(f"{name} must be a number, not {value}.")
     if isinstance(value, int | np.integer):
         return int(value)
+    if isinstance(value, np.longdouble):  # it may have more digits than a float
+        value = Decimal(str(value))
     if isinstance(value, float | np.floating):
         return float(str(value))
     if isinstance(value, Fraction):
         return value
     if isinstance(value, Decimal):
         return Fraction(value) if value.is_finite() else float(value)
+    if isinstance(value, mpmath.ctx_mp_python._mpf):  # made, perhaps, at a higher precision
+        value = sp.Float(value, precision=max(value.context.prec, value.bc))
     if isinstance(value, mpmath.ctx_mp_python.mpnumeric):
         value = sp.sympify(value)
     if isinstance(value, sp.Expr):
@@ -110,7 +121,7 @@ def _standard(value: Value, name: str) -> Value:
         if value is sp.nan or value.is_extended_real is False:
             raise InvalidInput(f"{name} must be a real number, not {value}.")
         if value.is_Rational:
-            return Fraction(value.p, value.q)
+            return Fraction(int(value.p), int(value.q))
         return float(value) if value.is_infinite else value
     if isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
         return _array(value, name)
@@ -121,26 +132,54 @@ def _standard(value: Value, name: str) -> Value:
 
 
 def _array(value: Value, name: str) -> Value:
+    """Each entry read as it would be alone: an array of floats if that loses nothing, else objects.
+
+    numpy would cast a list or a table to one type, which changes a float32 or a large integer
+    and drops a mask. So their parts are read first, and joined afterwards.
+    """
     if np.ma.is_masked(value):
         raise InvalidInput(f"{name} has masked entries. Drop or fill them.")
-    try:
-        array = np.array(value)
-    except ValueError as error:
-        raise InvalidInput(
-            f"{name} has rows of different lengths. Give a regular array."
-        ) from error
-    if array.ndim == 0:
-        return _standard(array[()], name)
-    if array.dtype == float or array.dtype.kind in "iu":
-        array = array.astype(float, copy=False)
-    elif array.dtype.kind == "f":
-        array = array.astype(str).astype(float)
+    if isinstance(value, list | tuple):
+        array = _joined(value, name)
+    elif hasattr(value, "iloc") and value.ndim == 2 and value.size:  # a data frame
+        array = _joined([column for _, column in value.items()], name).T
     else:
-        array = np.frompyfunc(lambda v: _standard(v, name), 1, 1)(np.array(value, object))
-        if any(getattr(v, "free_symbols", None) or np.ndim(v) for v in array.flat):
-            raise InvalidInput(f"The entries of {name} must be numbers. Give a symbol by itself.")
+        array = np.array(value)
+        if array.ndim == 0:
+            return _standard(array[()], name)
+        if array.dtype == float or (array.dtype.kind in "iu" and _fits_floats(array)):
+            array = array.astype(float, copy=False)
+        elif array.dtype in (np.float16, np.float32):
+            array = array.astype(str).astype(float)
+        else:
+            array = _joined(list(array.flat), name, nested=False).reshape(array.shape)
     array.flags.writeable = False
     return array
+
+
+def _joined(items: list | tuple, name: str, nested: bool = True) -> np.ndarray:
+    """One array of numbers or, if they may be `nested`, of rows of numbers."""
+    kinds = set(map(type, items))
+    if kinds <= {float, np.float64} or (kinds <= {float, int} and _fits_floats(np.array(items))):
+        return np.array(items, float)
+    parts = [_standard(item, name) for item in items]
+    shapes = {part.shape if isinstance(part, np.ndarray) else () for part in parts}
+    if len(shapes) > 1:
+        raise InvalidInput(f"{name} has rows of different lengths. Give a regular array.")
+    if (shapes != {()} and not nested) or any(getattr(p, "free_symbols", None) for p in parts):
+        raise InvalidInput(f"The entries of {name} must be numbers. Give a symbol by itself.")
+    return np.array(parts, float if all(map(_is_floats, parts)) else object)
+
+
+def _fits_floats(integers: np.ndarray) -> bool:
+    return bool(np.all((integers > -_WHOLE_FLOATS) & (integers < _WHOLE_FLOATS)))
+
+
+def _is_floats(part: Value) -> bool:
+    """Whether a number or an array that has been read loses nothing as floats."""
+    if isinstance(part, np.ndarray):
+        return part.dtype == float
+    return isinstance(part, float) or (isinstance(part, int) and abs(part) < _WHOLE_FLOATS)
 
 
 def exact(value: Value) -> sp.Expr:

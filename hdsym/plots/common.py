@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from hdsym.checking.extras import pyplot
+
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#7f7f7f", "#b8860b")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 2)))
 _MARKERS = "os^Dv"
@@ -11,13 +13,7 @@ def axes(ax: Any = None) -> Any:
     """The axes given, or those of a new figure."""
     if ax is not None:
         return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError(
-            "Plots need matplotlib. Install the extra `plot`, or: pip install matplotlib."
-        ) from error
-    ax = pyplot.subplots(figsize=(5, 3.6), layout="constrained")[1]
+    ax = pyplot().subplots(figsize=(5, 3.6), layout="constrained")[1]
     ax.ticklabel_format(scilimits=(-3, 4))  # longer labels run into each other
     return ax
 

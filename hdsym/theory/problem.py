@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hdsym.convex.function import as_convex
+from hdsym.convex.roles import as_loss, as_penalty
 from hdsym.errors import InvalidInput
 from hdsym.laws.law import as_law
 from hdsym.numeric.answer import Digits, route, wants_formula
@@ -38,7 +38,7 @@ class Problem(Frozen):
     ) -> tuple[Setting, list]:
         """The problem with an estimator, and all that is free in both."""
         alpha, noise, signal = self._given.values()
-        loss, penalty = as_convex(loss), None if penalty is None else as_convex(penalty)
+        loss, penalty = as_loss(loss), as_penalty(penalty)
         if penalty and not signal:
             raise InvalidInput(
                 "The error of a penalised estimator depends on the signal. "

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from hdsym.convex.roles import as_penalty
 from hdsym.errors import InvalidInput, NoSolution
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.expectation import expectation, second_moment
@@ -39,7 +40,7 @@ def required_alpha(
     problem, setting = Problem(alpha=2, noise=noise, signal=signal), None
     if loss is not None:
         setting, free = problem.setting(loss, penalty, method)
-    elif penalty is not None:
+    elif as_penalty(penalty):
         raise InvalidInput(
             "A penalty needs a loss. Give both, or neither for the optimal estimator."
         )

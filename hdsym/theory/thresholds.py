@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdsym.convex.curve import Curve
-from hdsym.convex.function import as_convex
+from hdsym.convex.roles import as_penalty
 from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.catalogue import PointMass
@@ -28,7 +28,7 @@ class RecoveryThresholds(Lazy):
     _fields = "information", "algorithmic", "convex"
 
     def __init__(self, signal: Any, penalty: Any, digits: Digits, errors: str) -> None:
-        signal, penalty = as_law(signal, "signal"), None if penalty is None else as_convex(penalty)
+        signal, penalty = as_law(signal, "signal"), as_penalty(penalty)
         if not penalty:
             needs_bandwidth(SimpleNamespace(signal=signal))
         free = [*signal._free, *(penalty._free if penalty else ())]
