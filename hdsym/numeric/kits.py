@@ -6,38 +6,55 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import mpmath
 import numpy as np
 import sympy as sp
+from flint import arb
 from mpmath import libmp
 
 from hdsym.numeric.erfc import erfc as raw_erfc
 from hdsym.numeric.erfc import scaled_erfc
+from hdsym.symbolic.ball_functions import ON_BALLS, from_raw, rounded
+from hdsym.symbolic.special import owen_t_in_floats
 
-_PLAIN = (
-    "exp",
-    "log",
-    "sqrt",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "atanh",
-    "sin",
-    "cos",
-    "tan",
-    "atan",
-)
+_PLAIN = "exp log sqrt sinh cosh tanh asinh acosh atanh sin cos tan asin acos atan".split()  # noqa: SIM905
 _ROOT_HALF, _ROOT_2PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
+_MILLS_STEPS = 130  # of the continued fraction, which then has all its digits from t = 2
+
+
+class Loss(NamedTuple):
+    """What a function of any kit may lose, in roundings of its value and of its arguments."""
+
+    value: int = 4
+    argument: int = 0
+
+
+# The functions that a kernel may call. tests/test_kits.py measures each against its entry.
+FUNCTIONS: dict[str, Loss] = {
+    **dict.fromkeys([*_PLAIN, "atan2", "Log1p", "Expm1", "erf", "GammaRatio"], Loss()),
+    **dict.fromkeys(["sech", "coth", "csch", "Softplus", "Expit", "MillsTail"], Loss(6)),
+    "LogCosh": Loss(10),
+    "erfc": Loss(8, 1),
+    "phi": Loss(4, 1),
+    "Phi": Loss(6, 3),
+    "ScaledPhi": Loss(12),
+    "OwenT": Loss(24, 3),
+    "LambertW": Loss(4, 2),
+    "WrightOmega": Loss(8, 2),
+    "gamma": Loss(10, 2),
+    "polygamma": Loss(16, 2),
+}
 
 
 class Kit(SimpleNamespace):
     """The names that a compiled kernel may call, and how numbers get in.
 
-    `eps` is the rounding unit, `tiny` what an underflow may lose in that unit, `number` converts
-    a parameter, and `array` is the kit for arrays of these numbers. A `lazy` kit is for scalars:
+    `eps` is the rounding unit, `tiny` what an underflow may lose in that unit, and `flushed` what
+    a library function may lose there. `number` converts a parameter, and `array` is the kit for
+    arrays of these numbers.
+    A `lazy` kit is for scalars:
     it skips the branch not taken, and may raise where others give inf or nan. A kit with
     `borrow` compiles no kernels: that adapts those of floats.
     """
@@ -57,6 +74,10 @@ class Kit(SimpleNamespace):
             return k.where(z < 1, near, z + k.Log1p((k.exp(-2 * z) - 1) / 2))
 
         k.LogCosh = log_cosh
+        k.sech = lambda z: 2 * (e := k.exp(-abs(z))) / (1 + e * e)
+        k.coth = lambda z: k.div(1, k.tanh(z))
+        k.csch = lambda z: k.div(k.sech(z), k.tanh(z))
+        k.no_nan = lambda z: k.where(z == z, z, 0)
         k.finite = lambda z: abs(z) < math.inf
         k.iterate, k.borrow = _iterate, None
         return k
@@ -115,9 +136,43 @@ def _scaled_phi(z: Any) -> Any:
     return np.where(z < 0, lower, 1 - lower * np.exp(-0.5 * z * z))
 
 
+def _mills_tail(n: Any, t: Any) -> Any:
+    last = n + _MILLS_STEPS
+    tail = 2 * last / (t + (t * t + 4 * last) ** 0.5)  # as if the numerators stopped rising
+    for step in range(_MILLS_STEPS - 1, -1, -1):
+        tail = (n + step) / (t + tail)
+    return tail
+
+
+def _lambert_w(z: Any, branch: Any = 0) -> Any:
+    """scipy's, but for negative z, where it loses digits near the branch point."""
+    z = np.asarray(z, float)
+    w, negative = np.array(_special("lambertw")(z, int(branch)).real), (z < 0) | (branch < 0)
+    w[negative] = [
+        float(rounded(ON_BALLS["LambertW"], [arb(t), branch], 60)) for t in z[negative].tolist()
+    ]
+    return w
+
+
+def _scalar(function: Callable) -> Callable[..., float]:
+    return lambda *numbers: float(function(*numbers))
+
+
+_ON_ARRAYS = {
+    "OwenT": owen_t_in_floats,
+    "LambertW": _lambert_w,
+    "WrightOmega": _late("wrightomega"),
+    "gamma": _late("gamma"),
+    "polygamma": lambda n, z: _special("polygamma")(int(n), z),
+}
+
 ARRAYS = Kit(
     **{name: getattr(np, name) for name in _PLAIN},
+    **_ON_ARRAYS,
+    atan2=np.atan2,
     Log1p=np.log1p,
+    Expm1=np.expm1,
+    MillsTail=_mills_tail,
     erf=_late("erf"),
     erfc=_late("erfc"),
     GammaRatio=np.vectorize(_gamma_ratio, [float]),
@@ -134,15 +189,18 @@ ARRAYS = Kit(
     digits=16,
     eps=2.0**-53,
     tiny=2.0**-1021,
+    flushed=2.0**-1022 / 2.0**-53,
     lazy=False,
 ).complete()
 ARRAYS.array = ARRAYS
 
 FLOATS = Kit(
     **vars(ARRAYS)
-    | {name: getattr(math, name) for name in (*_PLAIN, "erf", "erfc")}
+    | {name: getattr(math, name) for name in (*_PLAIN, "atan2", "erf", "erfc")}
+    | {name: _scalar(function) for name, function in _ON_ARRAYS.items()}
     | {
         "Log1p": math.log1p,
+        "Expm1": math.expm1,
         "GammaRatio": _gamma_ratio,
         "Phi": lambda z: 0.5 * math.erfc(-z * _ROOT_HALF),
         "phi": lambda z: math.exp(-0.5 * z * z) / _ROOT_2PI,
@@ -234,7 +292,26 @@ def multi(digits: int) -> Kit:
             return ctx.mpf(base) ** exponent if base or exponent >= 0 else inf
         return (ctx.zero if exponent > 0 else inf) if base == 0 else nan
 
+    def by_balls(name: str) -> Callable[..., Any]:
+        """A function that mpmath lacks, or has only at a precision that it changes."""
+
+        def call(*numbers: Any) -> Any:
+            given = [ctx.mpf(z) for z in numbers]
+            if not all(map(ctx.isfinite, given)):
+                return ctx.mpf(float(getattr(ARRAYS, name)(*map(float, given))))
+            ball = rounded(ON_BALLS[name], [from_raw(z._mpf_) for z in given], bits)
+            return nan if ball.is_nan() else ctx.mpf(tuple(map(int, ball.mid().man_exp())))
+
+        return call
+
+    def expm1(z: Any) -> Any:
+        return 2 * exp(z * half) * scalar["sinh"](z * half) if abs(z) < 1 else exp(z) - 1
+
+    lambert_w = np.frompyfunc(by_balls("LambertW"), 2, 1)
+    pairs = ("atan2", "OwenT", "MillsTail", "polygamma")
+    scalar |= {name: by_balls(name) for name in ("gamma", "WrightOmega", "acosh")}
     scalar |= {
+        "Expm1": expm1,
         "Log1p": real(_log1p),
         "erfc": erfc,
         "Phi": lambda z: erfc(z * minus_root_half) * half,
@@ -244,6 +321,8 @@ def multi(digits: int) -> Kit:
     }
     kit = Kit(
         **{name: np.frompyfunc(function, 1, 1) for name, function in scalar.items()},
+        **{name: np.frompyfunc(by_balls(name), 2, 1) for name in pairs},
+        LambertW=lambda z, branch=0: lambert_w(z, branch),
         power=np.frompyfunc(power, 2, 1),
         div=np.frompyfunc(lambda a, b: a / b if b else a * inf, 2, 1),
         where=lambda c, a, b: np.where(c, a, b) if isinstance(c, np.ndarray) else a if c else b,
@@ -255,6 +334,7 @@ def multi(digits: int) -> Kit:
         digits=digits,
         eps=ctx.eps,
         tiny=ctx.zero,
+        flushed=ctx.zero,
         lazy=False,
     )
     kit.array = kit

@@ -4,6 +4,7 @@ They live inside compiled kernels. `plain` rewrites them before a user sees a fo
 """
 
 from functools import lru_cache
+from typing import Any
 
 import sympy as sp
 
@@ -71,6 +72,50 @@ class Expit(sp.Function):
         return self * Expit(-self.args[0])
 
 
+class Expm1(sp.Function):
+    """exp(z) − 1."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.exp(self.args[0])
+
+
+class WrightOmega(sp.Function):
+    """Lambert's W of exp(z)."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self / (1 + self)
+
+
+class MillsTail(sp.Function):
+    """MillsTail(n, t) = n/(t + (n + 1)/(t + (n + 2)/(t + …))), for t ≥ `START`.
+
+    It is a tail of Laplace's continued fraction: φ(t)/Φ(−t) = t + MillsTail(1, t).
+    """
+
+    START = 2  # nearer to 0 the fraction converges too slowly
+
+    def fdiff(self, argindex: int = 2) -> sp.Expr:
+        n, t = self.args
+        return self * (self - MillsTail(n + 1, t))
+
+
+class Where(sp.Function):
+    """Where(z, below, above): `below` for z < 0, else `above`. Far cheaper than a Piecewise."""
+
+
+class Computed(sp.Function):
+    """A function of any number of arguments that brings its own numerical routine.
+
+    A kernel calls `compute` once for each distinct routine and arguments. It takes the partial
+    derivatives from `fdiff`.
+    """
+
+    @staticmethod
+    def compute(kit: Any, *numbers: Any) -> tuple[Any, Any]:
+        """The value, and a bound on its error at exact arguments, in units of `kit.eps`."""
+        raise NotImplementedError
+
+
 def plain(expr: sp.Expr) -> sp.Expr:
     """Write these nodes out: a Mass with Φ, by lower tails where its signs show them."""
 
@@ -114,48 +159,3 @@ def slope(expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
     for node in derivative.atoms(sp.tanh):
         derivative = derivative.xreplace({1 - node**2: sp.cosh(node.args[0]) ** -2})
     return derivative
-
-
-def stable(expr: sp.Expr) -> sp.Expr:
-    """The same expression, arranged for floating point."""
-
-    def is_scaled_tail(e: sp.Expr) -> bool:
-        heads = [type(factor) for factor in e.args if factor.free_symbols]
-        return bool(e.is_Mul) and sp.exp in heads and Phi in heads
-
-    def scaled_tail(product: sp.Expr) -> sp.Expr:
-        tail = next(f for f in product.args if isinstance(f, Phi) and f.free_symbols)
-        rest = [f for f in product.args if f != tail and not isinstance(f, sp.exp)]
-        exponent = sp.Add(*(f.args[0] for f in product.args if isinstance(f, sp.exp)))
-        z = tail.args[0]
-        below = factored(sp.expand(exponent - z**2 / 2))
-        return sp.Mul(sp.exp(Where(z, below, exponent)), ScaledPhi(z), *rest)
-
-    def mass(lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
-        if not lower.free_symbols | upper.free_symbols:
-            return plain(Mass(lower, upper))
-        if lower + upper == 0:
-            return sp.erf(upper / sp.sqrt(2))
-        low, high = (Phi(-sp.Abs(z, evaluate=False)) for z in (lower, upper))
-        across = (sp.erf(upper / sp.sqrt(2)) - sp.erf(lower / sp.sqrt(2))) / 2
-        return Where(-lower, low - high, Where(upper, high - low, across))
-
-    def is_power_near_one(e: sp.Expr) -> bool:
-        return bool(
-            e.is_Pow
-            and e.base.is_Add
-            and 1 in e.base.args
-            and e.base.free_symbols
-            and not e.exp.is_Number
-        )
-
-    for node in expr.atoms(sp.gamma):  # Student's normalisation
-        z = node.args[0]
-        if z.free_symbols and expr.has(above := sp.gamma(z + sp.S.Half)):
-            expr = expr.xreplace({above: GammaRatio(z) * node})
-    expr = stable_logs(expr).replace(is_scaled_tail, scaled_tail).replace(Mass, mass)
-    return expr.replace(is_power_near_one, lambda e: sp.exp(e.exp * Log1p(e.base - 1)))
-
-
-class Where(sp.Function):
-    """Where(z, below, above): `below` for z < 0, else `above`. Far cheaper than a Piecewise."""

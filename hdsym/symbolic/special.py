@@ -1,28 +1,55 @@
-"""The variable x, and the Gaussian functions Φ and φ in which formulas are written.
+"""The variable x, and the Gaussian functions Φ, φ and Owen's T in which formulas are written.
 
 sympy turns erfc(−z) into 2 − erfc(z), which loses the lower tail in floats. These nodes do not.
 """
 
+from functools import cache
 from typing import Any, ClassVar
 
 import mpmath
 import numpy as np
 import sympy as sp
 
+from hdsym.symbolic.ball_functions import from_raw, owen_t, rounded
+from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.strict import sympified
 
 x = sp.Symbol("x", real=True)
+_MAX_EXTRA_BITS = 4000  # enough for the square of any float, twice over
+_NEGLIGIBLE, _UNDERFLOWS = 8.7, 40.0  # where a Gaussian tail falls below rounding, and to 0
+_OWEN_NODES = 24  # these integrate a Gaussian up to _NEGLIGIBLE with all the digits of a float
 
 
-class _Normal(sp.Function):
-    """What Φ and φ share: evaluation, and printing in every form."""
+class _Gaussian(sp.Function):
+    """A function whose tail in its first argument z is like exp(−z²/2)."""
 
-    nargs = 1
-    mpmath_name: ClassVar[str]
     latex_name: ClassVar[str]
 
     def __new__(cls, *args: Any, **options: Any) -> Any:
         return super().__new__(cls, *map(sympified, args), **options)
+
+    @exclusive
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        """The tail magnifies the rounding of z by z², so z gets that many more bits."""
+        if not self.is_number:
+            return None
+        size = abs(self.args[0].evalf(2))
+        extra = 2 * max(0, mpmath.mag(size)) if size.is_Float else 0
+        value = super()._eval_evalf(prec + min(extra, _MAX_EXTRA_BITS))
+        return None if value is None else value._eval_evalf(prec)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        power = "" if exp is None else f"^{{{exp}}}"
+        return (
+            rf"{self.latex_name}{power}\!\left({', '.join(map(printer._print, self.args))}\right)"
+        )
+
+
+class _Normal(_Gaussian):
+    """What Φ and φ share: evaluation, and printing in every form."""
+
+    nargs = 1
+    mpmath_name: ClassVar[str]
 
     def _eval_mpmath(self) -> tuple[Any, Any]:
         return getattr(mpmath, self.mpmath_name), self.args
@@ -40,10 +67,6 @@ class _Normal(sp.Function):
 
     def _eval_as_leading_term(self, *args: Any, **kwargs: Any) -> sp.Expr:
         return self.rewrite(sp.erf).as_leading_term(*args, **kwargs)
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        power = "" if exp is None else f"^{{{exp}}}"
-        return rf"{self.latex_name}{power}\!\left({printer._print(self.args[0])}\right)"
 
     def _mpmathcode(self, printer: Any) -> str:
         name = printer._module_format(f"mpmath.{self.mpmath_name}")
@@ -100,3 +123,98 @@ class Phi(_Normal):
         from scipy.special import ndtr
 
         return ndtr(z)
+
+
+class OwenT(_Gaussian):
+    """Owen's T(h, a): the integral of exp(−h²(1 + t²)/2)/(2π(1 + t²)) over t from 0 to a.
+
+    For h, a > 0 it is the chance that independent standard Gaussians have X > h and 0 < Y < aX.
+    """
+
+    nargs = 2
+    latex_name = "T"
+
+    @classmethod
+    def eval(cls, h: sp.Expr, a: sp.Expr) -> sp.Expr | None:
+        if sp.nan in (h, a) or sp.zoo in (h, a):
+            return sp.nan
+        if a.is_zero or h.is_infinite:
+            return sp.S.Zero
+        if h.is_zero:
+            return sp.atan(a) / (2 * sp.pi)
+        if h.could_extract_minus_sign():
+            return cls(-h, a)
+        if a.could_extract_minus_sign():
+            return -cls(h, -a)
+        if a == 1:
+            return Phi(h) * Phi(-h) / 2
+        return Phi(-sp.Abs(h)) / 2 if a is sp.oo else None
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        h, a = self.args
+        if argindex == 1:
+            return -phi(h) * sp.erf(a * h / sp.sqrt(2)) / 2
+        return phi(h) * phi(a * h) / (1 + a**2)
+
+    def _eval_mpmath(self) -> tuple[Any, Any]:
+        return _owen_t_in_mpmath, self.args
+
+    def _eval_is_real(self) -> bool | None:
+        return all(arg.is_extended_real for arg in self.args) or None
+
+    def _eval_is_positive(self) -> bool | None:
+        h, a = self.args
+        return a.is_extended_positive if h.is_real and a.is_extended_real else None
+
+    def _eval_is_negative(self) -> bool | None:
+        h, a = self.args
+        return a.is_extended_negative if h.is_real and a.is_extended_real else None
+
+    def _eval_rewrite_as_Integral(self, h: sp.Expr, a: sp.Expr, **hints: Any) -> sp.Expr:
+        t = sp.Dummy("t", real=True)
+        return sp.Integral(phi(h) * phi(h * t) / (1 + t**2), (t, 0, a))
+
+    @staticmethod
+    def _imp_(h: Any, a: Any) -> Any:
+        if hasattr(h, "_mpf_") or hasattr(a, "_mpf_"):
+            return _owen_t_in_mpmath(h, a)
+        return owen_t_in_floats(h, a)
+
+
+def owen_t_in_floats(h: Any, a: Any) -> Any:
+    """Owen's T by Gauss's rule, after a reflection to |a| ≤ 1. scipy's loses up to 5 digits."""
+    h, size = np.minimum(np.abs(h), _UNDERFLOWS), np.abs(np.asarray(a, float))
+    nodes, weights = _half_rule()
+    with np.errstate(all="ignore"):
+        steep, other = size > 1, np.where(h == 0, 0, h * size)
+        height, slope = np.where(steep, other, h), np.where(steep, 1 / size, size)
+        end = np.minimum(slope, _NEGLIGIBLE / height)
+        reach = np.minimum(height * slope, _NEGLIGIBLE)
+        values = np.exp(-0.5 * np.multiply.outer(reach, nodes) ** 2)
+        values /= 1 + np.multiply.outer(end, nodes) ** 2
+        flat = np.where(end == 0, 0, values @ weights * end * phi._imp_(height) * phi._imp_(0))
+        tail, other_tail = Phi._imp_(-h), Phi._imp_(-other)
+        return np.sign(a) * np.where(
+            steep, (tail + other_tail) / 2 - tail * other_tail - flat, flat
+        )
+
+
+@cache
+def _half_rule() -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and weights for an even function on [0, 1]."""
+    nodes, weights = np.polynomial.legendre.leggauss(2 * _OWEN_NODES)
+    return nodes[_OWEN_NODES:], weights[_OWEN_NODES:]
+
+
+@exclusive
+def _owen_t_in_mpmath(h: Any, a: Any) -> Any:
+    """At mpmath's global precision. sympy takes a ValueError to mean "leave it unevaluated"."""
+    h, a = mpmath.mpmathify(h), mpmath.mpmathify(a)
+    if not (isinstance(h, mpmath.mpf) and isinstance(a, mpmath.mpf)):
+        raise ValueError("Owen's T takes real arguments.")
+    if not (mpmath.isfinite(h) and mpmath.isfinite(a)):
+        return mpmath.mpf(OwenT(h, a).evalf(mpmath.mp.dps + 2))
+    ball = rounded(owen_t, [from_raw(h._mpf_), from_raw(a._mpf_)], mpmath.mp.prec)
+    if ball.is_nan():
+        raise ValueError("Owen's T is out of reach at these arguments.")
+    return mpmath.mpf(tuple(map(int, ball.mid().man_exp())))
