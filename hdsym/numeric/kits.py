@@ -39,7 +39,7 @@ FUNCTIONS: dict[str, Loss] = {
     "erfc": Loss(8, 1),
     "phi": Loss(4, 1),
     "Phi": Loss(6, 3),
-    "ScaledPhi": Loss(12),
+    "ScaledPhi": Loss(10),
     "OwenT": Loss(24, 3),
     "LambertW": Loss(4, 2),
     "WrightOmega": Loss(8, 2),
@@ -77,6 +77,7 @@ class Kit(SimpleNamespace):
         k.sech = lambda z: 2 * (e := k.exp(-abs(z))) / (1 + e * e)
         k.coth = lambda z: k.div(1, k.tanh(z))
         k.csch = lambda z: k.div(k.sech(z), k.tanh(z))
+        k.flushed = k.tiny * 2**52  # scipy turns what is below the normal floats into 0
         k.no_nan = lambda z: k.where(z == z, z, 0)
         k.finite = lambda z: abs(z) < math.inf
         k.iterate, k.borrow = _iterate, None
@@ -189,7 +190,6 @@ ARRAYS = Kit(
     digits=16,
     eps=2.0**-53,
     tiny=2.0**-1021,
-    flushed=2.0**-1022 / 2.0**-53,
     lazy=False,
 ).complete()
 ARRAYS.array = ARRAYS
@@ -334,7 +334,6 @@ def multi(digits: int) -> Kit:
         digits=digits,
         eps=ctx.eps,
         tiny=ctx.zero,
-        flushed=ctx.zero,
         lazy=False,
     )
     kit.array = kit
