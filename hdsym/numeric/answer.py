@@ -24,6 +24,7 @@ from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPo
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import ARRAYS, FLOATS, multi
 from hdsym.symbolic.nodes import plain
+from hdsym.symbolic.precision import exclusive
 
 Digits = int | Literal["exact"] | None
 Attempt = Callable[[Any], tuple[Sequence, Sequence]]
@@ -38,6 +39,7 @@ _GUARDS = ((12, 4), (30, 10), (60, 20), (130, 30), (350, 60), (1000, 150), (3000
 _INTEGRAL_TRIES = 4
 
 
+@exclusive
 def answer(
     attempt: Attempt, free: Sequence, digits: Digits = None, errors: str = "raise", count: int = 1
 ) -> Sequence:
@@ -57,6 +59,7 @@ def answer(
         return [math.nan if digits is None else sp.nan] * count
 
 
+@exclusive
 def check(bind: Callable[[Any], Any], free: Sequence) -> None:
     """Bind a new object once, so that a fault in it shows where it is made."""
     if not free:

@@ -12,7 +12,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import cached_property, wraps
+from types import FunctionType
 from typing import ParamSpec, TypeVar
 
 import flint
@@ -20,6 +21,8 @@ import mpmath
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_NEVER_SYMBOLIC = "__bool__", "__len__", "__hash__", "__reduce__"
 
 LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):  # or a child could inherit a lock that nobody will release
@@ -37,6 +40,35 @@ def exclusive(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
 
     return locked
+
+
+class exclusive_property(cached_property):
+    """A `cached_property` that holds the lock while it is worked out.
+
+    Python 3.11 gives each cached property a lock too. Ours is taken first, or the two deadlock.
+    """
+
+    __get__ = exclusive(cached_property.__get__)  # type: ignore[assignment]
+
+
+def exclusive_methods(cls: type[T]) -> type[T]:
+    """Make all that a user can call on a class `exclusive`: its public and special methods.
+
+    A method that takes an `executor` is left alone, since it waits for other threads.
+    """
+    for name, member in list(vars(cls).items()):
+        private = name.startswith("_") and not name.endswith("_")
+        if type(member) is cached_property:
+            member.__class__ = exclusive_property
+        elif private or name in _NEVER_SYMBOLIC:
+            continue
+        elif isinstance(member, property) and member.fget:
+            setattr(cls, name, member.getter(exclusive(member.fget)))
+        elif isinstance(member, classmethod | staticmethod):
+            setattr(cls, name, type(member)(exclusive(member.__func__)))
+        elif isinstance(member, FunctionType) and "executor" not in member.__code__.co_varnames:
+            setattr(cls, name, exclusive(member))
+    return cls
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class _Gaussian(sp.Function):
 
     latex_name: ClassVar[str]
 
+    @exclusive
     def __new__(cls, *args: Any, **options: Any) -> Any:
         return super().__new__(cls, *map(sympified, args), **options)
 
