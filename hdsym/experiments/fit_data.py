@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hdsym.errors import InvalidInput
 from hdsym.experiments.fit_conditions import Array
+from hdsym.numeric.inputs import has_mask
 
 LIMIT = 1e60  # products of a few such numbers, and of their inverses, still fit in a float
 
@@ -45,7 +46,7 @@ def read(X: Any, y: Any) -> tuple[Array, Array]:
 def _floats(data: Any, name: str) -> Array:
     if hasattr(data, "toarray"):
         raise InvalidInput(f"{name} is a sparse matrix, and fit is dense. Pass {name}.toarray().")
-    if _has_mask(data):
+    if has_mask(data):
         raise InvalidInput(f"{name} has masked entries. Drop those rows, or fill them in.")
     if hasattr(data, "iloc") and data.ndim == 2:  # as one array, mixed types would become objects
         return _by_column((np.asarray(column) for _, column in data.items()), data, name)
@@ -63,14 +64,6 @@ def _floats(data: Any, name: str) -> Array:
     if isinstance(data, list | tuple):  # numpy turns every entry to text if one is
         array = np.array(data, dtype=object)
     return _by_column(np.atleast_2d(array.T), array, name).reshape(array.shape)
-
-
-def _has_mask(data: Any, axes: int = 2) -> bool:
-    """Whether any entry is masked. numpy drops the masks of the rows or entries of a list."""
-    if not (axes and isinstance(data, list | tuple)):
-        return np.ma.is_masked(data)
-    plain = set(map(type, data)) <= {float, int}
-    return not plain and any(_has_mask(item, axes - 1) for item in data)
 
 
 def _by_column(columns: Iterable[NDArray[Any]], data: Any, name: str) -> Array:

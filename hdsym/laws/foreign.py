@@ -1,6 +1,7 @@
 """Laws of scipy.stats and sympy.stats. Neither is imported unless the user has done so."""
 
 import math
+import pickle
 import sys
 from collections.abc import Callable
 from functools import lru_cache
@@ -14,11 +15,19 @@ from hdsym.laws import catalogue as own
 from hdsym.laws.bound import Part
 from hdsym.laws.law import Law
 from hdsym.laws.opaque import OpaqueFamily
+from hdsym.laws.sampling import typical_point
 from hdsym.numeric.inputs import POSITIVE, REAL, Value, exact, read, show
 from hdsym.symbolic.special import x
 
 _times = np.frompyfunc(lambda a, b: exact(a) * exact(b), 2, 1)
 _plus = np.frompyfunc(lambda a, b: exact(a) + exact(b), 2, 1)
+_MASS_SLIP = 1e-10  # ten times the accuracy of a density in floats
+# sympy.stats states (0, ∞) as the support of these. A mass other than 1 would reveal another.
+_SUPPORTS: dict[str, Callable[[Any], sp.Interval]] = {
+    "Davis": lambda law: sp.Interval(law.mu, sp.oo),
+    "Frechet": lambda law: sp.Interval(law.m, sp.oo),
+    "Kumaraswamy": lambda law: sp.Interval(0, 1),
+}
 
 
 class Shifted(Law):
@@ -50,9 +59,18 @@ class Opaque(Law):
             _parts=(Part(loc, (), _family(standard, name), scale),),
         )
 
+    def __reduce__(self) -> tuple:
+        import cloudpickle  # pickle refuses the classes that scipy makes inside functions
+
+        return _unpickled, (cloudpickle.dumps(self.standard), self.name, self.loc, self.scale)
+
     def __repr__(self) -> str:
         moved = np.any(self.loc != 0) or np.any(self.scale != 1)
         return self.name + bool(moved) * f" at loc={show(self.loc)}, scale={show(self.scale)}"
+
+
+def _unpickled(standard: bytes, name: str, loc: Value, scale: Value) -> Opaque:
+    return Opaque(pickle.loads(standard), name, loc, scale)
 
 
 _family = lru_cache(maxsize=64)(OpaqueFamily)
@@ -175,8 +193,18 @@ def _random_variable(expr: sp.Expr, variables: set) -> Law:
     a, b = (_exact(e) for e in (line.xreplace({u: sp.S.Zero}), line.diff(u)))
     space = variable.pspace
     law: Any = getattr(space, "distribution", None)
-    if getattr(space, "is_Finite", False) and isinstance(table := getattr(law, "dict", 0), dict):
-        return own.Discrete({a + b * _exact(at): _exact(p) for at, p in table.items()})
+    law = None if law is None else _exact(law)  # before sympy computes with its floats
+    if getattr(space, "is_Finite", False) and isinstance(
+        table := getattr(law, "dict", 0), dict | sp.Dict
+    ):
+        values = list(map(sp.S, table))
+        if set(map(str, values)) == {"H", "T"} or not all(isinstance(v, sp.Expr) for v in values):
+            raise InvalidInput(
+                f"The values of {variable} are labels, not numbers: {values}. "
+                "For a coin with the faces ±1, use hd.Rademacher()."
+            )
+        _check_total(variable, sp.Add(*table.values()).evalf(20), "its values")
+        return own.Discrete({a + b * at: _plain(p) for at, p in table.items()})
     if type(space).__name__ != "SingleContinuousPSpace":
         raise InvalidInput(
             f"{expr} has neither a density on the line nor a finite list of values. "
@@ -185,18 +213,47 @@ def _random_variable(expr: sp.Expr, variables: set) -> Law:
     kind, given = type(law).__name__.removesuffix("Distribution"), law.args
     size = -b if b.is_negative else b
     if kind in ("Normal", "Laplace", "Logistic", "Cauchy"):
-        loc, scale = map(_exact, given)
+        loc, scale = given
         return _counterpart(kind.lower().replace("normal", "norm"), a + b * loc, size * scale)
     if kind == "StudentT":
-        return _counterpart("t", a, size, _exact(given[0]))
+        return _counterpart("t", a, size, given[0])
     if kind == "Uniform":
-        return own.Uniform(*[a + b * _exact(end) for end in given][:: -1 if b.is_negative else 1])
-    # Distribution normalises, so constants such as Γ(k) may go.
-    law = law.func(*map(_exact, given))
-    density = sp.factor_terms(law.pdf(x)).as_independent(x, as_Add=False)
-    density = density[1] * (-1 if density[0].is_negative else 1)
-    inside = sp.And(*(c for c in (x > law.set.inf, x < law.set.sup) if not c.has(sp.oo, -sp.oo)))
-    return own.Distribution(sp.Piecewise((density, inside), (0, True)).xreplace({x: (x - a) / b}))
+        return own.Uniform(*[a + b * end for end in given][:: -1 if b.is_negative else 1])
+    support = _SUPPORTS[kind](law) if kind in _SUPPORTS else law.set
+    density = _unnormalised(law.pdf(x), support)
+    if law.pdf(x).free_symbols | support.free_symbols <= {x}:
+        _check_total(variable, _mass(law.pdf(x), own.Distribution(density)), support)
+    return own.Distribution(density.xreplace({x: (x - a) / b}))
+
+
+def _plain(probability: sp.Expr) -> sp.Expr:
+    """A ratio of beta functions, as in BetaBinomial, cancelled to the fraction that it is."""
+    return sp.gammasimp(sp.S(probability).rewrite(sp.beta, sp.gamma))
+
+
+def _unnormalised(pdf: sp.Expr, support: sp.Set) -> sp.Expr:
+    """A density on the whole line, without constants such as Γ(k), which text cannot hold."""
+    constant, shape = sp.factor_terms(pdf).as_independent(x, as_Add=False)
+    pieces = support.args if isinstance(support, sp.Union) else [support]
+    inside = [
+        sp.And(*(c for c in (x > piece.inf, x < piece.sup) if not c.has(sp.oo, -sp.oo)))
+        for piece in pieces
+    ]
+    return sp.Piecewise((-shape if constant.is_negative else shape, sp.Or(*inside)), (0, True))
+
+
+def _mass(pdf: sp.Expr, normalised: Law) -> sp.Expr:
+    """The integral of a density, which is its ratio to the normalised one at any place."""
+    at = exact(float(typical_point(normalised)))
+    return pdf.xreplace({x: at}).evalf(20) / normalised.pdf(at)
+
+
+def _check_total(variable: sp.Expr, mass: sp.Expr, support: object) -> None:
+    if mass.is_number and not abs(complex(mass) - 1) < _MASS_SLIP:
+        raise InvalidInput(
+            f"sympy gives {variable} the mass {mass.evalf(12)} on {support}, not 1. "
+            "Give the law to hd.Distribution, which normalises a density, or to hd.Discrete."
+        )
 
 
 def _exact(expr: Any) -> sp.Expr:

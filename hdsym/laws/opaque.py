@@ -28,6 +28,11 @@ _DEGREE = 24
 _MAX_PANELS = 400  # unresolved at one time
 _SHARP = 1e-6  # a feature narrower than this share of the bulk is a break
 _MASS_SLIP = 5e-13
+_UNSETTLED = 1e-6  # two readings of an exponent that differ by more show no power law
+_FINEST = 1e-12  # the rounding of logpdf blurs an exponent by less than this
+_OCTAVES = 100  # of distance, over which a tail is read
+_STEEPEST = 40  # the power that stands for an energy which grows faster than floats can follow
+_MARGIN = 1.25  # on an exponent that was still changing where scipy's values ended
 _REMEDY = "Type its density instead, as in hd.Distribution('exp(-x^4)')."
 
 
@@ -210,7 +215,7 @@ class OpaqueDensity:
                     u = side * gaps
                 with np.errstate(all="ignore"):
                     k = np.diff(self._call(self.law.logpdf, u)) / np.diff(np.log(gaps))
-                    powers[end, side] = round(float(k[0]), 6) if abs(k[0] - k[1]) < 1e-6 else None
+                    powers[end, side] = _settled(k)
         return powers
 
     @cached_property
@@ -224,11 +229,31 @@ class OpaqueDensity:
             for end, side in (a, -1), (b, 1):
                 power, origin = self._powers[end, side], middle - side if math.isinf(end) else end
                 distance = side * (x - exact(origin)) * (1 if math.isinf(end) else -1)
-                light = sp.exp(-(distance ** (40 if math.isinf(end) else -40)))
-                expr = light if power is None else distance ** exact(power)
+                if power is None:
+                    expr = sp.exp(-self._energy_above(end, side, distance))
+                else:
+                    expr = distance ** exact(power)
                 lower, upper = (exact(e) * SCALE for e in sorted([middle, end]))
                 pieces.append(Piece(lower, upper, expr.xreplace({x: x / SCALE})))
         return pieces
+
+    def _energy_above(self, end: float, side: int, distance: sp.Expr) -> sp.Expr:
+        """c·distanceᵏ, a little above −log p towards an end at which p falls below every power.
+
+        An average that diverges under this lighter tail does so under the true one.
+        """
+        outwards = 1 if math.isinf(end) else -1
+        gaps = self.bulk * 2.0 ** (outwards * np.arange(_OCTAVES))
+        u = (self.centre if math.isinf(end) else end) + outwards * side * gaps
+        energies = -self._call(self.law.logpdf, u)
+        seen = (energies > 1) & (energies < math.inf)
+        gaps, energies = gaps[seen][-3:], energies[seen][-3:]
+        slopes = outwards * np.diff(np.log(energies)) / np.diff(np.log(gaps))
+        if len(slopes) < 2 or not 0 < slopes.min() <= slopes.max() < _STEEPEST:
+            return distance ** (outwards * _STEEPEST)
+        k = outwards * (_settled(slopes) or math.ceil(10 * _MARGIN * slopes.max()) / 10)
+        factor = energies[-1] * (1 + _UNSETTLED) / gaps[-1] ** k
+        return exact(float(factor)) * distance ** exact(k)
 
     @cached_property
     def jumps(self) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -248,6 +273,14 @@ class OpaqueDensity:
     def even(self) -> bool:
         u = self.bulk * np.geomspace(1e-3, 1e3, 200)
         return bool(np.allclose(self._pdf(u), self._pdf(-u), rtol=1e-15, atol=0))
+
+
+def _settled(readings: np.ndarray) -> float | None:
+    """An exponent, to the decimals in which two readings agree, or None if they hardly do."""
+    slip = abs(readings[0] - readings[1])
+    if not slip < _UNSETTLED:
+        return None
+    return round(float(readings[0]), max(6, int(-math.log10(max(20 * slip, _FINEST)))))
 
 
 def _covering(panels: np.ndarray, marks: list[Mark]) -> list[Mark]:

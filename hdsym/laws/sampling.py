@@ -6,11 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.laws.density import Density
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
 
-_CELLS = 2**13  # between two marks
+_CELLS = 2**13  # between two marks, at least
+_STEP = (
+    2**-8
+)  # in the logarithm of the distance from a mark: linear interpolation errs by its square
+_FARTHEST = 1e300  # from a mark, as its inverse is the nearest: floats end just beyond
+_MASS_SLIP = 1e-6  # the accuracy promised for the distribution function
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """numpy's generator for a seed, or InvalidInput."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InvalidInput(
+            f"seed must be a whole number from 0 up, a numpy Generator or None, not {seed!r}."
+        ) from None
+
+
+def typical_point(law: Any) -> float:
+    """A place at which a law of one typed density is positive: amid the heaviest cell."""
+    (c,) = law.bind(Arithmetic(FLOATS)).components
+    total, edges = _quantiles(c.density, tuple(c.numbers))
+    cell = np.argmax(np.diff(total))
+    return (edges[cell] + edges[cell + 1]) / 2
 
 
 def draw(law: Any, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -22,9 +46,13 @@ def draw(law: Any, n: int, rng: np.random.Generator) -> np.ndarray:
         count = int((which == i).sum())
         core = rng.choice(c.location, count) if c.sampled else c.location
         if c.density is not None:
-            core = core + c.scale * np.interp(
-                rng.random(count), *_quantiles(c.density, tuple(c.numbers))
-            )
+            total, edges = _quantiles(c.density, tuple(c.numbers))
+            if not abs(total[-1] - 1) < _MASS_SLIP:
+                raise AccuracyError(
+                    f"{law} cannot be sampled: floats find {total[-1]:.7g} of a density's mass. "
+                    "Use a lighter tail or a milder pole."
+                )
+            core = core + c.scale * np.interp(rng.random(count), total / total[-1], edges)
         values[which == i] = core + math.sqrt(c.blur) * rng.standard_normal(count)
     return values
 
@@ -37,9 +65,13 @@ def _quantiles(density: Density, numbers: tuple) -> tuple[np.ndarray, np.ndarray
     heavy = min(density.tail_index(numbers, side) for side in (-1, 1))
     grids = []
     for at, width in density.marks(ar, numbers):
-        width = 1e-30 if width == 0 else width if width < math.inf else min(1, upper - lower)
-        t = np.linspace(0, min(600, max(-math.log(width), 0) + 6 + 25 / heavy), _CELLS)
-        grids += [at + side * width * np.sinh(t) for side in (-1, 1)]
+        width = width or 1 / _FARTHEST  # a pole has mass at every scale
+        width = width if width < math.inf else min(1, upper - lower)
+        log_width = math.log(width)
+        span = min(math.log(_FARTHEST) - log_width, max(-log_width, 0) + 6 + 25 / heavy)
+        t = np.linspace(0, span, max(_CELLS, round(span / _STEP)))
+        offsets = (np.exp(log_width + t) - np.exp(log_width - t)) / 2  # sinh(t) could overflow
+        grids += [at - offsets, at + offsets]
     edges = np.unique(np.clip(np.concatenate(grids), lower, upper))
     nodes, weights = np.polynomial.legendre.leggauss(3)
     half = np.diff(edges)[:, None] / 2
@@ -48,4 +80,4 @@ def _quantiles(density: Density, numbers: tuple) -> tuple[np.ndarray, np.ndarray
             density.evaluate(ar, edges[:-1, None] + half * (1 + nodes), numbers, False)[0] * half
         )
     total = np.append(0, np.cumsum(np.nan_to_num(values * weights, posinf=0).sum(axis=1)))
-    return total / total[-1], edges
+    return total, edges

@@ -85,6 +85,14 @@ def require(condition: Any, message: str, free: list) -> None:
         raise InvalidInput(message)
 
 
+def has_mask(data: Any, axes: int = 2) -> bool:
+    """Whether any entry of a table is masked. numpy drops the masks inside a list."""
+    if not (axes and isinstance(data, list | tuple)):
+        return np.ma.is_masked(data)
+    plain = set(map(type, data)) <= {float, int}
+    return not plain and any(has_mask(item, axes - 1) for item in data)
+
+
 def _standard(value: Value, name: str) -> Value:
     """A parameter as an int, a float, a Fraction, a sympy expression or a read-only array."""
     value = _converted(value, name)

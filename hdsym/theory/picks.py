@@ -32,8 +32,10 @@ class FixedPoints(Frozen):
 
     `bound` is the smallest, which no convex estimator beats and none need reach. `amp` is the
     largest, where approximate message passing stops. `bayes` has the least free energy.
+    `searched` says how they were found.
     """
 
+    searched = "the curve of α over q_d, by adaptive steps; folds within 1e-13 in α count as none"
     bound: FixedPoint
     bayes: FixedPoint
     amp: FixedPoint
@@ -101,7 +103,8 @@ class FixedPoints(Frozen):
                 )
                 for point in self._all
             ]
-        return "\n  ".join(["FixedPoints:", *rows])
+        traced = not wants_formula(self._free, self.digits)
+        return "\n  ".join(["FixedPoints:", *rows, *[f"searched: {self.searched}"] * traced])
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the branches of solutions over α, and return the axes."""

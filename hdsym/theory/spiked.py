@@ -62,16 +62,19 @@ class SpikeThresholds(Frozen):
     """The snr at which an eigenvalue leaves the bulk, and those of the overlap's first jump.
 
     The upper branch appears at `dynamic` and becomes the maximiser at `information`, and the lower
-    one ends at `algorithmic`. Without a jump these are None, or nan in an array.
+    one ends at `algorithmic`. Without a jump these are None, or nan in an array. `searched`
+    says how a jump was looked for.
     """
 
+    searched = "the curve of fixed points, by adaptive steps, for a jump wider than 1e-11 in snr"
     _JUMP = "dynamic", "information", "algorithmic"
 
     def __init__(self, **thresholds: Any) -> None:
         vars(self).update(_given=thresholds)
 
     def __repr__(self) -> str:
-        return f"SpikeThresholds({', '.join(f'{k}={show(v)}' for k, v in self._given.items())})"
+        fields = ", ".join(f"{name}={show(value)}" for name, value in self._given.items())
+        return f"SpikeThresholds({fields})\n  searched: {self.searched}"
 
     def __getattr__(self, name: str) -> Any:
         if name in self._JUMP and name not in self._given:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from hdsym.laws.catalogue import Discrete
 from hdsym.laws.entropy import excess
 from hdsym.numeric.answer import Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.inputs import NON_NEGATIVE, REAL, Value, exact, read, show
+from hdsym.numeric.inputs import NON_NEGATIVE, REAL, Value, exact, has_mask, read, show
 from hdsym.numeric.lattice import lattice_mean
 from hdsym.theory.channel import Channel, free_energy, mmse, mutual_information
 
@@ -55,7 +56,11 @@ class _VectorChannel(Channel):
 
 
 def _table(value: Any, name: str) -> np.ndarray:
-    """A regular array whose entries are yet to be read."""
+    """A regular array of numbers or, if it holds symbols, of entries that are yet to be read."""
+    if has_mask(value):
+        raise InvalidInput(f"{name} has masked entries. Drop or fill them.")
+    with suppress(InvalidInput):  # symbols, or a fault that is named when the entries are read
+        return np.array(read(value, name, REAL, []))
     array = np.array(value, None if isinstance(value, np.ndarray) else object)
     if array.dtype == object and any(isinstance(v, list | tuple | np.ndarray) for v in array.flat):
         raise InvalidInput(f"{name} has rows of different lengths. Give a regular array.")
