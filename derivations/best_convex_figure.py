@@ -3,10 +3,11 @@
 from itertools import pairwise
 
 import numpy as np
-from matplotlib import pyplot as plt
 
 import hdsym as hd
+from hdsym.derivations import pyplot
 
+plt = pyplot()
 d = hd.Derivation("The best convex estimator under outliers, for a sparse signal", equations=[30])
 noise = hd.Mixture([(0.9, hd.Gaussian(variance=1e-4)), (0.1, hd.Gaussian(variance=1))])
 laws = {"noise": noise, "signal": hd.BernoulliGaussian(density=0.2)}

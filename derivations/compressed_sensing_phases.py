@@ -2,10 +2,11 @@
 
 import numpy as np
 import sympy as sp
-from matplotlib.figure import Figure
 
 import hdsym as hd
+from hdsym.derivations import pyplot
 
+plt = pyplot()
 alpha, rho, q, q_s, q_d, tau = sp.symbols("alpha rho q q_s q_d tau", positive=True)
 z = sp.Symbol("z", real=True)
 mmse = sp.Function("mmse")
@@ -108,7 +109,7 @@ d.table(
 
 densities = np.linspace(0, 1, 6 if d.quick else 101)
 lines = hd.recovery_thresholds(sparse(densities), penalty=hd.Absolute())
-figure = Figure(figsize=(5, 4.2), layout="constrained")
+figure = plt.figure(figsize=(5, 4.2), layout="constrained")
 ax = figure.subplots()
 for lower, upper, shade, dashes, label in (
     (0, lines.information, "0.6", ":", "information (Bayes)"),

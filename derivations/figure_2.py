@@ -2,10 +2,11 @@
 
 import numpy as np
 import sympy as sp
-from matplotlib import pyplot as plt
 
 import hdsym as hd
+from hdsym.derivations import pyplot
 
+plt = pyplot()
 d = hd.Derivation("Figure 2, the envelope and the proximal map of |x|", equations=[12, 13])
 f, x, step = hd.Absolute(), hd.x, sp.Symbol("lambda", positive=True)
 

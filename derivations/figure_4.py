@@ -1,10 +1,11 @@
 """Fig. 4: the optimal loss, maximum likelihood and least squares under Laplace noise."""
 
 import numpy as np
-from matplotlib import pyplot as plt
 
 import hdsym as hd
+from hdsym.derivations import pyplot
 
+plt = pyplot()
 d = hd.Derivation("Figure 4, Laplace noise without a prior", equations=[19, 20])
 noise = hd.Laplace(1)
 size, trials = (60, 10) if d.quick else (250, 100)

@@ -1,10 +1,11 @@
 """Fig. 5: the transition of optimal ridge regression at high SNR, and the spectrum behind it."""
 
 import numpy as np
-from matplotlib import pyplot as plt
 
 import hdsym as hd
+from hdsym.derivations import pyplot
 
+plt = pyplot()
 d = hd.Derivation("Figure 5, a transition at high SNR", equations=[23, 26, 27])
 size, trials = (60, 10) if d.quick else (300, 80)
 d.note(f"Each point is {trials} fits with √(NP) = {size}. Bars are one standard deviation.")

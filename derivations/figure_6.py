@@ -1,10 +1,11 @@
 """Fig. 6: the optimal estimator, MAP and ridge under Laplace noise and a Laplace signal."""
 
 import numpy as np
-from matplotlib import pyplot as plt
 
 import hdsym as hd
+from hdsym.derivations import pyplot
 
+plt = pyplot()
 d = hd.Derivation("Figure 6, Laplace noise and signal", equations=[28, 29, 30])
 law = hd.Laplace(1)
 laws = {"noise": law, "signal": law}

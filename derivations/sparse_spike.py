@@ -1,10 +1,12 @@
 """The phase diagram of a spike that is ±1 with probability ρ, and else 0."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import sympy as sp
 
 import hdsym as hd
+from hdsym.derivations import pyplot
+
+plt = pyplot()
 
 
 def spike(rho: float | np.ndarray | sp.Symbol) -> hd.SpikedWigner:

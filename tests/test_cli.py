@@ -222,11 +222,12 @@ def test_bad_input(capsys, line, words):
     assert words in refusal(capsys, line.split())
 
 
-def test_the_examples_of_the_help_run(run, capsys):
+def test_the_examples_of_the_help_run(run, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit) as stop:
         main(["--help"])
     examples = re.findall(r"^  hdsym (.*)", capsys.readouterr().out, re.MULTILINE)
-    assert stop.value.code == 0 and len(examples) == 7
+    assert stop.value.code == 0 and len(examples) == 8
     for example in examples:
         assert run(example)
 

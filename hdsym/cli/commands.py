@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -169,3 +170,11 @@ def simulate(request: Request) -> None:
         pair = {"loss": best.loss, "penalty": best.penalty}
     result = hd.simulate(problem, **pair, **counts, errors=errors)
     request.write(result.to_dict(), problem=problem, **estimator)
+
+
+def derivations(request: Request) -> int:
+    """Derive and check the results of the sources, and write a report."""
+    from hdsym.cli.derivations import report
+
+    options = request.text
+    return 0 if report(options["names"], options["quick"], Path(options["output"])) else 1

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import re
 import sys
@@ -28,6 +29,7 @@ _EXAMPLES = {
     "required-alpha": ['--q-s 0.8 --noise "Laplace(1)" --signal "Laplace(1)" --optimal'],
     "thresholds": ['--signal "BernoulliGaussian(density=0.1)" --penalty "|x|"'],
     "simulate": ['--alpha 2,4 --noise "Laplace(1)" --loss "|x|" --size 100 --trials 20'],
+    "derivations": ["stein_lemma --quick", "figure_6 ridge --output paper"],
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--alpha": {"metavar": "VALUES", "help": "N/P: a number, a list 1.5,2,3, a range "
@@ -48,6 +50,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--size": {"metavar": "N", "default": "250", "help": "sqrt(NP); default 250"},
     "--trials": {"metavar": "N", "default": "100", "help": "for each point; default 100"},
     "--seed": {"metavar": "N", "default": "0", "help": "default 0"},
+    "names": {"metavar": "NAME", "nargs": "*", "help": "the scripts to run; default all"},
+    "--quick": {"action": "store_true", "help": "small simulations and figures"},
+    "--output": {"metavar": "DIR", "default": "report", "help": "the folder; default report"},
 }  # fmt: skip
 _ESTIMATOR = "--loss --penalty --optimal"
 _COMMANDS = {
@@ -62,6 +67,7 @@ _COMMANDS = {
     "thresholds": (commands.thresholds, "--signal --penalty --digits --errors"),
     "simulate": (commands.simulate,
                  f"--alpha --noise --signal {_ESTIMATOR} --size --trials --seed --errors"),
+    "derivations": (commands.derivations, "names --quick --output"),
 }  # fmt: skip
 _REMEDIES = {
     r"(Problem)?\.equations\(.*?\)": "hdsym derive",
@@ -119,6 +125,12 @@ def _describe(command: argparse.ArgumentParser, name: str, options: list[str]) -
         else:
             aliases = ["--q_s"] * (option == "--q-s")
             command.add_argument(option, *aliases, **_OPTIONS[option])
+    if name == "derivations":
+        from hdsym.derivations import scripts
+
+        listed = textwrap.fill(f"scripts: {', '.join(scripts())}", 80, subsequent_indent="  ")
+        command.epilog = f"{_examples(name)}\n\n{listed}"
+        return
     styles = command.add_mutually_exclusive_group()
     for style in ["latex"] if name == "derive" else ["json", "csv", "latex"]:
         words = f"print {'LaTeX' if style == 'latex' else style.upper()}"
@@ -157,10 +169,13 @@ def _in_options(message: str) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return the exit status: 0, or 2 after a message on standard error."""
+    """Run a command, and return the exit status. It is 2 after a message on standard error."""
     if arguments is None:
         arguments = sys.argv[1:]
         gc.freeze()  # the collector would go through all of sympy many times, and again at exit
+    if isinstance(sys.stdout, io.TextIOWrapper):  # cp1252, say, has no Greek letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = 0
     try:
         parser = _parser(arguments[0] if arguments else None)
         options = parser.parse_args(_joined(arguments))
@@ -171,9 +186,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         elif options.command is None:
             parser.error(f"Choose a command: {', '.join(_COMMANDS)}")
         else:
-            options.run(commands.Request(options))
+            status = options.run(commands.Request(options)) or 0
         sys.stdout.flush()
-    except (hd.HdsymError, ImportError) as error:  # the latter names an extra to install
+    except hd.HdsymError as error:
         print(f"hdsym: {_in_options(str(error))}", file=sys.stderr)
         return 2
     except OverflowError:
@@ -184,4 +199,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    return 0
+    return status
