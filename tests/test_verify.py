@@ -178,7 +178,7 @@ def test_stopped_work_leaves_no_state():
     def hang():
         mpmath.mp.prec, global_parameters.evaluate = 999, False
         while True:
-            pass
+            eq(x, 1)
 
     before = mpmath.mp.prec
     assert within(0.05, hang) is None

@@ -15,6 +15,8 @@ from mpmath.libmp import prec_to_dps
 
 from hdsym.checking import report
 from hdsym.checking.compare import exact
+from hdsym.checking.console import say
+from hdsym.checking.extras import pyplot
 from hdsym.checking.steps import Step, Text, formula, prose, table
 from hdsym.checking.verify import Verdict, check_digits, verify
 from hdsym.errors import HdsymError, InvalidInput
@@ -47,7 +49,7 @@ class Derivation:
         self._steps: tuple[Step, ...] = ()
         self._echo = echo
         if echo:
-            print(self, end="\n\n", flush=True)
+            say(self, end="\n\n")
 
     @property
     def title(self) -> str:
@@ -170,13 +172,11 @@ class Derivation:
 
     def figure(self, caption: Any, figure: Any) -> None:
         """Keep a matplotlib figure, or that of some axes, for the report, and close it."""
-        import matplotlib.pyplot as plt
-
         figure, image = getattr(figure, "figure", figure), io.BytesIO()
         if not hasattr(figure, "savefig"):
             raise InvalidInput(f"expected a matplotlib figure or axes, not {figure!r}")
         figure.savefig(image, format="png", dpi=160, bbox_inches="tight")
-        plt.close(figure)
+        pyplot().close(figure)
         self._add("figure", caption, "a figure, shown in the report", image=image.getvalue())
 
     def fail(self, reason: Any, how: str = "stopped") -> None:
@@ -209,7 +209,7 @@ class Derivation:
         )
         self._steps += (step,)
         if self._echo:
-            print(step, end="\n\n", flush=True)
+            say(step, end="\n\n")
         if step.failed:
             error = StepFailed(f"{step.reason} [{how}]")
             error.derivation = self

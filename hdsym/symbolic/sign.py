@@ -12,9 +12,9 @@ from itertools import pairwise
 from typing import Any
 
 import sympy as sp
-from mpmath import libmp as mp
 
-from hdsym.symbolic.intervals import LINE, Bounds, Undecided
+from hdsym.symbolic.intervals import BITS, Bounds, Undecided, finite, sign
+from hdsym.symbolic.precision import precision
 from hdsym.symbolic.sign_forms import (
     MAX_TERMS,
     expand,
@@ -43,9 +43,10 @@ def negative_point(expr: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> sp.Expr | N
     if (upper - lower).is_extended_nonpositive:
         return None
     try:
-        if sp.Tuple(expr, lower, upper).free_symbols <= {x}:
-            return _Prover().search(expr, lower, upper)
-        return _Prover().search_with_symbols(expr, lower, upper)
+        with precision(BITS):
+            if sp.Tuple(expr, lower, upper).free_symbols <= {x}:
+                return _Prover().search(expr, lower, upper)
+            return _Prover().search_with_symbols(expr, lower, upper)
     except Undecided as cause:
         raise Undecided(f"The sign of {expr} on ({lower}, {upper}) is open: {cause}.") from None
 
@@ -81,16 +82,16 @@ class _Prover(Bounds):
         for point in (_short(a, b), *map(sp.S, (1, -1, 2, -2, 10, -10))):
             if a < point < b and self.negative_at(expr, point):
                 return point
-        if mp.mpf_sign(self.range(expr, self.cell(lower, upper))[0]) >= 0:
+        if sign(self.range(expr, self.cell(lower, upper))[0]) >= 0:
             return None
         core = sign_core(self.charge(expr))
 
         def refutes(point: sp.Expr) -> bool:
             if not a < point < b:
                 return False
-            finite = not set(self.range(expr, self.range(point))) & set(LINE)
+            defined = finite(self.range(expr, self.range(point)))
             return self.negative_at(expr, point) or (
-                finite and self.negative_at(core, point) and self.differs_from_zero(expr, point)
+                defined and self.negative_at(core, point) and self.differs_from_zero(expr, point)
             )
 
         try:
@@ -109,7 +110,7 @@ class _Prover(Bounds):
         while cells:
             left, right = cells.popleft()
             self.spend(30)
-            if mp.mpf_sign(self.range(expr, self.cell(left, right))[0]) >= 0:
+            if sign(self.range(expr, self.cell(left, right))[0]) >= 0:
                 continue
             if self.dominated(spread, left, right) or self.holds(core, left, right):
                 continue
@@ -129,7 +130,7 @@ class _Prover(Bounds):
         """Whether no factor that `sign_core` drops from expr vanishes at the point."""
         factors = sp.Mul.make_args(sp.together(exponentials(expr)))
         bases = (expand(expand(f.base if f.is_Pow else f)) for f in factors)
-        signs = (map(mp.mpf_sign, self.range(base, self.range(point))) for base in bases)
+        signs = (map(sign, self.range(base, self.range(point))) for base in bases)
         return all(math.prod(pair) > 0 for pair in signs)
 
     def by_roots(self, core: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> list[sp.Expr] | None:
@@ -175,19 +176,19 @@ class _Prover(Bounds):
     def holds(self, e: sp.Expr, a: sp.Expr, b: sp.Expr, order: int = 0) -> bool:
         """Whether e ≥ 0 on a cell: by its bounds, or since it rises from an end where it is ≥ 0."""
         cell = self.cell(a, b)
-        low, high = map(mp.mpf_sign, self.range(e, cell))
+        low, high = map(sign, self.range(e, cell))
         if low >= 0 or high < 0:
             return low >= 0
         if e.is_Mul:
             for factor in e.args:
                 for side in (1, -1):
-                    if mp.mpf_sign(self.range(side * factor, cell)[0]) >= 0 and factor.has(x):
+                    if sign(self.range(side * factor, cell)[0]) >= 0 and factor.has(x):
                         return self.holds(side * e / factor, a, b, order)
         if self.dominated(e, a, b):
             return True
         for end, direction in ((a, 1), (b, -1)) if order < MAX_CONTACT else ():
-            sign = self.sign_at(e, end)
-            worthwhile = sign == 0 or (sign == 1 and order == 0)
+            start = self.sign_at(e, end)
+            worthwhile = start == 0 or (start == 1 and order == 0)
             if worthwhile and self.holds(slope_core(self.charge(e), direction), a, b, order + 1):
                 return True
         return False
@@ -211,17 +212,17 @@ class _Prover(Bounds):
             self.spend(30 * len(terms))
             return 0 if all(vanishes(term, end) for term in terms) else None
         low, high = self.range(e, self.range(end))
-        if mp.mpf_sign(low) >= 0:
-            return mp.mpf_sign(low)
+        if sign(low) >= 0:
+            return sign(low)
         short = all(max(abs(n.p), n.q) < 10**4 for n in end.atoms(sp.Rational))
-        if short and mp.mpf_sign(high) >= 0 and low != mp.fninf and high != mp.finf:
+        if short and sign(high) >= 0 and finite((low, high)):
             self.spend(100)
             return 0 if e.xreplace({x: end}) == 0 else None
         return None
 
     def search_with_symbols(self, expr: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> sp.Expr | None:
-        finite = [end for end in (lower, upper) if not end.is_infinite]
-        points = [sum(finite) / 2] if len(finite) == 2 else [lower + 1, upper - 1]
+        ends = [end for end in (lower, upper) if not end.is_infinite]
+        points = [sum(ends) / 2] if len(ends) == 2 else [lower + 1, upper - 1]
         for point in (*map(sp.S, (0, 1, -1)), *points):
             inside = (point - lower).is_extended_positive and (upper - point).is_extended_positive
             if inside and self.charge(expr).xreplace({x: point}).is_negative:
@@ -260,11 +261,11 @@ class _Prover(Bounds):
     def proves(self, e: sp.Expr, a: sp.Expr, b: sp.Expr) -> bool:
         if not e.has(x) and e.is_nonnegative:
             return True
-        if mp.mpf_sign(self.range(e, self.cell(a, b))[0]) >= 0:
+        if sign(self.range(e, self.cell(a, b))[0]) >= 0:
             return True
         weight, core = sign_core(self.charge(e)).as_independent(x, as_Add=False)
         if weight.is_nonnegative or weight.is_nonpositive:
             core, weight = core if weight.is_nonnegative else -core, sp.S.One
         if (weight * core).free_symbols <= {x}:
             return self.search(weight * core, a, b) is None
-        return mp.mpf_sign(self.range(weight * core, self.cell(a, b))[0]) >= 0
+        return sign(self.range(weight * core, self.cell(a, b))[0]) >= 0
