@@ -214,6 +214,12 @@ def test_a_scipy_tail_decides_divergence_rightly():
         adopted(stats.pareto(2.0000001)).moment(2)
 
 
+@pytest.mark.parametrize("seed", [-1, 1.5, "a"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(hd.InvalidInput, match="seed must be"):
+        hd.Gaussian().sample(2, seed)
+
+
 def test_draws_hold_all_the_mass_or_are_refused():
     draws = adopted(stats.gamma(0.1)).sample(1000, seed=0)
     shares = np.random.default_rng(0).random(2000)[1000:]  # the first thousand pick components

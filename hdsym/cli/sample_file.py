@@ -26,10 +26,11 @@ def read_samples(path: str, exact: bool) -> list[float | Decimal]:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.{remedy}") from None
     except ValueError:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    lines = (line.strip().rstrip(",;") for line in text.split("\n"))
-    cells = [line.strip("\"' ") for line in lines if line and not _COMMENT.match(line)]
+    lines = enumerate((line.strip().rstrip(",;") for line in text.split("\n")), 1)
+    rows = [(n, line.strip("\"' ")) for n, line in lines if line and not _COMMENT.match(line)]
+    cells = [cell for _, cell in rows]
     named = bool(cells and _NAME.fullmatch(cells[0]))
-    samples = [_sample(cell, path, exact) for cell in cells[named:]]
+    samples = [_sample(cell, f"Line {n} of {path}", exact) for n, cell in rows[named:]]
     if not samples:
         raise InvalidInput(f"{path} has no samples. Give one number on each line.")
     if len(cells) > 1 and cells[0] == "0":
@@ -40,7 +41,7 @@ def read_samples(path: str, exact: bool) -> list[float | Decimal]:
     return samples
 
 
-def _sample(cell: str, path: str, exact: bool) -> float | Decimal:
+def _sample(cell: str, place: str, exact: bool) -> float | Decimal:
     try:
         typed = Decimal(cell.replace("−", "-"))
         rounded = float(typed)
@@ -48,11 +49,11 @@ def _sample(cell: str, path: str, exact: bool) -> float | Decimal:
         rounded = math.nan
     if not math.isfinite(rounded):
         raise InvalidInput(
-            f"{path} has the line {cell[:60]!r}, which is not one finite number. Keep one column, "
+            f"{place} is {cell[:60]!r}, which is not one finite number. Keep one column, "
             "write decimals with a point, drop missing values, and put # before a line of text."
         )
     if typed and not rounded:
-        raise InvalidInput(f"{path} has {cell[:60]}, below the range of floats. Change the units.")
+        raise InvalidInput(f"{place} is below the range of floats. Change the units.")
     if Decimal(repr(rounded)) == typed:
         return rounded
     printed = Decimal(f"{rounded:.{len(typed.as_tuple().digits) - 1}e}")

@@ -119,11 +119,11 @@ class Law(Frozen):
 
     def sample(self, n: int, seed: Any = None) -> np.ndarray:
         """n independent draws. `seed` is anything that numpy.random.default_rng takes."""
-        from hdsym.laws.sampling import draw
+        from hdsym.laws.sampling import draw, generator
 
         if self._free:
             raise InvalidInput(f"{self} has a symbol or an array. Sampling needs plain numbers.")
-        return draw(self, whole(n, "n", 0, MAX_SAMPLES), np.random.default_rng(seed))
+        return draw(self, whole(n, "n", 0, MAX_SAMPLES), generator(seed))
 
     @property
     def energy(self) -> Any:

@@ -13,6 +13,7 @@ import sympy as sp
 
 from hdsym.errors import InvalidInput
 from hdsym.symbolic.parse import decimal, parse
+from hdsym.symbolic.precision import exclusive, exclusive_methods
 
 Value = Any  # a number, text for one, an array of them, or a sympy expression
 _EXACT = Context(prec=1000, traps=[])
@@ -219,6 +220,9 @@ class Frozen:
     _free: list
     _given: dict[str, Any]
 
+    def __init_subclass__(cls) -> None:
+        exclusive_methods(cls)  # threads take turns in sympy and mpmath
+
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable. Make a new one.")
 
@@ -239,6 +243,7 @@ class Frozen:
     def __reduce__(self) -> tuple:
         return _rebuild, (type(self), self._given)
 
+    @exclusive
     def __repr__(self) -> str:
         given = (f"{name}={show(v)}" for name, v in self._given.items() if v is not None)
         return f"{type(self).__name__}({', '.join(given)})"
