@@ -137,7 +137,7 @@ def cut(
         for part in reversed([Piece(a, b, piece.expr) for a, b in pairwise(ends)]):
             use = "strict" if isinstance(node, sp.sign | sp.Heaviside) else "order"
             sign = oracle.sign(g.xreplace({x: part.inside}), use)
-            waiting.append((part._replace(expr=_resolve(part.expr, node, sign)), settled | {node}))
+            waiting.append((part._replace(expr=resolve(part.expr, node, sign)), settled | {node}))
         if len(pieces) + len(waiting) > MAX_PIECES:
             raise InvalidInput(f"{expr} has more than {MAX_PIECES} pieces. Use a simpler one.")
     return _merged(pieces)
@@ -163,7 +163,7 @@ def value_at(expr: sp.Expr, point: sp.Expr, oracle: Oracle) -> sp.Expr:
     """The value at a single point, which the open pieces do not give."""
     expr, settled = expr.xreplace({x: point}), frozenset[sp.Expr]()
     while switch := _switch(expr, settled, cuts_only=True):
-        expr = _resolve(expr, switch[0], oracle.sign(switch[1]))
+        expr = resolve(expr, switch[0], oracle.sign(switch[1]))
     return expr
 
 
@@ -194,7 +194,8 @@ def _switch(
     return (expr, expr.args[0]) if _has_branch(expr) else None
 
 
-def _resolve(expr: sp.Expr, node: sp.Basic, sign: int) -> sp.Expr:
+def resolve(expr: sp.Expr, node: sp.Basic, sign: int) -> sp.Expr:
+    """The expression where the argument of a step or kink, or a comparison, has that sign."""
     if isinstance(node, sp.Abs):
         value = sign * node.args[0]
     elif isinstance(node, sp.sign | sp.Heaviside):

@@ -1,0 +1,1 @@
+"""The rules behind `gaussian_average`: from an integrand to terms, moments and a short formula."""
