@@ -1,7 +1,7 @@
 """Averages over jointly Gaussian variables, in closed form. The rules are in `rules/`."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import sympy as sp
@@ -15,11 +15,13 @@ from hdsym.averages.rules.orthants import Unknown
 from hdsym.averages.rules.terms import terms
 from hdsym.averages.rules.writing import collected, written
 from hdsym.errors import InvalidInput, NoClosedForm
+from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import Phi
 
 _MAX_MINOR = 3  # the size up to which principal minors of the covariance are used as facts
 
 
+@exclusive
 def gaussian_average(
     expr: sp.Expr,
     variables: Sequence[sp.Symbol],
@@ -56,7 +58,7 @@ def _real(symbol: sp.Symbol) -> sp.Symbol:
     return symbol if symbol.is_real else sp.Dummy(symbol.name, real=True)
 
 
-@lru_cache(maxsize=None)  # noqa: UP033
+@cache
 def _variable(index: int) -> sp.Symbol:
     return sp.Dummy(f"_{index}", real=True)
 
@@ -72,7 +74,9 @@ def _average(
     parts = [expr] if expr.has(sp.DiracDelta) else sp.Add.make_args(expr)
 
     def formula(part: sp.Expr) -> sp.Expr:
-        return by_cases(lambda case: _derive(part, variables, mean, covariance, case), Domain(facts))
+        return by_cases(
+            lambda case: _derive(part, variables, mean, covariance, case), Domain(facts)
+        )
 
     formulas = list(map(formula, parts))
     if len(formulas) == 1:

@@ -112,7 +112,9 @@ class _Fractions:
     def expression(self, polynomial: Any) -> sp.Expr:
         return sp.Add(
             *(
-                sp.Mul(_rational(c), *(g**int(n) for g, n in zip(self.generators, ns, strict=True)))
+                sp.Mul(
+                    _rational(c), *(g ** int(n) for g, n in zip(self.generators, ns, strict=True))
+                )
                 for ns, c in polynomial.terms()
             )
         )

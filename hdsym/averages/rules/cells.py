@@ -49,7 +49,9 @@ def cells(expr: sp.Expr, law: Joint, domain: Domain) -> Iterator[tuple[Cell, sp.
             if not node.exp.is_Integer and -1 in domain.signs(sign * scale):
                 raise NoClosedForm("it has a power of what may be negative")
             powers = (Power(form, sides[form], n * node.exp) for form, n in forms.items())
-            waiting.append((cell, expr.xreplace({node: sp.Mul((sign * scale) ** node.exp, *powers)})))
+            waiting.append(
+                (cell, expr.xreplace({node: sp.Mul((sign * scale) ** node.exp, *powers)}))
+            )
         else:
             sign *= 0 if domain.is_zero(scale) else domain.side(scale)
             waiting.append((cell, resolve(expr, node, int(sign))))
@@ -67,7 +69,9 @@ def _switch(expr: sp.Basic, variables: frozenset, needed: bool = False) -> sp.Ba
     # A Piecewise's first condition comes first: a branch not taken may be undefined.
     branches = isinstance(expr, sp.Piecewise)
     for arg in [expr.args[0].cond] if branches else expr.args:
-        if (found := _switch(arg, variables, branches or not isinstance(expr, sp.Expr))) is not None:
+        if (
+            found := _switch(arg, variables, branches or not isinstance(expr, sp.Expr))
+        ) is not None:
             return found
     if isinstance(expr, sp.Abs | sp.sign | sp.Heaviside) or _compares(expr):
         return expr

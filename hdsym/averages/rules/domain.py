@@ -166,7 +166,10 @@ class Domain:
                 return node
             inner = node.args[0]
             if is_root(node) and not inner.is_Rational:
-                return (0 if self.signs(inner) == ZERO else self.root(inner)) ** (2 * node.exp)
+                signs = self.signs(inner)
+                if signs == ZERO:
+                    return sp.S.Zero**node.exp
+                return self.root(inner) ** (2 * node.exp) if 1 in signs else node
             if isinstance(node, sp.Abs):
                 return self.absolute(inner)
             if isinstance(node, sp.sign | sp.Heaviside) and len(signs := self.signs(inner)) == 1:
@@ -216,7 +219,9 @@ class Domain:
         for base, exponent in powers.items():
             others = self._product({b: e for b, e in powers.items() if b != base})
             others = _times(others, frozenset([int(sp.sign(number))]))
-            fitting = [s for s in ANY if _times(others, _raised(frozenset([s]), exponent)) & allowed]
+            fitting = [
+                s for s in ANY if _times(others, _raised(frozenset([s]), exponent)) & allowed
+            ]
             self._note(base, frozenset(fitting))
 
     def _learn_intervals(self) -> None:

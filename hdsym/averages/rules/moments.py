@@ -24,7 +24,7 @@ MAX_MOMENTS = 2000  # in the recursion for one term
 Face = tuple[int, ...]  # the steps that are held at 0
 
 
-class Ambiguous(sp.Function):
+class Ambiguous(sp.Symbol):
     """A step or a delta at the very point of a delta. It has a meaning only if it cancels."""
 
 
@@ -45,7 +45,7 @@ def _with_delta(shape: Shape, polynomial: sp.Expr, law: Joint, domain: Domain) -
     (form, order), rest = shape.deltas[0], shape._replace(deltas=shape.deltas[1:])
     mean, variance = law.mean_of(form), law.between(form, form)
     if domain.is_zero(variance):
-        spike = Ambiguous(form, order) if mean == 0 else sp.DiracDelta(mean, order)
+        spike = Ambiguous(f"delta({form}, {order})") if mean == 0 else sp.DiracDelta(mean, order)
         return spike * average({rest: polynomial}, law, domain)
     if order == 0:
         wide = law.extended(form)
@@ -105,7 +105,7 @@ def _fewer_steps(steps: tuple, law: Joint, domain: Domain) -> Terms | None:
     for form in steps:
         if domain.is_zero(law.between(form, form)):  # a delta has fixed it
             mean = law.mean_of(form)
-            value = Ambiguous(form) if mean == 0 else domain.settled(sp.Heaviside(mean))
+            value = Ambiguous(f"step({form})") if mean == 0 else domain.settled(sp.Heaviside(mean))
             return {Shape(steps=tuple(other for other in steps if other != form)): value}
     if (weights := _dependence(steps, law, domain)) is None:
         return None

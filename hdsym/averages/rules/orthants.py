@@ -29,7 +29,9 @@ def orthant(law: Joint, members: list[int], domain: Domain) -> sp.Expr:
     heights = {i: tidy(mean[i] / widths[i]) for i in members}
     if len(members) == 1:
         return Phi(*heights.values())
-    correlations = [tidy(covariance[i][j] / widths[i] / widths[j]) for i, j in combinations(members, 2)]
+    correlations = [
+        tidy(covariance[i][j] / widths[i] / widths[j]) for i, j in combinations(members, 2)
+    ]
     count = len(members)
     if not any(height.has(sp.I) for height in heights.values()):
         shifted = [i for i in members if not domain.is_always_zero(mean[i])]

@@ -58,7 +58,9 @@ def gathered(pairs: Iterable[tuple[Shape, sp.Expr]]) -> Terms:
 def multiplied(first: Terms, second: Terms) -> Terms:
     if len(first) * len(second) > MAX_PRODUCTS:
         raise too_long()
-    return gathered((a.times(b), p * q) for (a, p), (b, q) in product(first.items(), second.items()))
+    return gathered(
+        (a.times(b), p * q) for (a, p), (b, q) in product(first.items(), second.items())
+    )
 
 
 def step(form: sp.Expr, side: int) -> Terms:

@@ -70,7 +70,7 @@ def _standard(node: sp.Expr) -> sp.Expr:
         return Phi(height) if side > 0 else 1 - Phi(height)
     if isinstance(node, sp.gamma):  # Γ(x + 1) = x Γ(x)
         whole = sp.floor(sp.expand(node.args[0]).as_coeff_Add()[0] - sp.S.Half)
-        if 0 < whole and node.free_symbols:
+        if whole > 0 and node.free_symbols:
             return sp.rf(node.args[0] - whole, whole) * sp.gamma(node.args[0] - whole)
     return node
 
@@ -181,7 +181,11 @@ def _short(expr: sp.Expr) -> sp.Expr:
         if len(bases) > 1 and sp.count_ops(bases) < 30:  # long products only grow
             joined = sp.expand(sp.Mul(*bases))
             bases = [joined] if sp.count_ops(joined) <= sp.count_ops(bases) else bases
-        if number < 0 and exponent.is_odd and any(t.could_extract_minus_sign() for t in bases[0].args):
+        if (
+            number < 0
+            and exponent.is_odd
+            and any(t.could_extract_minus_sign() for t in bases[0].args)
+        ):
             number, bases = -number, [-bases[0], *bases[1:]]
         others += [base**exponent for base in bases]
     return sp.Mul(number, *others)
