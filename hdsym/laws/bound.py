@@ -182,8 +182,15 @@ class BoundLaw:
         upper: Any = math.inf,
         **options: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Averages over y of `rows`, and their errors, as arrays [row, entry of q]."""
+        """Averages over y of `rows`, and their errors, as arrays [row, entry of q].
+
+        The options are those of `integrate`.
+        """
         kit = self.ar.kit.array
+        if options.get("absolute"):  # a formula keeps its digits at its poles, and scipy's does not
+            options["anchored"] = options.get(
+                "anchored", all(np.all(width != 0) for _, width in marks)
+            ) and all(c.density is None or type(c.density) is Density for c in self.components)
 
         def integrand(nodes: Nodes) -> tuple[Sequence, Any]:
             posterior = self.posterior(nodes, q[nodes.owner] if np.ndim(q) else q)
@@ -195,7 +202,10 @@ class BoundLaw:
                 if kit.tiny
                 else posterior.noise
             )
-            values = [np.where(empty, 0, row * density) for row in rows(nodes, posterior)]
+            own = rows(nodes, posterior)
+            values = [np.where(empty, 0, row * density) for row in own]
+            if options.get("bounded") and kit.tiny:  # a huge row may outweigh an underflow
+                values[-1] = np.where(empty, abs(own[0]) * (kit.tiny * 1e20), values[-1])
             return values, np.where(empty, 0, noise) if np.ndim(noise) else noise
 
         return integrate(self.ar, integrand, [*self.marks(q), *marks], lower, upper, **options)

@@ -15,9 +15,13 @@ _RANGE = 16000  # bits between the greatest and the least value that integers ho
 
 
 class Source(NamedTuple):
-    """What is smoothed. `at(u)` gives the density, and its score if that is wanted too."""
+    """What is smoothed. `at(u)` gives the density, and its score if that is wanted too.
+
+    `on(nodes)` gives the same at the nodes of a quadrature.
+    """
 
     at: Callable[[Any], tuple]
+    on: Callable[[Nodes], tuple]
     marks: list[Mark]
     support: tuple
     analytic: bool
@@ -155,7 +159,7 @@ def _adaptively(
 
     def integrand(nodes: Nodes) -> tuple[list, Any]:
         gap, t = nodes.beyond(y[nodes.owner]), nodes.beyond(centre[nodes.owner])
-        density, *score = source.at(nodes.x)
+        density, *score = source.on(nodes)
         weight = density * kit.exp(gap * gap * rate[nodes.owner])
         rows = [weight, first := weight * t, first * t]
         return rows + [row * s for s in score for row in rows[:2]], 0

@@ -9,13 +9,15 @@ import mpmath
 import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm
+from hdsym.laws.edges import anchored, gaps_of
+from hdsym.laws.integrand import at_values, integrand_of, piece_marks
 from hdsym.numeric.answer import answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases
-from hdsym.numeric.features import divergence, features, growth
+from hdsym.numeric.growth import divergence, growth
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS
-from hdsym.numeric.quadrature import Mark, integrate
+from hdsym.numeric.quadrature import Mark, Nodes, integrate
 from hdsym.symbolic import calculus
 from hdsym.symbolic.nodes import Mass, slope
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
@@ -90,39 +92,22 @@ def _integral(piece: Piece) -> sp.Integral:
 
 @lru_cache(maxsize=256)
 def _normaliser(piece: Piece, digits: int) -> sp.Float:
-    kernel = Kernel([x], [piece.expr])
+    integrand = integrand_of((piece,))
 
     def attempt(ar: Arithmetic) -> tuple:
         values, errors = integrate(
             ar,
-            lambda nodes: ([kernel.on(ar.kit.array)(nodes.x)[0] + 0 * nodes.x], 0),
+            lambda nodes: (integrand.rows(ar, nodes, integrand.places(ar)), 0),
             piece_marks(ar, [piece], {}),
-            *map(ar.number, piece[:2]),
+            *at_values(ar, piece[:2], {}),
+            checked=1,
             absolute=True,
+            anchored=True,
+            bounded=True,
         )
         return values[0], errors[0]
 
     return answer(attempt, (), digits)[0]
-
-
-def piece_marks(ar: Arithmetic, pieces: Sequence[Piece], values: dict) -> list[Mark]:
-    """The ends and the features of smooth pieces."""
-    marks = []
-    for piece in pieces:
-        ends = _ends(piece[:2], tuple(values)).on(ar.kit)(*values.values())
-        for end, number in zip(piece[:2], ends, strict=True):
-            if not end.is_infinite:
-                marks.append((number, 0 if is_singular(piece.expr, end) else math.inf))
-        found = features(piece.expr, float(ends[0]), float(ends[1]), values)
-        # A feature at an end must be at exactly that end.
-        exactly = {float(end): end for end in ends}
-        marks += [(exactly.get(at, ar.kit.number(at)), ar.kit.number(width)) for at, width in found]
-    return marks or [(ar.kit.number(0), math.inf)]
-
-
-@lru_cache(maxsize=1024)
-def _ends(ends: tuple, parameters: tuple) -> Kernel:
-    return Kernel(parameters, ends)
 
 
 class Density:
@@ -251,8 +236,7 @@ class Density:
     @cached_property
     def edges(self) -> Kernel:
         """The break points other than 0."""
-        ends = {end for piece in self.pieces for end in piece[:2] if end and not end.is_infinite}
-        return Kernel(self.parameters, sorted(ends, key=sp.default_sort_key))
+        return Kernel(self.parameters, list(self.gaps))
 
     @cached_property
     def anchored_slopes(self) -> Kernel:
@@ -307,6 +291,19 @@ class Density:
         """The density at an array of points, and its score if asked."""
         return (self.with_score if score else self.pdf).on(ar.kit.array)(u, *numbers)
 
+    @cached_property
+    def gaps(self) -> dict[sp.Expr, sp.Symbol]:
+        """The break points other than 0, each with a symbol for the distance from it."""
+        return gaps_of(self.pieces)
+
+    @cached_property
+    def near_edges(self) -> Kernel:
+        """`with_score`, given also the distance from each break point."""
+        score = anchored(self.pieces, self.gaps, lambda p: slope(energy(p), x))
+        return Kernel(
+            [x, *self.parameters, *self.gaps.values()], [anchored(self.pieces, self.gaps), score]
+        )
+
     def marks(self, ar: Arithmetic, numbers: Sequence) -> list[Mark]:
         return piece_marks(ar, self.pieces, dict(zip(self.parameters, numbers, strict=True)))
 
@@ -321,22 +318,35 @@ class Density:
         )
 
     def support(self, ar: Arithmetic, numbers: Sequence) -> tuple:
-        return _ends((self.pieces[0].lower, self.pieces[-1].upper), self.parameters).on(ar.kit)(
-            *numbers
-        )
+        ends = self.pieces[0].lower, self.pieces[-1].upper
+        return at_values(ar, ends, dict(zip(self.parameters, numbers, strict=True)))
 
     @lru_cache(maxsize=256)  # noqa: B019 (densities live in a cache themselves)
     def tail_index(self, values: tuple, side: int) -> float:
         """The power from which moments diverge on one side."""
-        return (
-            -1
-            - growth(
-                self.pdf.outputs[0],
-                dict(zip(self.parameters, values, strict=True)),
-                side * math.inf,
-                side,
-            )[0]
-        )
+        piece = self.pieces[-(side > 0)]
+        if not piece[side > 0].is_infinite:
+            return math.inf
+        table = dict(zip(self.parameters, values, strict=True))
+        return -1 - growth(piece.expr, table, side * math.inf, side)[0]
+
+
+def on_nodes(
+    ar: Arithmetic,
+    density: Any,
+    numbers: Sequence,
+    nodes: Nodes,
+    score: bool,
+    location: Any = 0,
+    scale: Any = 1,
+) -> tuple:
+    """`density.evaluate` at (nodes − location)/scale, with no digit lost next to an edge."""
+    u = nodes.beyond(location) / scale
+    if not (isinstance(density, Density) and density.gaps):
+        return density.evaluate(ar, u, numbers, score)
+    places = density.edges.on(ar.kit)(*numbers)
+    gaps = [nodes.beyond(location + scale * place) / scale for place in places]
+    return density.near_edges.on(ar.kit.array)(u, *numbers, *gaps)[: 1 + score]
 
 
 def energy(density: sp.Expr) -> sp.Expr:

@@ -11,19 +11,17 @@ import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.laws.bound import BoundLaw, Component, Samples
-from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density, piece_marks
+from hdsym.laws.by_quadrature import BLUR, GAUSSIAN, ExactSum, by_quadrature, pieces_of
+from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases
-from hdsym.numeric.features import divergence
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic import calculus
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut
-from hdsym.symbolic.special import phi, x
+from hdsym.symbolic.special import x
 
-BLUR = sp.Symbol("h", positive=True)
-GAUSSIAN = phi(x / SIGMA) / SIGMA
 _CHUNK = 4096
 
 
@@ -89,7 +87,7 @@ def expectation(
             cases = _closed_forms(expr, parameters, c.density, blurred)
             # Under a Gaussian no case depends on the location, so the first sample speaks for all.
             raw = [c.part.location.values[0] if c.sampled else c.part.location, c.part.scale]
-            raw += [_LazySum(c.part.blurs, ar), *c.part.values, *values]
+            raw += [ExactSum(c.part.blurs, ar), *c.part.values, *values]
             first = [ar.number(raw[0]), *arguments[1:]] if c.sampled else arguments
             kernel = cases.select(ar, raw, first)
         if kernel is not None:
@@ -98,12 +96,13 @@ def expectation(
             undefined = precise and (value != value or not error < math.inf)
             if undefined and c.density is None and not blurred:
                 raise InvalidInput(
-                    f"{expr} has no value at an atom of the law. Define it there with Piecewise."
+                    f"{_shown(expr, parameters, values)} has no value at an atom of the law. "
+                    "Define it there with Piecewise."
                 )
         elif ar.symbolic or method == "formula":
             raise NoClosedForm(
-                f"The average of {expr} over this law has no closed form. "
-                "Give numbers, and leave out method, to get it by quadrature."
+                f"hdsym knows no closed form for the average of {_shown(expr, parameters, values)} "
+                "over this law. Give numbers, and leave out method, to get it by quadrature."
             )
         else:
             ar.single()
@@ -115,6 +114,12 @@ def expectation(
     return weighted(ar, terms)
 
 
+def _shown(expr: sp.Expr, parameters: tuple, values: Sequence[Value]) -> sp.Expr:
+    """The expression as it was given, without placeholders. An array shows its first entry."""
+    given = (exact(v.flat[0] if isinstance(v, np.ndarray) else v) for v in values)
+    return expr.xreplace(dict(zip(parameters, given, strict=True)))
+
+
 def _evaluated(ar: Arithmetic, kernel: Kernel, arguments: list) -> Sequence:
     def at(location: Any) -> list:
         return [row[0] for row in ar.evaluate(kernel, location, *arguments[1:])]
@@ -124,16 +129,6 @@ def _evaluated(ar: Arithmetic, kernel: Kernel, arguments: list) -> Sequence:
     if ar.sweep or not np.ndim(arguments[0]):
         return at(arguments[0])
     return over_samples(arguments[0], at, 1, ar.kit.eps)
-
-
-class _LazySum:
-    """A sum of parameters that is made exact only if a new case must be derived."""
-
-    def __init__(self, terms: Sequence[Value], ar: Arithmetic) -> None:
-        self.terms, self.ar = terms, ar
-
-    def _sympy_(self) -> sp.Expr:
-        return sp.Add(*(exact(np.ravel(self.ar.pick(term))[0]) for term in self.terms))
 
 
 @lru_cache(maxsize=1024)
@@ -195,7 +190,7 @@ def _settled(expr: sp.Expr) -> sp.Expr:
     for gap in gaps:
         if gap.free_symbols == {x}:
             with suppress(InvalidInput):
-                points |= {piece.upper for piece in _cut(sp.Abs(gap, evaluate=False))[:-1]}
+                points |= {piece.upper for piece in pieces_of(sp.Abs(gap, evaluate=False))[:-1]}
     values = [(expr.xreplace({x: at}), sp.Eq(x, at)) for at in points]
     return sp.Piecewise(*(pair for pair in values if not pair[0].has(sp.zoo, sp.nan)), (expr, True))
 
@@ -221,78 +216,10 @@ def _by_quadrature(ar: Arithmetic, c: Component, expr: sp.Expr) -> tuple[Any, An
             expr.xreplace({x: u + x}) * GAUSSIAN, x, -sp.oo, sp.oo, Oracle({})
         )
         expr = sp.expand(
-            smoothed.xreplace({u: x, SIGMA: sp.sqrt(exact(_LazySum(c.part.blurs, ar)))})
+            smoothed.xreplace({u: x, SIGMA: sp.sqrt(exact(ExactSum(c.part.blurs, ar)))})
         )
         c = c._replace(blur=0, part=c.part._replace(blurs=()))
-    law = BoundLaw(ar, [c.part._replace(weights=())])
-    lower, upper = law.support()
-    pieces = [p for p in _cut(expr) if p.upper > lower and p.lower < upper]
-    signs = {sign for piece in pieces for sign in _divergence(ar, c, piece)}
-    if signs:
-        return math.nan if len(signs) > 1 else signs.pop() * math.inf, 0
-    if (
-        not c.sampled
-        and (c.density is None or c.density.even)
-        and c.location == 0
-        and _is_odd(expr)
-    ):
-        return 0, 0
-    kernel = _integrand(tuple(pieces)).on(ar.kit.array)
-    marks = [
-        mark for mark in piece_marks(ar, pieces, {}) if mark != (0, math.inf) or len(pieces) > 1
-    ]
-    values, errors = law.average(
-        ar.number(0), lambda nodes, _: kernel(nodes.x), marks, lower, upper, absolute=True
-    )
-    return values[0, 0], errors[0, 0]
-
-
-@lru_cache(maxsize=256)
-def _is_odd(expr: sp.Expr) -> bool:
-    return bool(expr + expr.xreplace({x: -x}) == 0)
-
-
-@lru_cache(maxsize=256)
-def _cut(expr: sp.Expr) -> list[Piece]:
-    return cut(expr, Oracle({}))
-
-
-@lru_cache(maxsize=256)
-def _integrand(pieces: tuple[Piece, ...]) -> Kernel:
-    defined = [
-        (0 if p.expr.has(OUTSIDE, COMPLEX, sp.oo, -sp.oo, sp.nan) else p.expr, x < p.upper)
-        for p in pieces
-    ]
-    return Kernel([x], [sp.Piecewise(*defined, (0, True))])
-
-
-def _divergence(ar: Arithmetic, c: Component, piece: Piece) -> set[int]:
-    """The signs with which a piece's average diverges, under the core or under its blur."""
-    location = 0 if c.sampled else exact(ar.pick(c.part.location))
-    table = {SCALE: exact(ar.pick(c.part.scale)), SIGMA: sp.sqrt(exact(_LazySum(c.part.blurs, ar)))}
-    own = [Piece(-sp.oo, sp.oo, GAUSSIAN)] * (c.blur != 0)
-    if c.density is not None:
-        table |= {
-            p: exact(ar.pick(v)) for p, v in zip(c.density.parameters, c.part.values, strict=True)
-        }
-        own += c.density.outline
-    signs: set[int] = set()
-    for lower, upper, density in own:
-        lower, upper = (
-            max(piece.lower, lower.xreplace(table) + location),
-            min(piece.upper, upper.xreplace(table) + location),
-        )
-        if lower >= upper:
-            continue
-        if piece.expr.has(OUTSIDE, COMPLEX, sp.nan):
-            raise InvalidInput(
-                f"The expression has no real value between {lower} and {upper}, where the law has "
-                "mass. Define it there with Piecewise, or use |x|."
-            )
-        signs |= divergence(
-            Piece(lower, upper, piece.expr * density.xreplace(table | {x: x - location}))
-        )
-    return signs
+    return by_quadrature(ar, c, expr)
 
 
 def second_moment(law: BoundLaw) -> tuple[Any, Any]:

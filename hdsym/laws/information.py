@@ -13,7 +13,7 @@ from hdsym.laws.density import SCALE, SIGMA, Density, energy
 from hdsym.laws.expectation import BLUR, centred_pieces, is_blurred
 from hdsym.laws.score import is_even
 from hdsym.laws.shape import is_log_concave
-from hdsym.numeric.features import divergence
+from hdsym.numeric.growth import divergence
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic import calculus
@@ -82,7 +82,7 @@ def information(law: BoundLaw, q: Any, method: str | None = None) -> Information
         return Information(fisher, mmse, fisher_error, mmse_error, *slopes)
     if ar.symbolic or method == "formula":
         raise NoClosedForm(
-            "The Fisher information and MMSE of this law have no closed form. "
+            "hdsym knows no closed form for the Fisher information and MMSE of this law. "
             "Give numbers, and leave out method, to get them by quadrature."
         )
     ar.single()

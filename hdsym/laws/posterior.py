@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.laws.convolution import Source, convolve
+from hdsym.laws.density import on_nodes
 from hdsym.laws.samples import Samples, rule_error
 from hdsym.laws.tails import energy_at, is_far, mended
 from hdsym.numeric.arithmetic import Arithmetic
@@ -149,7 +150,7 @@ def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: boo
         fields = -level - kit.log(c.scale), score / c.scale, curvature / c.scale**2
         return Posterior(*fields, nodes.x - variance * fields[1], variance, 8 * kit.eps)
     if not np.any(variance != 0):
-        density, score = c.density.evaluate(ar, y / c.scale, c.numbers, True)
+        density, score = on_nodes(ar, c.density, c.numbers, nodes, True, c.location, c.scale)
         return Posterior(
             kit.log(density / c.scale + 0 * y), score / c.scale, 0, nodes.x, 0, 8 * kit.eps
         )
@@ -231,7 +232,11 @@ def _by_convolution(
     narrow = sigma < width / 4
     by_score = bool(c.density.regular and narrow.any())
     source = Source(
-        lambda u: c.density.evaluate(ar, u, c.numbers, by_score), marks, support, c.density.analytic
+        lambda u: c.density.evaluate(ar, u, c.numbers, by_score),
+        lambda nodes: on_nodes(ar, c.density, c.numbers, nodes, by_score),
+        marks,
+        support,
+        c.density.analytic,
     )
     sums, centre, error = convolve(ar, source, y, sigma, width)
     first, second, *scores = kit.div(sums[1:], sums[0])

@@ -9,6 +9,7 @@ from sympy import Tuple
 
 from hdsym.errors import AccuracyError
 from hdsym.laws.bound import BoundLaw
+from hdsym.laws.density import on_nodes
 from hdsym.laws.posterior import Posterior, points
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.quadrature import Nodes, integrate
@@ -112,7 +113,7 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any, power: int = 0) 
             left, right = (-nodes.beyond(end[nodes.owner]) for end in (a, b))
             chance, size = window(left, right, sigma)
             noise = np.where(chance > 0, kit.div(size, chance), 0) * 4 * kit.eps
-            row = chance * c.density.evaluate(ar, nodes.x, c.numbers, False)[0]
+            row = chance * on_nodes(ar, c.density, c.numbers, nodes, False)[0]
             return [row * (c.location + c.scale * nodes.x) if power else row], noise
 
         ends = [(np.where(kit.finite(s), s, t), sigma or math.inf) for s, t in ((a, b), (b, a))]

@@ -7,19 +7,17 @@ of it raises, so that no code takes a branch on a guess.
 import math
 import operator
 from collections.abc import Callable
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import arb, fmpq
+from flint import arb
 
 from hdsym.errors import AccuracyError, NoClosedForm
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import Kit
-
-_FUNCTIONS = "exp", "log", "sqrt", "sinh", "cosh", "tanh", "asinh", "atanh", "sin", "cos", "tan"
-_FUNCTIONS += "atan", "erf", "erfc"  # type: ignore[assignment]
+from hdsym.symbolic.enclosures import FUNCTIONS, NoEnclosure, ball
 
 
 class _Undecided:
@@ -114,43 +112,16 @@ def _arb(value: Any) -> arb:
 
 
 def _constant(e: sp.Expr) -> arb:
-    """An exact number, enclosed."""
-    if e.is_Rational:
-        return arb(fmpq(e.p, e.q))
-    if e in (sp.oo, -sp.oo, sp.nan):
-        return arb(float(e))
-    if e in (sp.pi, sp.E):
-        return arb.pi() if e == sp.pi else arb.const_e()
-    if e.is_Add or e.is_Mul or e.is_Pow:
-        operation = operator.add if e.is_Add else operator.mul if e.is_Mul else operator.pow
-        return reduce(operation, map(_constant, e.args))
-    if isinstance(e, sp.CRootOf) and e.is_real:
-        slack = sp.Rational(1, 2 ** (arb(1) / 3).rel_accuracy_bits())
-        near = e.eval_rational(dx=slack)
-        return _constant(near - slack).union(_constant(near + slack))
-    if len(e.args) == 1 and (function := _ON_BALLS.get(type(e).__name__)):
-        return function(_constant(e.args[0]))
-    raise NoClosedForm(f"The constant {e} has no proved enclosure. Give it as a fraction.")
+    try:
+        return ball(e)
+    except NoEnclosure:
+        raise NoClosedForm(
+            f"The constant {e} has no proved enclosure. Give it as a fraction."
+        ) from None
 
 
 def _choose(condition: Any, a: arb, b: arb) -> arb:
     return a.union(b) if condition is UNDECIDED else a if condition else b
-
-
-def _normal_cdf(z: arb) -> arb:
-    return (-z / arb(2).sqrt()).erfc() / 2
-
-
-_ON_BALLS: dict[str, Callable[[arb], arb]] = {
-    **{name: getattr(arb, name) for name in _FUNCTIONS},
-    "Log1p": arb.log1p,
-    "gamma": arb.gamma,
-    "Abs": abs,
-    "GammaRatio": lambda z: (z + arb(1) / 2).gamma() / z.gamma(),
-    "Phi": _normal_cdf,
-    "phi": lambda z: (-z * z / 2).exp() / (2 * arb.pi()).sqrt(),
-    "ScaledPhi": lambda z: _normal_cdf(z) * _choose(Ball(z) < 0, (z * z / 2).exp(), arb(1)),
-}
 
 
 @lru_cache(maxsize=32)
@@ -163,7 +134,7 @@ def balls(bits: int) -> Kit:
         return a if condition else b
 
     scalar: dict[str, Any] = {
-        **{name: lambda z, f=f: Ball(f(_arb(z))) for name, f in _ON_BALLS.items()},
+        **{name: lambda z, f=f: Ball(f(_arb(z))) for name, f in FUNCTIONS.items()},
         "number": lambda value: Ball(_arb(value)),
     }
     several: dict[str, tuple[Callable, int]] = {

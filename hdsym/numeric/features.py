@@ -1,131 +1,296 @@
-"""Where an expression has its features, and how it grows: what quadrature must be told."""
+"""Where an expression has its features: the peaks and steps that quadrature must be told of.
+
+A function such as exp or tanh changes quickly only where its argument passes 0 or turns. A power
+or a logarithm does so where its base turns near 0. A product peaks where the exponents of its
+factors balance, and a sum bends where one term overtakes another. Each of these is a zero or a
+turning point of some *watched* formula. Those are derived once for each expression, and
+`numeric/isolate.py` finds every such point.
+"""
 
 import math
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from itertools import combinations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from flint import arb
 
-from hdsym.numeric.kernel import Kernel
-from hdsym.numeric.kits import ARRAYS, multi
-from hdsym.numeric.roots import invert
-from hdsym.symbolic.pieces import Piece
-from hdsym.symbolic.special import x
+from hdsym.errors import AccuracyError
+from hdsym.numeric.growth import divergence, growth
+from hdsym.numeric.isolate import BITS, Formula, Search, formula
+from hdsym.symbolic.enclosures import INF, NEG_INF, Span, magnitude
+from hdsym.symbolic.nodes import plain
+from hdsym.symbolic.precision import precision
+from hdsym.symbolic.special import Phi, phi, x
 
-_STEPS = 10.0 ** np.arange(-40, 40, 1 / 16)
-_MAX_FEATURES = 40
+__all__ = ["divergence", "features", "growth", "peaks", "tail_bound"]
+
+Feature = tuple[float, float]  # a position and a width
+
+MAX_EXPONENTS = 400  # of one product, when it is multiplied out
+_HIGH_POWER = 20  # from here on a power varies as an exponential does
+_SHARP_POWER = 400  # past this, doubling the base would step over the whole peak
+_DULL = 8  # an exponent that varies by less than this over a cell hides nothing in it
+_STEPS = 16  # widths are rounded up to a power of 10 with this denominator
+_DECADES = 300  # widths and positions have at most this exponent, so that floats hold them
+_TYPED_DECADES = 10**6  # what has not moved by then gives no scale: no constant is so large
+_RESOLUTION = 1e-14  # the least width, relative to its position, at which floats place a feature
+_COVERED = 8  # a mark also resolves what is this many times narrower than the scale that it sets
 
 
-@lru_cache(maxsize=1024)
-def _inner_functions(expr: sp.Expr) -> list[tuple[Kernel, bool]]:
-    """What stands inside each function or root, and whether it counts relative to its size."""
-    inner = {
-        (
-            node.args[0] if not node.is_Pow or node.base.has(x) else node.exp,
-            bool(node.is_Pow and node.base.has(x)) or isinstance(node, sp.log),
-        )
-        for node in expr.atoms(sp.Function, sp.Pow)
-        if node.has(x) and not (node.is_Pow and node.exp.is_Integer and 0 < node.exp < 20)
-    }
-    factors = [f.as_base_exp() for f in sp.Mul.make_args(expr) if f.has(x)]
-    if len(factors) > 1 and not expr.is_polynomial(x):  # a product peaks between its factors
-        inner.add((sp.Add(*(power * sp.log(base**2) / 2 for base, power in factors)), False))
-    return [
-        (
-            Kernel([x, *sorted(g.free_symbols - {x}, key=str)], [g, g.diff(x), g.diff(x, 2)]),
-            relative,
-        )
-        for g, relative in inner
-    ]
+class _Watched(NamedTuple):
+    """A formula whose turning points, and perhaps zeros, are features.
+
+    The `base` of a power or a logarithm counts relative to its size. A `derived` formula does not
+    stand in the expression, and gives a feature only where no other covers it.
+    """
+
+    formula: Formula
+    turns: bool = True
+    zeros: bool = True
+    power: Formula | None = None  # of a base
+    derived: bool = False
 
 
 def features(
-    expr: sp.Expr, lower: float, upper: float, values: dict[sp.Symbol, Any]
-) -> list[tuple[float, float]]:
-    """Positions and widths of the zeros and extrema of all that stands inside a smooth `expr`."""
-    found = [
-        feature
-        for kernel, relative in _inner_functions(expr)
-        for feature in _scan(
-            kernel, relative, lower, upper, tuple(float(values[s]) for s in kernel.arguments[1:])
+    expr: sp.Expr, lower: float, upper: float, values: Mapping[sp.Symbol, Any]
+) -> list[Feature]:
+    """The position and width of every feature of an expression that is smooth between two ends.
+
+    `values` are those of its parameters. Raises AccuracyError if some feature may be missing.
+    """
+    return list(_located(_watched(expr), lower, upper, _floats(expr, values)))
+
+
+def peaks(
+    factor: sp.Expr, other: sp.Expr, lower: float, upper: float, values: Mapping[sp.Symbol, Any]
+) -> list[Feature]:
+    """The features of a product that neither factor has alone, such as that of eˣ times φ(x)."""
+    watched = _watched_between(factor, other)
+    return list(_located(watched, lower, upper, _floats((factor, other), values)))
+
+
+def tail_bound(
+    factor: sp.Expr, weight: sp.Expr, start: float, values: Mapping[sp.Symbol, Any]
+) -> float:
+    """A bound on the integral of |factor·weight| from `start` outwards, for |start| ≥ 1."""
+    with precision(BITS):
+        tail = (arb(start), INF) if start > 0 else (NEG_INF, arb(start))
+        search = Search(*tail, dict(_floats((factor, weight), values)))
+        total = sum(
+            magnitude(search.over(waves, tail))[1]
+            * magnitude(search.tightly(steady, tail, arb(start)))[1]
+            for waves, steady in _tail_terms(factor, weight)
         )
-    ]
-    kept: list[tuple[float, float]] = []
-    for at, width in sorted(found, key=lambda feature: (feature[1], abs(feature[0]))):
-        if all(abs(at - other) > width / 2 for other, _ in kept):
-            kept.append((at if abs(at) > width / 1e6 or not lower < 0 < upper else 0, width))
-    return kept
+        return float(total) + 10.0**-_DECADES if total.is_finite() else math.inf
+
+
+@lru_cache(maxsize=256)
+def _tail_terms(factor: sp.Expr, weight: sp.Expr) -> list[tuple[Formula, Formula]]:
+    """Each term of x²·factor·weight, as the part that oscillates and the rest."""
+    # A normalising integral is a constant for which no enclosure is known.
+    weight = weight.replace(lambda e: hasattr(e, "piece"), lambda e: e.evalf(30))
+    terms = [x**2 * term * weight for term in sp.Add.make_args(plain(factor))]
+    parts = (sp.sift(t.args, lambda f: f.has(sp.sin, sp.cos), binary=True) for t in terms)
+    return [(formula(sp.Mul(*waves)), formula(sp.Mul(*steady))) for waves, steady in parts]
+
+
+def _joined(expr: sp.Expr) -> sp.Expr:
+    """With the exponentials of each product as one."""
+
+    def join(e: sp.Expr) -> sp.Expr:
+        exps, rest = sp.sift(e.args, lambda f: isinstance(f, sp.exp) and f.has(x), binary=True)
+        return sp.Mul(*rest, sp.exp(sp.Add(*(f.args[0] for f in exps)))) if len(exps) > 1 else e
+
+    return expr.replace(lambda e: e.is_Mul, join)
+
+
+def _floats(expr: Any, values: Mapping[sp.Symbol, Any]) -> tuple:
+    return tuple((symbol, float(values[symbol])) for symbol in _parameters(expr))
+
+
+@lru_cache(maxsize=1024)
+def _parameters(expr: Any) -> list[sp.Symbol]:
+    return sorted(sp.Tuple(expr).free_symbols - {x}, key=str)
+
+
+def _is_high(power: sp.Expr) -> bool:
+    return not (power.is_number and abs(power) < _HIGH_POWER)
 
 
 @lru_cache(maxsize=4096)
-def _scan(
-    kernel: Kernel, relative: bool, lower: float, upper: float, values: tuple
-) -> list[tuple[float, float]]:
-    def at(points: np.ndarray) -> Any:
-        return np.broadcast_arrays(*kernel.on(ARRAYS)(points, *values), points)[:3]
+def _exponents(e: sp.Expr) -> frozenset[sp.Expr]:
+    """Formulas of which, at each x, one is log|e| but for the logarithm of a modest power."""
+    if not e.has(x):
+        return frozenset([sp.log(abs(e), evaluate=False) if e.is_Atom else sp.S.Zero])
+    if e.is_Mul:
+        return _multiplied(list(map(_exponents, e.args)))
+    if e.is_Add:
+        return frozenset().union(*map(_exponents, e.args))
+    if e.is_Pow and e.exp.has(x):
+        return frozenset([e.exp * sp.log(e.base)])
+    if e.is_Pow and _is_high(e.exp):
+        return frozenset([e.exp * sp.log(e.base**2) / 2])
+    if e.is_Pow:
+        return frozenset(e.exp * inner for inner in _exponents(e.base))
+    if e == x:
+        return frozenset([sp.S.Zero])
+    z = e.args[0]
+    own = {
+        sp.exp: [z],
+        sp.cosh: [z, -z],
+        sp.sinh: [z, -z],
+        phi: [-(z**2) / 2],
+        Phi: [0, -(z**2) / 2],
+        sp.erfc: [0, -(z**2)],
+    }
+    # Any other function is modest, or small where its argument is.
+    return frozenset(map(sp.S, own.get(type(e), [0, *_exponents(z)])))
 
-    ends = [end for end in (lower, upper) if math.isfinite(end)]
-    grid = np.unique([origin + side * _STEPS for origin in (0, *ends) for side in (-1, 0, 1)])
-    grid = grid[(grid >= lower) & (grid <= upper)]
-    found = []
-    with np.errstate(all="ignore"):
-        centres = np.array(ends)
-        for order, signs in enumerate(np.sign(at(grid)[:2])):
-            crossing = np.flatnonzero((signs[:-1] != 0) & (signs[:-1] * signs[1:] <= 0))
-            crossing = crossing[np.argsort(abs(grid[crossing]))[:_MAX_FEATURES]]
-            left, right, rising = grid[crossing], grid[crossing + 1], -signs[crossing]
 
-            def signed(u: Any, index: Any, order: int = order, sign: Any = rising) -> Any:
-                return sign[index] * at(u)[order : order + 2]
+def _multiplied(factors: list[frozenset[sp.Expr]]) -> frozenset[sp.Expr]:
+    factors = [f if any(e.has(x) for e in f) else frozenset([min(f, key=str)]) for f in factors]
+    if math.prod(map(len, factors)) > MAX_EXPONENTS:
+        raise AccuracyError(
+            f"Multiplied out, this expression has over {MAX_EXPONENTS} exponential terms, which "
+            "is too many to search for peaks. Average it in parts."
+        )
+    return frozenset(sp.Add(*choice) for choice in product(*factors))
 
-            roots = invert(ARRAYS, signed, right, left, right)
-            centres = np.append(centres, roots)
-        for centre, level in zip(centres, at(centres)[0], strict=True):
-            points = centre + np.outer([-1, 1], _STEPS)
-            change = abs(at(np.clip(points, lower, upper))[0] - level)
-            moved = (change >= (abs(level) if relative else 1)).any(axis=0)
-            if moved.any() and not moved[0] and math.isfinite(level):
-                found.append((float(centre), float(_STEPS[moved.argmax()])))
-    return found
+
+def _varying(e: sp.Expr) -> frozenset[sp.Expr]:
+    """The exponents without their constant terms."""
+    return frozenset(q.as_independent(x, as_Add=True)[1] for q in _exponents(e))
+
+
+def _of_product(factors: tuple[sp.Expr, ...]) -> Iterator[_Watched]:
+    steep = [exponents for exponents in map(_varying, factors) if any(exponents)]
+    if len(steep) > 1:
+        for exponent in _multiplied(steep).difference(*steep):
+            yield _Watched(formula(exponent), zeros=False, derived=True)
+
+
+def _of_node(node: sp.Expr) -> Iterator[_Watched]:
+    """What one operation adds to the features of its operands."""
+    if node.is_Mul:
+        yield from _of_product(node.args)
+    elif node.is_Pow and node.exp.has(x):
+        yield from _of_node(sp.exp(node.exp * sp.log(node.base), evaluate=False))
+        yield from _of_base(node.base, sp.S.One)
+    elif node.is_Pow and not (node.exp.is_Integer and 0 < node.exp < _HIGH_POWER):
+        yield from _of_base(node.base, node.exp)
+    elif node.is_Pow:
+        yield from _of_product((node.base, node.base) if node.base.is_Add else ())
+    elif isinstance(node, sp.log):
+        yield from _of_base(node.args[0], sp.S.One)
+    elif node.is_Function:
+        for argument in node.args:
+            yield _Watched(formula(argument))
+            yield from _overtakings(_exponents(argument) | {sp.S.Zero})
+
+
+def _of_base(base: sp.Expr, power: sp.Expr) -> Iterator[_Watched]:
+    if base.is_Mul and not _is_high(power):  # a product is small only where a factor is
+        for factor in base.args:
+            yield from _of_base(factor.base if factor.is_Pow else factor, power)
+    elif base.has(x):
+        yield _Watched(formula(base), zeros=False, power=formula(power))
+        if base.is_Add:
+            yield from _overtakings(_exponents(base))
+
+
+def _overtakings(exponents: frozenset[sp.Expr]) -> Iterator[_Watched]:
+    for first, second in combinations(sorted(exponents, key=sp.default_sort_key), 2):
+        yield _Watched(formula(first - second), turns=False, derived=True)
 
 
 @lru_cache(maxsize=1024)
-def _probe(expr: sp.Expr, parameters: tuple) -> Kernel:
-    # A normalising integral is a positive constant, and dear at the probe's precision.
-    return Kernel(
-        [x, *parameters],
-        [sp.powsimp(expr.replace(lambda e: hasattr(e, "piece"), lambda _: sp.S.One))],
-    )
-
-
-def growth(expr: sp.Expr, values: dict, end: Any, side: int) -> tuple[float, int]:
-    """The power k with which an expression goes as dᵏ towards an end of a piece, and its sign.
-
-    d is the distance from 0 at an infinite end, and the inverse distance from a finite one.
-    `side` is 1 for an upper end and −1 for a lower one.
-    """
-    kit = multi(300)
-    end, numbers = kit.number(end), [kit.number(v) for v in values.values()]
-    function = _probe(expr, tuple(values)).on(kit)
-    # exp(−d^0.01) shows its nature only very far out, where a difference would have cancelled.
-    for power in (3000, 60) if expr.has(sp.exp) and not kit.finite(end) else (60,):
-        distances = kit.number(10) ** power, kit.number(10) ** (2 * power)
-        points = [end - side / d if kit.finite(end) else side * d for d in distances]
-        near, far = (kit.number(function(point, *numbers)[0]) for point in points)
-        if near == near and far == far:
-            break
-    if far == 0 or not kit.finite(far):
-        return (-math.inf, 0) if far == 0 else (math.inf, 1 if far > 0 else -1)
-    return float(kit.log(abs(kit.div(far, near))) / kit.log(distances[0])), 1 if far > 0 else -1
+def _watched(expr: sp.Expr) -> tuple[_Watched, ...]:
+    nodes = (node for node in sp.preorder_traversal(_joined(plain(expr))) if node.has(x))
+    return _distinct(each for node in dict.fromkeys(nodes) for each in _of_node(node))
 
 
 @lru_cache(maxsize=1024)
-def divergence(piece: Piece) -> frozenset[int]:
-    """The signs with which the integral of a piece without parameters diverges at its ends."""
-    signs = set()
-    for side, end in (-1, piece.lower), (1, piece.upper):
-        power, sign = growth(piece.expr, {}, end, side)
-        if power > (-1 if end.is_infinite else 1) - 1e-12:
-            signs |= {-1, 1} if end.is_infinite and piece.expr.has(sp.sin, sp.cos) else {sign}
-    return frozenset(signs)
+def _watched_between(factor: sp.Expr, other: sp.Expr) -> tuple[_Watched, ...]:
+    return _distinct(_of_product((plain(factor), plain(other))))
+
+
+def _distinct(watched: Iterator[_Watched]) -> tuple[_Watched, ...]:
+    return tuple(each for each in dict.fromkeys(watched) if each.formula.expr.has(x))
+
+
+@lru_cache(maxsize=4096)
+def _located(
+    watched: tuple[_Watched, ...], lower: float, upper: float, values: tuple
+) -> list[Feature]:
+    if not (watched and lower < upper):
+        return []
+    with precision(BITS):
+        search = Search(lower, upper, dict(values))
+        found = [(each.derived, *feature) for each in watched for feature in _of(search, each)]
+    kept = np.empty((0, 2))
+    for derived, at, width in sorted(found, key=lambda f: (f[0], f[2], abs(f[1]), f[1])):
+        distance = abs(at - kept[:, 0])
+        covered = distance + kept[:, 1] <= _COVERED * width if derived else distance <= width / 2
+        if not covered.any():
+            centred = abs(at) <= width / 1e6 and lower < 0 < upper
+            kept = np.vstack([kept, [0 if centred else at, width]])
+    return [(at, width) for at, width in kept.tolist()]
+
+
+def _of(search: Search, watched: _Watched) -> Iterator[Feature]:
+    """The features that one watched formula gives."""
+    g, (lower, upper) = watched.formula, search.interval
+    power = abs(search.at(watched.power, lower.min(0).max(0))).max(1) if watched.power else None
+
+    def is_dull(cell: Span) -> bool:
+        low, high = search.over(g, cell)
+        if power is None:
+            return high - low < _DULL
+        least, most = magnitude((low, high))
+        return (most / least).log() * power < _DULL
+
+    turns = search.zeros(g.slope, is_dull) if watched.turns else []
+    zeros = search.zeros(g, is_dull) if watched.zeros else []
+    ends = [end for end in (lower, upper) if end.is_finite()]
+    for centre in [*turns, *zeros, *ends]:
+        level = search.at(g, centre)
+        if not level.is_finite() or (power is not None and level.contains(0)):
+            continue  # a singularity, which the caller marks
+        enough = 1 if power is None else abs(level) * (_SHARP_POWER / power).min(1)
+        left = max((turn for turn in turns if turn < centre), default=lower)
+        right = min((turn for turn in turns if turn > centre), default=upper)
+        width = _width(search, g, centre, enough, (left, right))
+        at = float(centre)
+        unplaced = width <= _RESOLUTION * abs(at) + 10.0**-_DECADES
+        if width == math.inf:
+            continue
+        if unplaced and any(at == float(end) for end in ends):
+            continue  # the end is a mark, and the float that stands for it may miss a singularity
+        if (unplaced and not (at == centre and at.is_integer())) or not (
+            width > 0 and max(width, abs(at)) < 10.0**_DECADES
+        ):
+            raise AccuracyError(
+                f"The expression has a feature near x = {centre.str(6, radius=False)} that is too "
+                "narrow or too wide for floats to place. Shift or rescale the variable."
+            )
+        yield at, width
+
+
+def _width(search: Search, g: Formula, centre: arb, enough: Any, monotone: Span) -> float:
+    """How far from the centre g first moves by `enough`, to either side: 0 if at once, or inf."""
+    level, (left, right) = search.at(g, centre), monotone
+
+    def has_moved(width: Any) -> bool:
+        points = max((centre - width).mid(), left), min((centre + width).mid(), right)
+        return any(abs(search.at(g, point) - level) >= enough for point in points)
+
+    low, high = -_DECADES * _STEPS, _DECADES * _STEPS
+    if not has_moved(arb(10) ** _TYPED_DECADES):
+        return math.inf
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if has_moved(10.0 ** (middle / _STEPS)) else (middle, high)
+    return 10.0 ** (high / _STEPS) if low > -_DECADES * _STEPS else 0.0

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hdsym.errors import AccuracyError
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.gauss import rule, stretched
 
@@ -20,6 +21,9 @@ _BREAKS = np.array([0, 1, 2, 3, 4.5, 7, *(3 + 2.0 ** np.arange(3, 15))])
 _LAST_T = _BREAKS[-1], 340  # of a tail, in mpmath and in floats, whose squares overflow beyond
 _MAX_ROUNDS = 150
 _MAX_GROWTH = 400  # panels an integral may gain by refinement
+_MAX_FLOAT_GROWTH = 4000  # the same, for one integral whose rounding is known, in floats
+_HALVINGS = 3  # after which a panel at a mark is taken to hold a singularity, and stretched anew
+_LEAST_SCALE = 1e-300  # of such a stretch, in floats
 _BATCH = 2**17  # nodes at a time
 
 Mark = tuple[Any, Any]  # a position and a width: inf for a plain break, 0 for a singularity
@@ -44,6 +48,15 @@ class Nodes(NamedTuple):
 Integrand = Callable[[Nodes], tuple[Sequence[np.ndarray], Any]]
 
 
+class _Kind(NamedTuple):
+    """What `integrate` was told of the integrand."""
+
+    checked: int | None
+    tame: bool
+    absolute: bool
+    bounded: bool
+
+
 class _Panels(NamedTuple):
     owner: np.ndarray
     origin: np.ndarray
@@ -53,6 +66,7 @@ class _Panels(NamedTuple):
     end: np.ndarray  # the t at which the panel meets the next mark, 0 for none, inf for a tail
     order: np.ndarray
     depth: np.ndarray
+    grain: np.ndarray  # the least length over which the rounding of x is felt
 
     def take(self, index: np.ndarray) -> "_Panels":
         return _Panels(*(column[index] for column in self))
@@ -68,6 +82,8 @@ def integrate(
     checked: int | None = None,
     tame: bool = False,
     absolute: bool = False,
+    anchored: bool = False,
+    bounded: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Integrals and their error estimates, as arrays [row, integral].
 
@@ -75,29 +91,39 @@ def integrate(
     with an entry for each integral. Only the first `checked` rows steer the refinement and get
     an estimate. A `tame` integrand has no feature but its marks, so the rate at which its
     Legendre coefficients fall is trusted to go on. An `absolute` one reads `nodes.x`, whose
-    rounding counts.
+    rounding counts; if it is also `anchored`, it reads its distance from each singular mark by
+    `nodes.beyond`. The last row of a `bounded` one bounds the rounding of the first.
+
+    Raises AccuracyError where more digits would not help.
     """
     ar.single()
     ar.memo["integrated"] = True
     with np.errstate(all="ignore"):
-        new, count = _first_panels(ar, marks, lower, upper)
+        new, count = _first_panels(ar, marks, lower, upper, anchored)
         limit = len(new.owner) * 4 + _MAX_GROWTH * count
+        limit += _MAX_FLOAT_GROWTH * (bounded and ar.kit.lazy)
         state: list[Any] = []
         for _ in range(_MAX_ROUNDS):
-            fresh = [*new, *_measure(ar, integrand, new, checked, tame, absolute)]
+            fresh = [*new, *_measure(ar, integrand, new, _Kind(checked, tame, absolute, bounded))]
             state = (
                 [np.concatenate(pair) for pair in zip(state, fresh, strict=True)]
                 if state
                 else fresh
             )
-            panels = _Panels(*state[:8])
-            values, size, error, tail, floor = state[8:]
+            panels = _Panels(*state[: len(new)])
+            values, size, error, tail, floor = state[len(new) :]
             wanted = (_totals(size, panels.owner, count) * (ar.tolerance / 4))[
                 panels.owner
             ] + ar.kit.tiny
             rough = ((error > wanted) & (error > floor)).any(axis=1)
             short = (tail > wanted).any(axis=1) & (panels.upper < _LAST_T[ar.kit.lazy])
-            if not (rough | short).any() or len(rough) > limit:
+            if ar.kit.lazy:
+                rough &= (panels.lower > 0) | (abs(panels.scale) > _LEAST_SCALE)
+            if not (rough | short).any():
+                break
+            if len(rough) > limit:
+                if bounded or not ar.kit.tiny:
+                    _refuse(ar, error[rough], size, panels.owner[rough], panels.owner, count)
                 break
             new = _refined(ar, panels, rough, short, size / np.where(wanted > 0, wanted, 1), tame)
             tail[short] = panels.end[short] = 0
@@ -109,6 +135,22 @@ def integrate(
         return _totals(values, panels.owner, count).T, _totals(
             np.maximum(error, floor) + tail, panels.owner, count
         ).T
+
+
+def _refuse(
+    ar: Arithmetic,
+    error: np.ndarray,
+    size: np.ndarray,
+    rough: np.ndarray,
+    owner: np.ndarray,
+    count: int,
+) -> None:
+    """The panels have run out. Raise, unless the rough ones are good enough after all."""
+    if np.any(_totals(error, rough, count) > ar.goal * _totals(size, owner, count)):
+        raise AccuracyError(
+            "An integral was not reached: its integrand oscillates too often where the law has "
+            "mass, or is too ragged. Limit its range with Piecewise, or use a lighter tail."
+        )
 
 
 def _totals(values: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
@@ -124,7 +166,7 @@ def _logs(ar: Arithmetic, values: np.ndarray) -> np.ndarray:
 
 
 def _first_panels(
-    ar: Arithmetic, marks: Sequence[Mark], lower: Any, upper: Any
+    ar: Arithmetic, marks: Sequence[Mark], lower: Any, upper: Any, anchored: bool
 ) -> tuple[_Panels, int]:
     kit = ar.kit.array
     columns = [lower, upper, *(value for mark in marks for value in mark)]
@@ -142,11 +184,14 @@ def _first_panels(
     at, width = at[order], width[order]
     gap = at[1:] - at[:-1]
     reach = 20 * np.where(reach > 0, reach, 1 + abs(at).max(axis=0))
+    grain = np.zeros(width.shape, kit.dtype)
     if (singular := width == 0).any():  # start far inside every other scale
         around = _shared(
             np.where(singular, np.where(at[-1] > at[0], at[-1] - at[0], reach), width), gap
         )
         width = np.where(singular, around * ar.tolerance**1.5, around)
+        if anchored:
+            grain = np.where(_shared(np.where(singular, 0 * at, math.inf), gap) == 0, around, grain)
     width = _shared(width, gap)
     whole = gap <= 3 * np.minimum(width[1:], width[:-1])
     tails = [np.where(kit.finite(end), 0, reach)[None] for end in (lower, upper)]
@@ -165,9 +210,9 @@ def _first_panels(
     last = np.minimum(_BREAKS[step + 1], top[half])
     end = np.where(last < top[half], 0, np.choose(kind.astype(int), [0, top, math.inf])[half])
     orders = np.full(len(half), _FLOAT_ORDER if ar.kit.lazy else _SCOUT_ORDER)
-    return _Panels(
-        owner[half], at[index][half], scale[half], _BREAKS[step], last, end, orders, 0 * orders
-    ), count
+    grain = np.minimum(grain[index], length)
+    starts = owner[half], at[index][half], scale[half], _BREAKS[step]
+    return _Panels(*starts, last, end, orders, 0 * orders, grain[half]), count
 
 
 def _shared(width: np.ndarray, gap: np.ndarray) -> np.ndarray:
@@ -180,12 +225,7 @@ def _shared(width: np.ndarray, gap: np.ndarray) -> np.ndarray:
 
 
 def _measure(
-    ar: Arithmetic,
-    integrand: Integrand,
-    panels: _Panels,
-    checked: int | None,
-    tame: bool,
-    absolute: bool,
+    ar: Arithmetic, integrand: Integrand, panels: _Panels, kind: _Kind
 ) -> list[np.ndarray]:
     """For each panel and row: the integral, its size, its error, the tail beyond, and the noise."""
     batches = []
@@ -194,22 +234,14 @@ def _measure(
         step = max(1, (_BATCH if ar.kit.lazy else _BATCH // 32) // order)
         batches += [index[i : i + step] for i in range(0, len(index), step)]
     if len(batches) == 1:
-        return _batch(ar, integrand, panels, checked, tame, absolute)
-    parts = [
-        _batch(ar, integrand, panels.take(index), checked, tame, absolute) for index in batches
-    ]
+        return _batch(ar, integrand, panels, kind)
+    parts = [_batch(ar, integrand, panels.take(index), kind) for index in batches]
     back = np.argsort(np.concatenate(batches))
     return [np.concatenate(column)[back] for column in zip(*parts, strict=True)]
 
 
-def _batch(
-    ar: Arithmetic,
-    integrand: Integrand,
-    panels: _Panels,
-    checked: int | None,
-    tame: bool,
-    absolute: bool,
-) -> list[np.ndarray]:
+def _batch(ar: Arithmetic, integrand: Integrand, panels: _Panels, kind: _Kind) -> list[np.ndarray]:
+    checked, tame, absolute, bounded = kind
     kit, order = ar.kit.array, int(panels.order[0])
     if ar.progress:
         ar.progress.advance(0 if ar.progress.total else 1)
@@ -247,9 +279,10 @@ def _batch(
     else:
         floor = floor + size * noise
     if absolute:
-        floor = floor + size * (
-            kit.eps * abs(panels.origin / panels.scale) / np.cosh(np.minimum(panels.upper, 700))
-        )
+        length = abs(panels.scale) * kit.number(np.cosh(np.minimum(panels.upper, 700)))
+        floor = floor + size * (kit.eps * abs(panels.origin) / np.maximum(length, panels.grain))
+    if bounded:
+        floor = floor + integrals[-1]
     last = abs(probes[..., 1])
     tail = np.where(
         last > abs(inner[:checked, :, -1]),
@@ -279,7 +312,8 @@ def _refined(
         needed = np.log2(np.minimum(ample, np.maximum(usual, _CHEAP_ORDER)))
         order = np.maximum(order, 2 * np.round(2 ** (np.ceil(3 * needed) / 3 - 1)).astype(int))
     raised = order > old.order
-    halved = old.take(~raised)
+    steep = ~raised & (old.lower == 0) & (old.depth >= _HALVINGS)
+    halved = old.take(~raised & ~steep)
     middle = (halved.lower + halved.upper) / 2
     halved = halved._replace(depth=halved.depth + 1)
     stride = np.where(tails.depth > 0, np.maximum(2 * (tails.upper - tails.lower), 1.5), 1.5)
@@ -294,4 +328,24 @@ def _refined(
             order=np.minimum(tails.order, _FLOAT_ORDER if ar.kit.lazy else _SCOUT_ORDER),
         ),
     ]
+    parts += [_restretched(ar, old.take(steep))] if steep.any() else []
     return _Panels(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _restretched(ar: Arithmetic, panels: _Panels) -> _Panels:
+    """Panels at a mark, stretched from a far smaller scale: each time by twice as many decades."""
+    kit = ar.kit.array
+    length = panels.scale * kit.sinh(kit.number(panels.upper))
+    count = np.minimum(panels.depth + 6, len(_BREAKS) - 1)
+    if ar.kit.lazy:
+        room = np.minimum(np.log(abs(length)) - math.log(_LEAST_SCALE), 700) + 4
+        count = np.clip(np.searchsorted(_BREAKS, room) - 1, 1, count)
+    which, step = np.nonzero(count[:, None] > np.arange(len(_BREAKS)))
+    new = panels._replace(scale=length / kit.sinh(kit.number(_BREAKS[count]))).take(which)
+    return new._replace(
+        lower=_BREAKS[step],
+        upper=_BREAKS[step + 1],
+        end=0.0 * step,
+        order=np.minimum(new.order, _FLOAT_ORDER if ar.kit.lazy else _SCOUT_ORDER),
+        depth=np.where(step == 0, new.depth + 1, 0),
+    )

@@ -16,10 +16,11 @@ import sympy as sp
 from hdsym.convex.maps import STEP
 from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw, Component
-from hdsym.laws.density import SIGMA, piece_marks
+from hdsym.laws.density import SIGMA
 from hdsym.laws.expectation import over_samples, weighted
+from hdsym.laws.integrand import piece_marks
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.features import divergence
+from hdsym.numeric.growth import divergence
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
