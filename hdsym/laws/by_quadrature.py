@@ -120,7 +120,7 @@ def _placed(ar: Arithmetic, c: Component, breaks: list, places: list) -> tuple[l
 
 def _weights(c: Component) -> list[tuple[Piece, Any, Any, dict]]:
     """Each piece of the core and blur in standard units, its location, scale and parameters."""
-    weights = []
+    weights: list[tuple[Piece, Any, Any, dict]] = []
     if c.blur != 0:
         for location in {c.location[0], c.location[-1]} if c.sampled else [c.location]:
             weights.append((Piece(-sp.oo, sp.oo, phi(x)), location, c.blur**0.5, {}))
@@ -162,7 +162,7 @@ def _window(
     weights = _weights(c)
     if c.sampled or not weights or (c.density is not None and c.blur != 0):
         return None
-    window, outside = list(ends), 0
+    window, outside = list(ends), 0.0
     for side, i in (-1, 0), (1, -1):
         weight, location, scale, values = weights[i]
         if abs(ends[i]) < math.inf:

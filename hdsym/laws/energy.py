@@ -1,5 +1,6 @@
 """A law's energy, −log density, as a convex function."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +30,11 @@ class Energy(ConvexFunction):
                     symbols,
                 )
             )[0]
+            if (
+                not symbols
+                and min(density.tail_index(tuple(numbers), s) for s in (-1, 1)) < math.inf
+            ):
+                raise NotConvex("Its tail falls as a power of x.")
             form, values = _form(density, 0), (part.location, part.scale, *part.values)
         else:
             form, values = _form(None, len(part.blurs)), (part.location, *part.blurs)

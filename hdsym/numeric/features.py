@@ -84,7 +84,7 @@ def tail_bound(
             * magnitude(search.tightly(steady, tail, arb(start)))[1]
             for waves, steady in _tail_terms(factor, weight)
         )
-        return float(total) + 10.0**-_DECADES if total.is_finite() else math.inf
+        return float(total) + 10.0**-_DECADES if total < INF else math.inf
 
 
 @lru_cache(maxsize=256)

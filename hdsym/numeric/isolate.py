@@ -8,6 +8,7 @@ sympy is used once for each formula, whatever values its parameters take.
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 
 import sympy as sp
 from flint import arb, fmpq, fmpq_poly
@@ -121,7 +122,9 @@ def _middle(a: arb, b: arb) -> arb:
 class Search:
     """Formulas on one interval, at given values of their parameters, within a budget of work."""
 
-    def __init__(self, lower: float, upper: float, values: Mapping[sp.Symbol, float]) -> None:
+    def __init__(
+        self, lower: float | arb, upper: float | arb, values: Mapping[sp.Symbol, float]
+    ) -> None:
         self.interval: Span = arb(lower), arb(upper)
         self.values = {symbol: arb(value) for symbol, value in values.items()}
         self.work = 0
@@ -158,7 +161,8 @@ class Search:
         if polynomial.degree() == 1:
             return [arb(-polynomial[0] / polynomial[1]).mid()]
         self._spend(polynomial.degree() ** 2)
-        return [root.real.mid() for root, _ in polynomial.complex_roots() if root.imag.is_zero()]
+        roots: Any = polynomial.complex_roots()
+        return [root.real.mid() for root, _ in roots if root.imag.is_zero()]
 
     def _polynomial(self, e: sp.Expr) -> fmpq_poly:
         if e == x:
