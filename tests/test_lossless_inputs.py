@@ -224,5 +224,7 @@ def test_draws_hold_all_the_mass_or_are_refused():
     draws = adopted(stats.gamma(0.1)).sample(1000, seed=0)
     shares = np.random.default_rng(0).random(2000)[1000:]  # the first thousand pick components
     assert stats.gamma(0.1).cdf(draws) == pytest.approx(shares, abs=2e-6)
+    draws = hd.Distribution("exp(-sqrt(abs(x)))").sample(1000, seed=0)
+    assert stats.gennorm(0.5).cdf(draws) == pytest.approx(shares, abs=2e-6)
     with pytest.raises(hd.AccuracyError, match="cannot be sampled"):
         hd.StudentT(0.01).sample(1)

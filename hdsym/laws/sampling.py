@@ -15,6 +15,7 @@ _CELLS = 2**13  # between two marks, at least
 _STEP = (
     2**-8
 )  # in the logarithm of the distance from a mark: linear interpolation errs by its square
+_REACHES = 6, 60  # in that logarithm: for exponential tails, and for slower ones such as exp(−√x)
 _FARTHEST = 1e300  # from a mark, as its inverse is the nearest: floats end just beyond
 _MASS_SLIP = 1e-6  # the accuracy promised for the distribution function
 
@@ -59,6 +60,15 @@ def draw(law: Any, n: int, rng: np.random.Generator) -> np.ndarray:
 
 @lru_cache(maxsize=32)
 def _quantiles(density: Density, numbers: tuple) -> tuple[np.ndarray, np.ndarray]:
+    """The distribution function and its grid, which is widened if it misses some of the mass."""
+    for reach in _REACHES:
+        total, edges = _tabulated(density, numbers, reach)
+        if total[-1] > 1 - _MASS_SLIP:
+            break
+    return total, edges
+
+
+def _tabulated(density: Density, numbers: tuple, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """The distribution function on a grid that is geometric about each mark, to about 1e-6."""
     ar = Arithmetic(FLOATS)
     lower, upper = density.support(ar, numbers)
@@ -68,7 +78,7 @@ def _quantiles(density: Density, numbers: tuple) -> tuple[np.ndarray, np.ndarray
         width = width or 1 / _FARTHEST  # a pole has mass at every scale
         width = width if width < math.inf else min(1, upper - lower)
         log_width = math.log(width)
-        span = min(math.log(_FARTHEST) - log_width, max(-log_width, 0) + 6 + 25 / heavy)
+        span = min(math.log(_FARTHEST) - log_width, max(-log_width, 0) + reach + 25 / heavy)
         t = np.linspace(0, span, max(_CELLS, round(span / _STEP)))
         offsets = (np.exp(log_width + t) - np.exp(log_width - t)) / 2  # sinh(t) could overflow
         grids += [at - offsets, at + offsets]

@@ -171,6 +171,9 @@ def _joined(items: list | tuple, name: str, nested: bool = True) -> np.ndarray:
     kinds = set(map(type, items))
     if kinds <= {float, np.float64} or (kinds <= {float, int} and _fits_floats(np.array(items))):
         return np.array(items, float)
+    if nested and kinds <= {list, tuple} and len(set(map(len, items))) == 1:  # all rows at once
+        entries = _joined([entry for row in items for entry in row], name)
+        return entries.reshape(len(items), len(items[0]), *entries.shape[1:])
     parts = [_standard(item, name) for item in items]
     shapes = {part.shape if isinstance(part, np.ndarray) else () for part in parts}
     if len(shapes) > 1:
