@@ -1,11 +1,15 @@
 """Each function of each kit, measured against the error that kernels allow for it."""
 
 import math
+import operator
 
 import mpmath
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import ARRAYS, FLOATS, FUNCTIONS, multi
 
 mp = mpmath.MPContext()
@@ -108,6 +112,40 @@ def excesses(name, kits, count):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_function_keeps_its_bound(name):
     count = {"OwenT": 4, "polygamma": 8, "MillsTail": 8}.get(name, 25)
-    with np.errstate(all="ignore"):
-        worst = excesses(name, [FLOATS, ARRAYS, multi(30)], count)
+    with np.errstate(all="ignore"), working(30) as quick:
+        worst = excesses(name, [FLOATS, ARRAYS, multi(30), quick], count)
     assert max(excess for excess, _ in worst) <= 1, worst
+
+
+def outcome(operation, *numbers):
+    try:
+        return repr(float(operation(*numbers)) + 0.0)
+    except ZeroDivisionError:
+        return "divides by zero"
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.floats(), st.floats())
+def test_flints_numbers_behave_as_mpmaths(a, b):
+    names = ["add", "sub", "mul", "truediv", "lt", "le", "gt", "ge", "eq", "ne"]
+    slow = multi(60)
+    with working(60) as quick:
+        first, second = (quick.number(slow.context.mpf(z)) for z in (a, b))
+        mirror = slow.context.mpf(a), slow.context.mpf(b)
+        for operation in (getattr(operator, name) for name in names):
+            expected = outcome(operation, *mirror)
+            for pair in (first, second), (a, second), (first, b), (first, mirror[1]):
+                assert outcome(operation, *pair) == expected, (operation, pair)
+        assert outcome(float, first) == outcome(float, a)
+
+
+@pytest.mark.parametrize("name", ["exp", "log", "sqrt", "tanh", "erfc", "Phi", "ScaledPhi", "Expit"])
+@pytest.mark.parametrize("place", ["-inf", "-1e900", "-1e40", "-1", "0", "1e40", "inf", "nan"])
+def test_flints_functions_have_mpmaths_limits(name, place):
+    with np.errstate(all="ignore"), working(120) as quick:
+        z = multi(120).context.mpf(place)
+        found, expected = getattr(quick, name)(quick.number(z)), getattr(multi(120), name)(z)
+        if expected != expected:
+            assert found != found
+        else:
+            assert found == expected or abs(found / expected - 1) < 1e-35

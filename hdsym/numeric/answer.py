@@ -8,6 +8,7 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 import numpy as np
@@ -21,13 +22,15 @@ from hdsym.errors import (
     NoSolution,
 )
 from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPoint, Progress
+from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import exact
-from hdsym.numeric.kits import ARRAYS, FLOATS, multi
+from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.precision import exclusive
 
 Digits = int | Literal["exact"] | None
 Attempt = Callable[[Any], tuple[Sequence, Sequence]]
+Precise = Callable[[int], AbstractContextManager[Kit]]  # from working digits to a kit in use
 
 ERRORS = ("raise", "nan")
 MAX_DIGITS = 2000
@@ -41,18 +44,28 @@ _INTEGRAL_TRIES = 4
 
 @exclusive
 def answer(
-    attempt: Attempt, free: Sequence, digits: Digits = None, errors: str = "raise", count: int = 1
+    attempt: Attempt,
+    free: Sequence,
+    digits: Digits = None,
+    errors: str = "raise",
+    count: int = 1,
+    method: str | None = None,
 ) -> Sequence:
-    """The `count` values of an attempt, of the kind that `free` and `digits` ask for."""
+    """The `count` values of an attempt, of the kind that `free` and `digits` ask for.
+
+    Many digits come from python-flint. With the user's `method="quadrature"` they come from mpmath,
+    so that this route checks the other with no arithmetic in common.
+    """
+    precise = _in_mpmath if method == "quadrature" and digits is not None else working
     if errors not in ERRORS:
         raise InvalidInput(f"errors must be 'raise' or 'nan', not {errors!r}.")
     if free or digits is not None:
         if wants_formula(free, digits):
             return _formulas(attempt, free)
         if free:
-            return _sweep(attempt, free, digits, errors, count)  # type: ignore[arg-type]
+            return _sweep(attempt, free, digits, errors, count, precise)  # type: ignore[arg-type]
     try:
-        return _point(attempt, digits, None, None)  # type: ignore[arg-type]
+        return _point(attempt, digits, None, None, precise)  # type: ignore[arg-type]
     except (NoSolution, AccuracyError):
         if errors == "raise":
             raise
@@ -118,13 +131,17 @@ def in_floats(attempt: Attempt, ar: Arithmetic) -> list | None:
     return None
 
 
-def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress | None) -> Sequence:
+def _in_mpmath(digits: int) -> AbstractContextManager[Kit]:
+    return nullcontext(multi(digits))
+
+
+def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress | None, precise: Precise) -> Sequence:
     first = Arithmetic(FLOATS, where=where)
     if digits is None and (floats := in_floats(attempt, first)) is not None:
         return floats
     with Progress() as steps, np.errstate(all="ignore"):
         first.progress = progress or steps
-        values = _refined(attempt, first, None if digits is None else int(digits))
+        values = _refined(attempt, first, None if digits is None else int(digits), precise)
     if digits is not None:
         return [
             sp.Float(value, int(digits)) if 0 < abs(value) < math.inf else exact(float(value))
@@ -133,7 +150,7 @@ def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress 
     return list(map(float, values))
 
 
-def _refined(attempt: Attempt, first: Arithmetic, digits: int | None) -> Sequence:
+def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: Precise) -> Sequence:
     """Raise the precision until the goal is met."""
     wanted = 12 if digits is None else digits + 1
     floor = _UNDERFLOW if digits is None else 0
@@ -142,24 +159,24 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None) -> Sequenc
     for tries, (rounding, integrals) in enumerate(_GUARDS):
         if tries >= _INTEGRAL_TRIES and first.memo.get("integrated"):
             break
-        kit = multi(wanted + rounding)
-        goal = kit.number(10) ** -wanted
-        ar = Arithmetic(kit, goal, goal / 10**integrals, first.where, first.memo, first.progress)
-        try:
-            values, errors = map(list, attempt(ar))
-        except ZeroDivisionError:
-            continue
-        lost = [
-            error > floor and abs(value) <= error
-            for value, error in zip(values, errors, strict=True)
-        ]
-        if any(lost):
-            zeros = zeros or _exact_zeros(attempt, first.where, len(values))
-            for i in itertools.compress(range(len(values)), zeros):
-                values[i] = errors[i] = 0
-            cause = "a value cannot be told from zero. If you typed a difference, split it"
-        if _met(values, errors, goal, floor):
-            return values
+        with precise(wanted + rounding) as kit:
+            goal = kit.number(10) ** -wanted
+            ar = Arithmetic(kit, goal, goal / 10**integrals, first.where, first.memo, first.progress)
+            try:
+                values, errors = map(list, attempt(ar))
+            except ZeroDivisionError:
+                continue
+            lost = [
+                error > floor and abs(value) <= error
+                for value, error in zip(values, errors, strict=True)
+            ]
+            if any(lost):
+                zeros = zeros or _exact_zeros(attempt, first.where, len(values))
+                for i in itertools.compress(range(len(values)), zeros):
+                    values[i] = errors[i] = 0
+                cause = "a value cannot be told from zero. If you typed a difference, split it"
+            if _met(values, errors, goal, floor):
+                return [kit.context.convert(value) for value in values]
     raise AccuracyError(
         f"The answer was not reached to {wanted - 1} digits: {cause}. "
         f"Try {'fewer digits, or ' if digits else ''}parameters further from a limit."
@@ -192,7 +209,7 @@ def sweep_shape(free: Sequence) -> tuple[int, ...]:
 
 
 def _sweep(
-    attempt: Attempt, free: Sequence, digits: int | None, errors: str, count: int
+    attempt: Attempt, free: Sequence, digits: int | None, errors: str, count: int, precise: Precise
 ) -> Sequence:
     shape = sweep_shape(free)
     size = math.prod(shape)
@@ -206,7 +223,7 @@ def _sweep(
             for point in points.tolist():
                 try:
                     where = shape, np.unravel_index(point, shape)
-                    results[:, point] = _point(attempt, digits, where, progress)
+                    results[:, point] = _point(attempt, digits, where, progress, precise)
                 except (NoSolution, AccuracyError) as error:
                     if errors == "raise":
                         failed[point] = error

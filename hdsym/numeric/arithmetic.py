@@ -13,7 +13,7 @@ import sympy as sp
 from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kernel import Kernel
-from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
+from hdsym.numeric.kits import ARRAYS, FLOATS, Kit
 
 FLOAT_GOAL = 5e-12  # half of the promise
 _FLOAT_TOLERANCE = 2e-14
@@ -92,7 +92,7 @@ class Arithmetic:
 
     def at(self, digits: int | None, tolerance: Any = None) -> "Arithmetic":
         """The same point with other working digits, or in floats."""
-        kit = FLOATS if digits is None else multi(digits)
+        kit = FLOATS if digits is None else self.kit.with_digits(digits)
         tolerance = _FLOAT_TOLERANCE if digits is None else kit.number(tolerance)
         goal = max(kit.number(self.goal), tolerance)
         return Arithmetic(kit, goal, tolerance, self.where, self.memo, self.progress)

@@ -51,6 +51,9 @@ class Kernel:
             code = program.compile(self._stable, *variant)
             self._code[variant] = code, program.constants, program.routines
         code, constants, routines = self._code[variant]
+        if kit.inner and not routines:
+            inner, adapted = kit.inner
+            return adapted(self.on(inner, logs, bounds))
         namespace = vars(kit) | {name: kit.number(c) for c, name in constants.items()}
         namespace |= {name: partial(compute, kit) for compute, name in routines.items()}
         exec(code, namespace)

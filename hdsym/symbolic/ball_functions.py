@@ -10,11 +10,19 @@ from flint import acb, arb, ctx
 
 from hdsym.symbolic.precision import precision
 
+_FAR_TAIL = 1024
 _GUARDS = 20, 100, 600, 4000  # the extra bits of each try in `rounded`
 
 
+def erfc(z: arb) -> arb:
+    """Far out, flint's own erfc gives only an upper bound. Tricomi's function keeps the digits."""
+    if isinstance(z, arb) and z > _FAR_TAIL:
+        return (-z * z).exp() * (z * z).hypgeom_u(0.5, 0.5) / arb.const_sqrt_pi()
+    return z.erfc()
+
+
 def normal_cdf(z: arb) -> arb:
-    return (-z / arb(2).sqrt()).erfc() / 2
+    return erfc(-z / arb(2).sqrt()) / 2
 
 
 def normal_density(z: arb) -> arb:
@@ -87,9 +95,13 @@ def lambert_w(z: arb, branch: Any = 0) -> arb:
 
 _METHODS = "exp log sqrt sinh cosh tanh sech coth csch asinh acosh atanh sin cos tan asin acos atan"
 ON_BALLS: dict[str, Callable[..., arb]] = {
-    **{name: getattr(arb, name) for name in [*_METHODS.split(), "atan2", "erf", "erfc", "gamma"]},
+    **{name: getattr(arb, name) for name in [*_METHODS.split(), "atan2", "erf", "gamma"]},
+    "erfc": erfc,
     "Log1p": arb.log1p,
     "Expm1": arb.expm1,
+    "LogCosh": lambda z: (2 * (half := (z / 2).sinh()) * half).log1p(),
+    "Softplus": lambda z: z.exp().log1p(),
+    "Expit": lambda z: 1 / (1 + (-z).exp()),
     "LambertW": lambert_w,
     "WrightOmega": lambda z: z.exp().lambertw(),
     "polygamma": polygamma,

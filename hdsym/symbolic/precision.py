@@ -42,6 +42,16 @@ def exclusive(function: Callable[P, T]) -> Callable[P, T]:
     return locked
 
 
+@contextmanager
+def released() -> Iterator[None]:
+    """Let other threads run during linear algebra. Use it inside one `exclusive` function."""
+    LOCK.release()
+    try:
+        yield
+    finally:
+        LOCK.acquire()
+
+
 class exclusive_property(cached_property):
     """A `cached_property` that holds the lock while it is worked out.
 

@@ -1,0 +1,118 @@
+"""The quick kit at many digits, on python-flint. It stands in for mpmath's, `multi`.
+
+flint has one precision for the whole process. So this kit is used inside `working`, where that
+precision only ever rises: a kit of fewer digits is then more accurate than it claims.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from flint import arb, arf, ctx
+
+from hdsym.numeric.kits import Kit, multi
+from hdsym.numeric.real import SPARE_BITS, Real, raw, real
+from hdsym.symbolic.ball_functions import ON_BALLS
+from hdsym.symbolic.precision import precision
+
+_ARGUMENTS = {"atan2": 2, "OwenT": 2, "MillsTail": 2, "polygamma": 2, "LambertW": 2, "power": 2}
+_SMALL = arf(2**16)  # up to here the spare bits cover what a function's argument costs
+_MAX_EXTRA_BITS = 8100  # past this mpmath's kit has the limits of functions at once
+
+
+@contextmanager
+def working(digits: int) -> Iterator[Kit]:
+    """The kit of these digits, with flint's precision set for it until the block ends."""
+    with precision(_bits(digits)):
+        yield _kit(digits)
+
+
+def _bits(digits: int) -> int:
+    return multi(digits).context.prec + SPARE_BITS
+
+
+def _with_digits(digits: int) -> Kit:
+    ctx.prec = max(ctx.prec, _bits(digits))
+    return _kit(digits)
+
+
+_bare = np.frompyfunc(raw, 1, 1)
+_dressed = np.frompyfunc(lambda value: real(value if type(value) is arf else raw(value)), 1, 1)
+
+
+def _unwrapped(value: Any) -> Any:
+    return value.arf if type(value) is Real else _bare(value)
+
+
+def _wrapped(value: Any) -> Any:
+    return real(value) if type(value) is arf else _dressed(value)
+
+
+def _on_reals(function: Callable) -> Callable:
+    """A function of `arf`s or arrays of them, for any other numbers. It gives `Real`s."""
+    return lambda *numbers: _wrapped(function(*map(_unwrapped, numbers)))
+
+
+def _kernel_on_reals(kernel: Callable) -> Callable:
+    return lambda *numbers: tuple(map(_wrapped, kernel(*map(_unwrapped, numbers))))
+
+
+def _function(name: str, on_balls: Callable[..., arb], slow: Kit) -> np.ufunc:
+    """A function of `arf`s: the centre of flint's ball, where that is narrow enough."""
+    bits, fallback = slow.context.prec, getattr(slow, name)
+
+    def call(*numbers: Any) -> arf:
+        ball = on_balls(*map(arb, numbers))
+        if ball.rel_accuracy_bits() >= bits and ball.is_finite():
+            return arf(ball.mid().man_exp())
+        if all(z and z.is_finite() for z in map(arf, numbers)):
+            size = max(map(abs, numbers))
+            if ball.is_nan() and size < _SMALL:  # outside the domain
+                return arf(np.nan)
+            mantissa, exponent = size.man_exp()
+            extra = 2 * max(0, mantissa.bit_length() + int(exponent)) + SPARE_BITS
+            if extra < _MAX_EXTRA_BITS:
+                with precision(ctx.prec + extra):
+                    ball = on_balls(*map(arb, numbers))
+                    if ball.rel_accuracy_bits() >= bits and ball.is_finite():
+                        return arf(ball.mid().man_exp())
+        return raw(fallback(*(slow.context.make_mpf(real(arf(z))._mpf_) for z in numbers)))
+
+    return np.frompyfunc(call, _ARGUMENTS.get(name, 1), 1)
+
+
+@lru_cache(maxsize=64)
+def _kit(digits: int) -> Kit:
+    """The kit on `Real`s. Its kernels run on bare `arf`s, which are several times quicker."""
+    slow, infinity = multi(digits), arf(np.inf)
+
+    def number(value: Any) -> Any:
+        if type(value) is Real:
+            return value
+        if isinstance(value, np.ndarray):
+            return np.frompyfunc(number, 1, 1)(value)
+        return real(arf(value) if type(value) is int else raw(slow.number(value)))
+
+    functions: dict[str, Callable] = {
+        name: _function(name, on_balls, slow)
+        for name, on_balls in (ON_BALLS | {"power": pow}).items()
+    }
+    lambert_w = functions["LambertW"]
+    functions |= {
+        "LambertW": lambda z, branch=0: lambert_w(z, branch),
+        "div": np.frompyfunc(lambda a, b: a / b if b else a * infinity, 2, 1),
+        "dot": lambda values, rules: values @ rules.T,
+        "no_nan": np.frompyfunc(lambda z: arf(0) if z.is_nan() else z, 1, 1),
+    }
+    constants = {"eps": raw(slow.eps), "tiny": arf(0), "flushed": arf(0)}
+    bare = Kit(**vars(slow) | functions | constants | {"number": lambda c: number(c).arf})
+    kit = Kit(
+        **vars(slow)
+        | {name: _on_reals(function) for name, function in functions.items()}
+        | {name: real(value) for name, value in constants.items()}
+        | {"number": number, "with_digits": _with_digits, "inner": (bare, _kernel_on_reals)}
+    )
+    kit.array = kit
+    return kit
