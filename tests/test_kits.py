@@ -139,8 +139,10 @@ def test_flints_numbers_behave_as_mpmaths(a, b):
         assert outcome(float, first) == outcome(float, a)
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "sqrt", "tanh", "erfc", "Phi", "ScaledPhi", "Expit"])
-@pytest.mark.parametrize("place", ["-inf", "-1e900", "-1e40", "-1", "0", "1e40", "inf", "nan"])
+@pytest.mark.parametrize(
+    "name", ["exp", "log", "sqrt", "tanh", "erfc", "Phi", "ScaledPhi", "Expit"]
+)
+@pytest.mark.parametrize("place", ["-inf", "-1e2000", "-1e40", "-1", "0", "1e40", "inf", "nan"])
 def test_flints_functions_have_mpmaths_limits(name, place):
     with np.errstate(all="ignore"), working(120) as quick:
         z = multi(120).context.mpf(place)

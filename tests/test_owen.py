@@ -13,7 +13,13 @@ h, a = sp.symbols("h a", real=True)
 
 @pytest.mark.parametrize(
     ("height", "slope"),
-    [("1/3", "2/7"), ("-7/3", "40"), ("61/3", "-1/10000000"), ("300000001/3", "1/70000000"), ("9", "3")],
+    [
+        ("1/3", "2/7"),
+        ("-7/3", "40"),
+        ("61/3", "-1/10000000"),
+        ("300000001/3", "1/70000000"),
+        ("9", "3"),
+    ],
 )
 def test_evalf_has_full_relative_precision(height, slope):
     height, slope = sp.Rational(height), sp.Rational(slope)

@@ -135,7 +135,9 @@ def _in_mpmath(digits: int) -> AbstractContextManager[Kit]:
     return nullcontext(multi(digits))
 
 
-def _point(attempt: Attempt, digits: int | None, where: Any, progress: Progress | None, precise: Precise) -> Sequence:
+def _point(
+    attempt: Attempt, digits: int | None, where: Any, progress: Progress | None, precise: Precise
+) -> Sequence:
     first = Arithmetic(FLOATS, where=where)
     if digits is None and (floats := in_floats(attempt, first)) is not None:
         return floats
@@ -161,7 +163,9 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
             break
         with precise(wanted + rounding) as kit:
             goal = kit.number(10) ** -wanted
-            ar = Arithmetic(kit, goal, goal / 10**integrals, first.where, first.memo, first.progress)
+            ar = Arithmetic(
+                kit, goal, goal / 10**integrals, first.where, first.memo, first.progress
+            )
             try:
                 values, errors = map(list, attempt(ar))
             except ZeroDivisionError:

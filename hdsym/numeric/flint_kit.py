@@ -38,8 +38,11 @@ def _with_digits(digits: int) -> Kit:
     return _kit(digits)
 
 
-_bare = np.frompyfunc(raw, 1, 1)
-_dressed = np.frompyfunc(lambda value: real(value if type(value) is arf else raw(value)), 1, 1)
+def _as_real(value: Any) -> Real:
+    return real(value if type(value) is arf else raw(value))
+
+
+_bare, _dressed = np.frompyfunc(raw, 1, 1), np.frompyfunc(_as_real, 1, 1)
 
 
 def _unwrapped(value: Any) -> Any:

@@ -65,12 +65,12 @@ class Kit(SimpleNamespace):
     def complete(self) -> "Kit":
         """Add the functions that are made from the others."""
         k = self
-        k.Softplus = lambda z: k.where(z > 0, z, 0 * z) + k.Log1p(k.exp(-abs(z)))
-        k.Expit = lambda z: k.exp(k.where(z < 0, z, 0 * z)) / (1 + k.exp(-abs(z)))
+        k.Softplus = lambda z: k.where(z > 0, z, 0) + k.Log1p(k.exp(-abs(z)))
+        k.Expit = lambda z: k.exp(k.where(z < 0, z, 0)) / (1 + k.exp(-abs(z)))
 
         def log_cosh(z: Any) -> Any:
             z = abs(z)
-            near = k.Log1p(2 * k.sinh(k.where(z < 1, z, 0 * z) / 2) ** 2)
+            near = k.Log1p(2 * k.sinh(k.where(z < 1, z, 0) / 2) ** 2)
             return k.where(z < 1, near, z + k.Log1p((k.exp(-2 * z) - 1) / 2))
 
         k.LogCosh = log_cosh

@@ -19,7 +19,7 @@ SPARE_BITS = 24  # beyond those of a kit, for what flint's functions lose
 _FLOAT_RANGE = 1e-300, 1e300  # inside it flint rounds to floats as Python does
 
 
-def raw(value: Any) -> arf | None:
+def raw(value: Any) -> Any:
     """A number of Python, numpy or mpmath as an `arf`, exactly. Anything else gives None."""
     if type(value) is Real:
         return value.arf
@@ -164,6 +164,8 @@ def _power(base: Any, exponent: Any) -> arf:
     if ball.is_finite() and ball.rel_accuracy_bits() >= ctx.prec - SPARE_BITS:
         return arf(ball.mid().man_exp())
     try:
-        return _from_parts(libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec))
+        return _from_parts(
+            libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec)
+        )
     except libmp.ComplexResult:
         return arf(math.nan)
