@@ -1,6 +1,7 @@
 """A law with its parameters as numbers of one arithmetic, and its scalar channel y = u + √q z."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +15,9 @@ from hdsym.laws.samples import Samples
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
+
+_BLOCK = 2**20  # components times nodes at a time, which take about 150 MB
+_FEW = 16  # components, whose marks cost less to integrate than to thin out
 
 
 class Part(NamedTuple):
@@ -90,6 +94,9 @@ class BoundLaw:
         With q = 0 it gives the density and its score, without the atoms. `careful` bounds the
         rounding at each node, which an integral can see for itself.
         """
+        rows = max(1, _BLOCK // (len(self.components) * nodes.offset.shape[-1]))
+        if len(self.components) > 1 and len(nodes.offset) > rows:
+            return self._in_blocks(nodes, q, careful, rows)
         ar, posteriors, unsmoothed = self.ar, [], not np.any(q != 0)
         for c in self.components:
             variance = q + c.blur
@@ -116,10 +123,21 @@ class BoundLaw:
                 rows[k] = field
         return mixed(ar, Posterior(*stacked), q)
 
+    def _in_blocks(self, nodes: Nodes, q: Any, careful: bool, rows: int) -> Posterior:
+        """`posterior`, so many rows at a time: each component holds its own until all are mixed."""
+        fields = np.empty((len(Posterior._fields), *nodes.offset.shape), self.ar.kit.dtype)
+        for start in range(0, len(nodes.offset), rows):
+            block = slice(start, start + rows)
+            some = Nodes(*(column[block] for column in nodes))
+            at = self.posterior(some, q[block] if np.ndim(q) else q, careful)
+            for field, values in zip(fields, at, strict=True):
+                field[block] = values
+        return Posterior(*fields)
+
     def marks(self, q: Any) -> list[Mark]:
         """The features of the smoothed density. `q` is a number, or has one for each integral."""
         ar, kit = self.ar, self.ar.kit.array
-        marks, atoms = [], []
+        marks, bells, atoms = [], [], []
         for c in self.components:
             width = kit.sqrt(q + c.blur)
             if c.density is not None:
@@ -130,8 +148,9 @@ class BoundLaw:
                     )
             elif np.all(width > 0):
                 places = _thinned(c.location, np.min(width)) if c.sampled else [c.location]
-                marks += [(place, width) for place in places]
+                bells += [(place, width) for place in places]
                 atoms += [(place, c.blur, c.weight) for place in places]
+        marks += _spaced(bells) if len(self.components) > _FEW else bells
         atoms.sort()
         for (a, blur, weight), (b, other_blur, other_weight) in pairwise(atoms):
             variance = q + blur  # the posterior turns from one atom to the next within variance/gap
@@ -209,6 +228,19 @@ class BoundLaw:
             return values, np.where(empty, 0, noise) if np.ndim(noise) else noise
 
         return integrate(self.ar, integrand, [*self.marks(q), *marks], lower, upper, **options)
+
+
+def _spaced(marks: list[Mark]) -> list[Mark]:
+    """Without the marks that have a narrower one within their own width. The widest stays."""
+    *others, widest = sorted(marks, key=lambda mark: np.min(mark[1])) or [None]
+    kept: list[Mark] = []
+    places: list = []
+    for at, width in others:
+        i = bisect(places, at)
+        if all(abs(at - place) > np.min(width) for place in places[max(i - 1, 0) : i + 1]):
+            places.insert(i, at)
+            kept.append((at, width))
+    return [*kept, widest] if widest else kept
 
 
 def _thinned(samples: np.ndarray, width: Any) -> list:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.convex.curve import Curve, Split, unboxed
+from hdsym.errors import AccuracyError
 from hdsym.laws.projection import Flats, Projection
-from hdsym.laws.score import Score, extent, grid, is_even, score_at
+from hdsym.laws.score import Score, extent, falling, grid, is_even, score_at
 from hdsym.laws.shape import is_log_concave
 from hdsym.laws.tails import tail_slope
 from hdsym.numeric.arithmetic import Arithmetic
@@ -61,7 +62,7 @@ class Denoiser(Curve):
         self.kit, self.law, self.q = ar.kit.array, law.bind(own), own.number(q)
         self.own_step = self.q
         key = law, ar.pick(q), ar.where if law._free else None
-        self.nodes = _outline(*key)[0]
+        self.nodes, self.projection = _outline(*key)
         none = Flats(*np.zeros((5, 0), self.kit.dtype))
         self.flats = flats = _flats(*key, own.kit, own.tolerance) or none
         if len(flats.level):
@@ -94,7 +95,24 @@ class Denoiser(Curve):
         )
         return offset, error
 
+    def _check_far(self, at: Score) -> None:
+        """Beyond the table no flat was sought, so refuse where the score is seen to fall there."""
+        y, score = self.nodes.y[[0, -1]], self.nodes.score[[0, -1]]
+        left, right = at.y < y[0], at.y > y[1]
+        if self.projection is None or not np.any(beyond := left | right):
+            return
+        if len(self.flats.level):
+            beyond = beyond & ~self.flats.index(at.y)[0]
+        doubt = 1000 * (at.slip + self.nodes.slip[[0, -1]].max())
+        fallen = np.where(left, at.score > score[0] + doubt, at.score < score[1] - doubt)
+        if np.any(beyond & (fallen | falling(self.law, self.q, at))):
+            raise AccuracyError(
+                "The score of this law falls too far out for its flat to be placed. "
+                f"Keep between {y[0]:.3g} and {y[1]:.3g}."
+            )
+
     def _curved(self, at: Score) -> Point:
+        self._check_far(at)
         pull = self.q * at.score
         error = at.noise + abs(pull) * at.slip
         value = -at.log_density - pull * at.score / 2

@@ -13,13 +13,23 @@ from hdsym.errors import AccuracyError
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.information import Information, information
 from hdsym.laws.posterior import Posterior
-from hdsym.laws.score import Score, extent, is_smooth, mass_between, score_at, score_on, table
+from hdsym.laws.score import (
+    Score,
+    extent,
+    falling,
+    is_smooth,
+    mass_between,
+    score_at,
+    score_on,
+    table,
+)
 from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Nodes, integrate
 from hdsym.numeric.roots import invert
 
 Descent = tuple[int, int]  # the nodes at which S starts to fall, and at which it rises again
+_SHALLOW = 5e-14  # about the least fall of S, relative to its size, that becomes a flat
 
 
 class Flats(NamedTuple):
@@ -80,9 +90,16 @@ class Projection:
         doubt = 100 * off.slip + 1e-10 * abs(off.score)
         if np.any(np.maximum.accumulate(off.score - doubt) > off.score + doubt):
             raise _lost()
+        # Descents too shallow for the search to level, which floats do not feel.
+        self.shallow = off.y[falling(law, q, off)]
 
     def flats(self, law: BoundLaw, q: Any) -> Flats | None:
         """The flats, to the tolerance of this law's arithmetic."""
+        if len(self.shallow) and law.ar.goal < _SHALLOW:
+            raise AccuracyError(
+                f"Near {float(self.shallow[0]):.6g} the score of this law falls too slightly for "
+                f"its flat to be placed. Ask for at most 12 digits."
+            )
         if self.found is None:
             return None
         start = Flats(*(law.ar.kit.array.number(field) for field in self.found))

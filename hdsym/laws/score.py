@@ -11,11 +11,13 @@ from hdsym.errors import AccuracyError
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.density import on_nodes
 from hdsym.laws.posterior import Posterior, points
+from hdsym.laws.switches import Switches
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.quadrature import Nodes, integrate
 
 _STRIDE = 0.3  # of the grid, in asinh(distance from a mark/its width)
 _ROUNDS = 30
+_PER_SWITCH = 1000  # nodes that closing in on one change of components may take
 _NEAR = 3000  # extents of the law, beyond which only a power tail has mass
 
 
@@ -163,6 +165,7 @@ def grid(law: BoundLaw, q: Any, far: bool) -> np.ndarray:
     least, greatest = extent(law, q)
     # A Gaussian tail gives way to an exponential one at about its variance over that scale.
     reach = greatest * _NEAR * (min(greatest / least, 1e9) if far else 1)
+    reach = max(reach, 4 * Switches(law, q).last()) if far else reach
     marks = sorted(law.marks(q))
     at = ar.vector([place for place, _ in marks])
     width = ar.vector([w if 0 < w < math.inf else least for _, w in marks])
@@ -188,12 +191,15 @@ def table(law: BoundLaw, q: Any, far: bool) -> Score:
         present = np.flatnonzero(nodes.log_density > 2 * ar.kit.log(ar.goal) - 700)
         nodes = nodes.take(slice(max(0, present[0] - 1), present[-1] + 2))
     limit, sharp = 30 * len(nodes.y), _sharpness(law, q, lambda density: True)
+    switches = Switches(law, q)
+    limit += _PER_SWITCH * len(law.components)
     with np.errstate(all="ignore"):
         for turn in range(_ROUNDS):
             blur = nodes.slip * (abs(nodes.score) + sharp)  # the error of S′
             blur = blur[1:] + blur[:-1]
             wanted = [_dips(ar.kit.array, nodes, blur), *_turns(ar.kit.array, nodes, blur)]
             fresh = np.concatenate(wanted[: 3 if turn < 4 else 2])
+            fresh = np.union1d(fresh, _cut(ar.kit.array, nodes.y, switches.hidden(nodes.y)))
             if not len(fresh):
                 break
             if len(nodes.y) > limit:
@@ -204,6 +210,12 @@ def table(law: BoundLaw, q: Any, far: bool) -> Score:
             nodes = Score(*map(np.concatenate, zip(nodes, new, strict=True)))
             nodes = nodes.take(np.unique(nodes.y, return_index=True)[1])
     return nodes
+
+
+def falling(law: BoundLaw, q: Any, nodes: Score) -> np.ndarray:
+    """Where S′ is negative by far more than its error, however little S itself falls."""
+    sharp = _sharpness(law, q, lambda density: True) + 1 / extent(law, q)[0]
+    return nodes.curvature < -1000 * nodes.slip * (abs(nodes.score) + sharp)
 
 
 def _known(nodes: Score) -> Score:

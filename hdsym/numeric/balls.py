@@ -17,7 +17,8 @@ from flint import arb
 from hdsym.errors import AccuracyError, NoClosedForm
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import Kit
-from hdsym.symbolic.enclosures import FUNCTIONS, NoEnclosure, ball
+from hdsym.symbolic.ball_functions import ON_BALLS
+from hdsym.symbolic.enclosures import NoEnclosure, ball
 
 
 class _Undecided:
@@ -134,7 +135,7 @@ def balls(bits: int) -> Kit:
         return a if condition else b
 
     scalar: dict[str, Any] = {
-        **{name: lambda z, f=f: Ball(f(_arb(z))) for name, f in FUNCTIONS.items()},
+        **{name: lambda *z, f=f: Ball(f(*map(_arb, z))) for name, f in ON_BALLS.items()},
         "number": lambda value: Ball(_arb(value)),
     }
     several: dict[str, tuple[Callable, int]] = {
@@ -145,7 +146,7 @@ def balls(bits: int) -> Kit:
     shared = {"dtype": object, "digits": int(bits * math.log10(2)), "eps": 0, "tiny": 0}
     shared |= {"lazy": False}
     array = Kit(
-        **{name: np.frompyfunc(f, 1, 1) for name, f in scalar.items()},
+        **{name: np.vectorize(f, otypes=[object]) for name, f in scalar.items()},
         **{name: np.frompyfunc(f, count, 1) for name, (f, count) in several.items()},
         **shared,
     )

@@ -25,7 +25,7 @@ from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi, phi, x
 
-__all__ = ["divergence", "features", "growth", "peaks", "tail_bound"]
+__all__ = ["arguments", "divergence", "features", "growth", "peaks", "tail_bound"]
 
 Feature = tuple[float, float]  # a position and a width
 
@@ -37,6 +37,7 @@ _STEPS = 16  # widths are rounded up to a power of 10 with this denominator
 _DECADES = 300  # widths and positions have at most this exponent, so that floats hold them
 _TYPED_DECADES = 10**6  # what has not moved by then gives no scale: no constant is so large
 _RESOLUTION = 1e-14  # the least width, relative to its position, at which floats place a feature
+_WIDER = 16  # a feature this much wider than a mark sets how far the tails are followed
 _COVERED = 8  # a mark also resolves what is this many times narrower than the scale that it sets
 
 
@@ -70,6 +71,11 @@ def peaks(
     """The features of a product that neither factor has alone, such as that of eˣ times φ(x)."""
     watched = _watched_between(factor, other)
     return list(_located(watched, lower, upper, _floats((factor, other), values)))
+
+
+def arguments(expr: sp.Expr) -> list[sp.Expr]:
+    """The formulas in x whose zeros and turning points are the expression's features."""
+    return [each.formula.expr for each in _watched(expr)]
 
 
 def tail_bound(
@@ -234,6 +240,7 @@ def _located(
     for derived, at, width in sorted(found, key=lambda f: (f[0], f[2], abs(f[1]), f[1])):
         distance = abs(at - kept[:, 0])
         covered = distance + kept[:, 1] <= _COVERED * width if derived else distance <= width / 2
+        covered &= width <= _WIDER * kept[:, 1]
         if not covered.any():
             centred = abs(at) <= width / 1e6 and lower < 0 < upper
             kept = np.vstack([kept, [0 if centred else at, width]])
@@ -255,11 +262,13 @@ def _of(search: Search, watched: _Watched) -> Iterator[Feature]:
     turns = search.zeros(g.slope, is_dull) if watched.turns else []
     zeros = search.zeros(g, is_dull) if watched.zeros else []
     ends = [end for end in (lower, upper) if end.is_finite()]
-    for centre in [*turns, *zeros, *ends]:
+    # A base has a feature where it doubles, and under a very high power one much sooner too.
+    shares = [1] if power is None or power < _SHARP_POWER else [1, _SHARP_POWER / power]
+    for centre, share in product([*turns, *zeros, *ends], shares):
         level = search.at(g, centre)
         if not level.is_finite() or (power is not None and level.contains(0)):
             continue  # a singularity, which the caller marks
-        enough = 1 if power is None else abs(level) * (_SHARP_POWER / power).min(1)
+        enough = 1 if power is None else abs(level) * share
         left = max((turn for turn in turns if turn < centre), default=lower)
         right = min((turn for turn in turns if turn > centre), default=upper)
         width = _width(search, g, centre, enough, (left, right))

@@ -60,15 +60,17 @@ def divergence(piece: Piece) -> frozenset[int]:
 
 
 def diverging_signs(piece: Piece, oracle: Oracle) -> frozenset[int]:
-    """`divergence`, for a piece whose parameters an oracle knows. None means that it converges."""
-    expr, signs = _without_constants(piece.expr), set()
+    """`divergence`, for a piece whose parameters an oracle knows."""
+    expr = _without_constants(piece.expr)
     if expr.has(sp.oo, -sp.oo):
         return frozenset([oracle.sign(expr.xreplace({x: piece.inside}))])
-    for side, end in (-1, piece.lower), (1, piece.upper):
-        rules = Asymptotics(oracle)
-        term = rules.towards(expr, end, side)
-        # The slowest divergence is that of 1/(t log t log log t ...), and dx is dt or dt/t².
-        border = (-1 if end.is_infinite else 1, *[-1] * (len(term.powers) - 1))
-        if rules.trend(term, border) >= 0:
-            signs |= rules.signs(term.coefficient)
-    return frozenset(signs)
+    return diverging_at(expr, piece.lower, -1, oracle) | diverging_at(expr, piece.upper, 1, oracle)
+
+
+def diverging_at(expr: sp.Expr, end: sp.Expr, side: int, oracle: Oracle) -> frozenset[int]:
+    """The signs with which an integral diverges at its upper (`side` 1) or lower (−1) end."""
+    rules = Asymptotics(oracle)
+    term = rules.towards(expr, end, side)
+    # The slowest divergence is that of 1/(t log t log log t ...), and dx is dt or dt/t².
+    border = (-1 if end.is_infinite else 1, *[-1] * (len(term.powers) - 1))
+    return frozenset(rules.signs(term.coefficient) if rules.trend(term, border) >= 0 else ())

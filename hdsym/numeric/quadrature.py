@@ -92,7 +92,7 @@ def integrate(
     an estimate. A `tame` integrand has no feature but its marks, so the rate at which its
     Legendre coefficients fall is trusted to go on. An `absolute` one reads `nodes.x`, whose
     rounding counts; if it is also `anchored`, it reads its distance from each singular mark by
-    `nodes.beyond`. The last row of a `bounded` one bounds the rounding of the first.
+    `nodes.beyond`. A `bounded` one ends with a bound on the rounding of each checked row.
 
     Raises AccuracyError where more digits would not help.
     """
@@ -282,7 +282,7 @@ def _batch(ar: Arithmetic, integrand: Integrand, panels: _Panels, kind: _Kind) -
         length = abs(panels.scale) * kit.number(np.cosh(np.minimum(panels.upper, 700)))
         floor = floor + size * (kit.eps * abs(panels.origin) / np.maximum(length, panels.grain))
     if bounded:
-        floor = floor + integrals[-1]
+        floor = floor + integrals[-len(floor) :]
     last = abs(probes[..., 1])
     tail = np.where(
         last > abs(inner[:checked, :, -1]),

@@ -8,6 +8,7 @@ else is a double integral.
 
 import math
 from functools import lru_cache, partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,21 @@ from hdsym.laws.density import SIGMA
 from hdsym.laws.expectation import over_samples, weighted
 from hdsym.laws.integrand import piece_marks
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.growth import divergence
+from hdsym.numeric.features import arguments, features
+from hdsym.numeric.growth import divergence, diverging_at
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
 from hdsym.numeric.roots import invert
 from hdsym.symbolic import calculus
 from hdsym.symbolic.nodes import Mass
-from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, is_singular
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
 from hdsym.symbolic.special import phi, x
 from hdsym.symbolic.strips import Strip, U, strips
 
 _LOW, _HIGH, _KEPT, _LOST, _SHIFT = sp.symbols("low high kept lost shift", real=True)
 _MAX_DEGREE = 12
+_DENOMINATOR = 1000  # of a power that is measured in numbers
 _UNDEFINED = OUTSIDE, COMPLEX, sp.nan, sp.zoo, sp.oo, -sp.oo
 
 
@@ -69,6 +72,18 @@ def _lines(layout: Any) -> Kernel:
 
 def _is_polynomial(g: sp.Expr, variable: sp.Symbol, degree: int) -> bool:
     return bool(g.is_polynomial(variable)) and sp.Poly(g, variable).degree() <= degree
+
+
+@lru_cache(maxsize=256)
+def _ridges(g: sp.Expr) -> list[sp.Expr]:
+    """Formulas in both u and û, along whose zeros g may have a narrow feature."""
+    mixed = [inner for inner in arguments(g) if inner.has(U)]
+    return [ridge for inner in mixed for ridge in (inner, inner.diff(x)) if ridge.has(x)]
+
+
+def _in_u_alone(g: sp.Expr) -> list[sp.Expr]:
+    """The greatest parts of g that do not depend on û."""
+    return [part for arg in g.args for part in _in_u_alone(arg)] if g.has(x) else [g]
 
 
 class Joint:
@@ -181,21 +196,24 @@ class Joint:
         ends = {end for p in strip.pieces for end in p[:2] if not end.is_infinite} - {*self.knots}
         for end in ends:
             places = (
-                self._crossings(end, strip) if end.has(U) else self._image(end, 0, ar.vector([0]))
+                self._crossings(end - x, strip)
+                if end.has(U)
+                else self._image(end, 0, ar.vector([0]))
             )
             marks += [(at, sigma) for at in places]
         for expr in {*strip.on_lines, *(p.expr for p in strip.pieces), *ends}:
             if not expr.is_polynomial(U, x) and not expr.has(*_UNDEFINED):
-                along = Piece(strip.lower, strip.upper, expr.xreplace({U: x}))
-                marks += piece_marks(ar, [along], {}) if along.expr.has(x) else []
+                along = [Piece(*strip[:2], e.xreplace({U: x})) for e in (expr, *_in_u_alone(expr))]
+                marks += piece_marks(ar, [piece for piece in along if piece.expr.has(x)], {})
+                marks += [(at, sigma) for g in _ridges(expr) for at in self._crossings(g, strip)]
         return marks
 
-    def _crossings(self, end: sp.Expr, strip: Strip) -> list:
-        """The u at which an end that moves with u passes through the middle of the noise."""
+    def _crossings(self, g: sp.Expr, strip: Strip) -> list:
+        """The u at which the curve g(u, û) = 0 passes through the middle of the noise."""
         curve, floats = self.curve.rough, self.ar.at(None).kit.array
 
         def gap(u: np.ndarray) -> np.ndarray:
-            return _kernel(end).on(floats)(u, 0)[0] - curve.split(u, float(self.step))[0]
+            return _kernel(g).on(floats)(u, curve.split(u, float(self.step))[0])[0] + 0 * u
 
         steps = float(self.sigma) * np.geomspace(0.1, 1e15, 33)
         centres = [0, *(float(at) for at, _ in self.marks)]
@@ -295,7 +313,7 @@ class Joint:
             noise = np.where((bell > 0) & (value != 0), kit.div(slip, abs(value)), 0)
             return [np.where(bell > 0, value * bell, 0)], noise
 
-        marks = self._inner_marks(piece, low, high)
+        marks = [*self._inner_marks(piece, low, high), *self._moving_marks(piece, u)]
         # Beyond this the bell is below all that counts, unless the whole cell lies out there.
         a, b = (low - u) / sigma, (high - u) / sigma
         reach = np.maximum(np.maximum(a, -b), 0) + 40 + kit.digits
@@ -312,8 +330,28 @@ class Joint:
     def _features(self, piece: Piece) -> list[Mark]:
         """Those of each factor that depends on û alone."""
         terms = (term.as_independent(U, as_Add=False)[0] for term in sp.Add.make_args(piece.expr))
-        own = [Piece(-sp.oo, sp.oo, term) for term in terms if not term.is_polynomial(x)]
+        ends = [
+            side * sp.oo if end.has(U) else end for side, end in ((-1, piece[0]), (1, piece[1]))
+        ]
+        own = [Piece(*ends, term) for term in terms if not term.is_polynomial(x)]
         return [mark for mark in piece_marks(self.ar, own, {}) if 0 < mark[1] < math.inf]
+
+    def _moving_marks(self, piece: Piece, u: np.ndarray) -> list[Mark]:
+        """The features in y that move with u, with an entry for each u."""
+        if not _ridges(piece.expr):
+            return []
+        ends = _kernel(*piece[:2]).on(self.ar.kit.array)(u, 0)
+        found = [
+            features(piece.expr, float(lower), float(upper), {U: given})
+            for given, lower, upper in zip(*np.broadcast_arrays(u, *ends), strict=True)
+        ]
+        marks = []
+        for row in zip_longest(*found, fillvalue=(math.nan, math.nan)):
+            at, width = self.ar.kit.array.number(np.array(row).T)
+            y = at + self.step * self.curve.slopes(np.where(at == at, at, u))[0]
+            present = self.ar.kit.array.finite(y)
+            marks.append((np.where(present, y, u), np.where(present, width, self.sigma)))
+        return marks
 
     def divergence(self, q: Any, step: Any) -> set[int]:
         """The signs with which the average diverges in heavy tails, or at a pole in û."""
@@ -330,14 +368,24 @@ class Joint:
         for side in (-1, 1):
             index = self.law.tail_index(side)
             if index < math.inf:
-                fine = self.ar.at(150, 1e-140)
-                number = fine.kit.number
-                u = side * fine.vector([number(10**20), number(10**40)])
-                estimate = self._far(fine, u + fine.kit.sqrt(number(q)) * 0.7, number(step))
-                near, far = _kernel(self.expr).on(fine.kit)(u, estimate)[0] + 0 * u
-                if near and far and fine.kit.log(abs(far / near)) / math.log(1e20) > index - 1e-9:
-                    signs.add(1 if far > 0 else -1)
+                far = self.expr.xreplace({U: side * x, x: self._asymptote(side, q, step)})
+                tail = cut(far, Oracle({}), sp.S.One)[-1].expr
+                law = x ** (-1 - sp.Rational(index).limit_denominator(_DENOMINATOR**3))
+                signs |= diverging_at(tail * law, sp.oo, 1, Oracle({}))
         return signs
+
+    def _asymptote(self, side: int, q: Any, step: Any) -> sp.Expr:
+        """û at u = side·x for large x, with the lesser of û and u − û as a power of x."""
+        fine = self.ar.at(150, 1e-140)
+        kit, number = fine.kit, fine.kit.number
+        u = side * fine.vector([number(10**20), number(10**40)])
+        estimate = self._far(fine, u + kit.sqrt(number(q)) * 0.7, number(step))
+        follows = bool(abs(u[1] - estimate[1]) < abs(estimate[1]))
+        near, far = estimate - u * int(follows)
+        power = float(kit.log(abs(far / near))) / math.log(1e20) if near and far else 0
+        power = sp.Rational(power).limit_denominator(_DENOMINATOR)
+        size = exact(float(far / abs(u[1]) ** number(power)))
+        return side * x * int(follows) + size * x**power
 
     def _far(self, fine: Arithmetic, y: np.ndarray, step: Any) -> np.ndarray:
         """P(y). Without a formula, floats give the lesser of P(y) and y − P(y)."""
