@@ -1,5 +1,9 @@
 """Symbolic and numeric derivations in high-dimensional inference."""
 
+from hdsym.averages.evaluate import evaluate
+from hdsym.averages.joint_gaussian import JointGaussian
+from hdsym.averages.node import Average
+from hdsym.averages.stein import stein
 from hdsym.checking.derivation import Derivation, StepFailed
 from hdsym.checking.report import write_report
 from hdsym.checking.verify import verify
@@ -42,7 +46,7 @@ from hdsym.laws.catalogue import (
 )
 from hdsym.laws.empirical import Empirical
 from hdsym.laws.law import Law
-from hdsym.symbolic.special import Phi, phi, x
+from hdsym.symbolic.special import OwenT, Phi, phi, x
 from hdsym.theory.channel import GaussianChannel
 from hdsym.theory.equations import Equations
 from hdsym.theory.problem import Problem
@@ -55,6 +59,7 @@ from hdsym.theory.thresholds import recovery_thresholds
 __all__ = [
     "Absolute",
     "AccuracyError",
+    "Average",
     "BernoulliGaussian",
     "Box",
     "Cauchy",
@@ -73,6 +78,7 @@ __all__ = [
     "HdsymError",
     "Huber",
     "InvalidInput",
+    "JointGaussian",
     "Laplace",
     "Law",
     "LogCosh",
@@ -83,6 +89,7 @@ __all__ = [
     "NoClosedForm",
     "NoSolution",
     "NotConvex",
+    "OwenT",
     "Phi",
     "Pinball",
     "PointMass",
@@ -96,11 +103,13 @@ __all__ = [
     "StepFailed",
     "StudentT",
     "Uniform",
+    "evaluate",
     "fit",
     "phi",
     "recovery_thresholds",
     "required_alpha",
     "simulate",
+    "stein",
     "verify",
     "write_report",
     "x",

@@ -1,0 +1,1 @@
+"""Averages as sympy expressions: their formulas, derivatives, series and numbers."""

@@ -1,0 +1,211 @@
+"""What an integrand is made of: functions of linear forms, each analysed once for its shape.
+
+tanh(a z + b) has the features of tanh x, moved and stretched. So new values of a and b need no new
+analysis, and a sweep is a matter of arrays.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from hdsym.averages.directions import coefficients, is_polynomial_step
+from hdsym.averages.measure import Measure
+from hdsym.averages.node import Average
+from hdsym.averages.shapes import UNDEFINED, Shape, shape_of
+from hdsym.averages.solved import Solved
+from hdsym.symbolic.switches import KINKS, STEPS, gaps_of
+
+
+class Feature(NamedTuple):
+    """Something that happens along a linear form.
+
+    With a `shape`, that function of the form, at the `parameters`. With a `measure`, the weight of
+    an inner average. Else one place, where the form is 0, of a `width` that is oo for a kink.
+    """
+
+    form: sp.Expr
+    width: sp.Expr = sp.oo
+    jumps: bool = False
+    shape: Shape | None = None
+    parameters: tuple[sp.Expr, ...] = ()
+    measure: Measure | None = None
+
+
+class Anatomy:
+    """The features of some integrands in one variable, and a bound on their growth.
+
+    Apart from their shapes, they grow as |v|^degree · exp(Σ |slope of each tilt| |v|). `inner` has
+    the variables of the averages inside them, the deepest first. `monitors` are functions that
+    peak where something happens to a part that is known only by its values: integrating them too
+    makes the quadrature look there.
+    """
+
+    def __init__(self, rows: Sequence[sp.Expr], variable: sp.Symbol) -> None:
+        self.variable = variable
+        self.features: dict[Feature, None] = {}
+        self.tilts: dict[sp.Expr, None] = {}
+        self.monitors: dict[sp.Expr, None] = {}
+        self.inner: dict[sp.Symbol, None] = {}
+        self.degree = max(self._walk(row, (variable,)) for row in rows)
+
+    def _walk(self, e: Any, active: tuple[sp.Symbol, ...]) -> float:
+        """Note the features of an expression, and return its degree."""
+        if not e.free_symbols & set(active):
+            return 0
+        if coefficients(e, active):
+            return 1
+        if isinstance(e, Solved):
+            return self._walk(e.args[1], active)
+        if isinstance(e, Average):
+            degree = self._walk(e.function, active + e.variables)
+            self.inner |= dict.fromkeys(e.variables)
+            self.features[Feature(e.variables[0], measure=e.measure)] = None
+            return degree
+        if e.is_Mul:
+            return sum(self._factor(factor, active) for factor in _grouped(e, active))
+        if is_polynomial_step(e):
+            return max(self._walk(arg, active) for arg in e.args) * (e.exp if e.is_Pow else 1)
+        if isinstance(e, STEPS | KINKS):
+            for gap in gaps_of(e):
+                self._switch(gap, isinstance(e, STEPS), active)
+            return max(self._walk(arg, active) for arg in e.args) if isinstance(e, KINKS) else 0
+        if isinstance(e, sp.Piecewise | sp.Tuple | sp.logic.boolalg.BooleanFunction):
+            return max(self._walk(arg, active) for arg in e.args)
+        return self._function(e, active)
+
+    def _factor(self, factors: list[sp.Expr], active: tuple[sp.Symbol, ...]) -> float:
+        if len(factors) == 1:
+            return self._walk(factors[0], active)
+        return self._along_one_form(sp.Mul(*factors), active)
+
+    def _switch(self, gap: sp.Expr, jumps: bool, active: tuple[sp.Symbol, ...]) -> None:
+        if not gap.free_symbols & set(active) or gap.has(sp.oo, -sp.oo):
+            return
+        if coefficients(gap, active):
+            self.features[Feature(gap, jumps=jumps)] = None
+        elif is_opaque(gap, active):
+            self._walk(gap, active)
+            self._monitor(sp.sign(gap, evaluate=False) + 2, active)
+        else:
+            self._along_one_form(sp.sign(gap, evaluate=False), active)
+
+    def _monitor(self, expr: sp.Expr, active: tuple[sp.Symbol, ...]) -> None:
+        if len(active) == 1:
+            self.monitors[expr] = None
+
+    def _function(self, e: sp.Expr, active: tuple[sp.Symbol, ...]) -> float:
+        base, power = (e, sp.S.One) if not e.is_Pow else e.args
+        if len(base.args) == 1 and coefficients(form := base.args[0], active):
+            plain = not power.free_symbols & set(active)
+            grows = isinstance(base, sp.cosh | sp.sinh) and plain and not power.is_negative
+            if isinstance(e, sp.exp | sp.sin | sp.cos) or (
+                grows and (e == base or base.func is sp.cosh)
+            ):
+                self.features[Feature(form, 1 / sp.sqrt(sp.Max(1, abs(power))))] = None
+                self.tilts |= {} if isinstance(e, sp.sin | sp.cos) else {form * power: None}
+                return 0
+        if not is_opaque(e, active):
+            return self._along_one_form(e, active)
+        degree = max(self._walk(arg, active) for arg in e.args)
+        if hasattr(e, "landmarks"):
+            for place, width in e.landmarks():
+                self._landmark(e.args[0] - place, width, active)
+            return 2 * degree
+        if not (e.is_Pow or isinstance(e, sp.log)):  # those hide nothing: their flanks are wide
+            for arg in e.args:
+                self._monitor(1 / (1 + arg**2), active)
+        return degree * (max(1.0, abs(float(e.exp))) if e.is_Pow and e.exp.is_Number else 1)
+
+    def _landmark(self, gap: sp.Expr, width: sp.Expr, active: tuple[sp.Symbol, ...]) -> None:
+        if width is sp.oo:
+            self._switch(gap, True, active)
+        elif coefficients(gap, active) and not width.free_symbols & set(active):
+            self.features[Feature(gap, width)] = None
+        else:
+            self._walk(sp.tanh(gap / width), active)
+
+    def _along_one_form(self, e: sp.Expr, active: tuple[sp.Symbol, ...]) -> float:
+        """A function as a shape. One of several forms is looked at along slices instead."""
+        if found := _in_one_form(e, active):
+            form, function, along = found
+            shape, parameters = shape_of(function, along)
+            self.features[Feature(form, shape=shape, parameters=parameters)] = None
+            return 0
+        for form in _affine_parts(e, active):
+            self.features[Feature(form, sp.S.One)] = None
+        slices = (e.xreplace(dict.fromkeys(active[1:], sp.S(at))) for at in (-1, 0, 1))
+        return max((self._walk(s, active[:1]) for s in slices if not s.has(*UNDEFINED)), default=0)
+
+
+def is_opaque(expr: sp.Basic, active: Sequence[sp.Symbol]) -> bool:
+    """Whether it holds an average or a node of the variables, which no analysis can enter."""
+    nodes = (
+        e for e in sp.preorder_traversal(expr) if isinstance(e, Average) or hasattr(e, "landmarks")
+    )
+    return any(node.free_symbols & set(active) for node in nodes)
+
+
+def _split(e: sp.Basic, active: Sequence[sp.Symbol]) -> tuple[sp.Expr | None, list[sp.Basic]]:
+    """The affine part of a node, if it depends on the variables, and its other arguments."""
+    if not e.free_symbols & set(active):
+        return None, []
+    if coefficients(e, active):
+        return e, []
+    linear = [arg for arg in e.args if e.is_Add and coefficients(arg, active)]
+    if sp.Add(*linear).free_symbols & set(active):
+        return sp.Add(*linear), [arg for arg in e.args if arg not in linear]
+    return None, list(e.args)
+
+
+def _affine_parts(e: sp.Basic, active: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    own, others = _split(e, active)
+    return [own] * (own is not None) + [f for arg in others for f in _affine_parts(arg, active)]
+
+
+def _in_one_form(
+    e: sp.Expr, active: Sequence[sp.Symbol]
+) -> tuple[sp.Expr, sp.Expr, sp.Symbol] | None:
+    """A linear form, and the expression in a symbol that stands for it, if it needs no other."""
+    forms = list(sp.ordered(set(_affine_parts(e, active))))
+    base, along = forms[0], sp.Dummy(real=True)
+    slopes: Any = coefficients(base, active)
+    pivot = next(i for i, slope in enumerate(slopes) if slope != 0)
+    table = {}
+    for form in forms:
+        ratio = sp.cancel(coefficients(form, active)[pivot] / slopes[pivot])  # type: ignore[index]
+        rest = sp.cancel(sp.expand(form - ratio * base)) if form != base else sp.S.Zero
+        if rest.free_symbols & set(active):
+            return None
+        table[form] = ratio * along + rest
+    if len(active) == 1 and not all(t.diff(along).is_number for t in table.values()):
+        return active[0], e, active[0]  # a ratio of slopes would be infinite where one is 0
+
+    def walk(node: sp.Basic) -> sp.Basic:
+        own, others = _split(node, active)
+        if own is not None:
+            return sp.Add(table[own], *map(walk, others))
+        return node.func(*map(walk, others)) if others else node
+
+    return base, walk(e), along
+
+
+def _grouped(product: sp.Expr, active: Sequence[sp.Symbol]) -> list[list[sp.Expr]]:
+    """The factors, with those of one form together if one divides: φ/Φ is tame, and 1/Φ is not."""
+    groups = defaultdict(list)
+    for factor in product.args:
+        forms = [] if is_opaque(factor, active) else _affine_parts(factor, active)
+        keys = {_direction(form) for form in forms}
+        groups[keys.pop() if len(keys) == 1 else factor].append(factor)
+    found = []
+    for group in groups.values():
+        divides = any(f.is_Pow and f.exp.is_negative and f.base.func is not sp.cosh for f in group)
+        found += [group] if divides else [[factor] for factor in group]
+    return found
+
+
+def _direction(form: sp.Expr) -> sp.Expr:
+    """A form without its numerical factor."""
+    rest = sp.factor_terms(form).as_independent(*form.free_symbols, as_Add=False)[1]
+    return -rest if rest.could_extract_minus_sign() else rest

@@ -1,0 +1,146 @@
+"""Derivatives of expressions with averages, right across kinks and jumps.
+
+Under an average a jump counts: where f jumps as g passes 0, its derivative gains
+[f just above − f just below] δ(g) g′. Taking the jump of the whole integrand, and not of each step
+by the chain rule, is right for products of steps and for functions of them too.
+"""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from hdsym.averages.mixtures import as_integrals, unmixed
+from hdsym.averages.node import Average
+from hdsym.laws.samples import Samples
+from hdsym.numeric.inputs import exact
+from hdsym.symbolic.special import x
+from hdsym.symbolic.switches import jumps, resolved
+
+
+@lru_cache(maxsize=4096)
+def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """∂expr/∂symbol for real symbols, as it is between the jumps that stand outside averages."""
+    if symbol not in expr.free_symbols:
+        return sp.S.Zero
+    if expr == symbol:
+        return sp.S.One
+    if isinstance(expr, Average):
+        return _of_average(expr, symbol)
+    if isinstance(expr, sp.Integral):
+        return derivative(as_integrals(expr), symbol)
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((derivative(e, symbol), when) for e, when in expr.args))
+    if not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, sp.Function | _EXTREME)):
+        return expr.diff(symbol)
+    inner = [(i, derivative(arg, symbol)) for i, arg in enumerate(expr.args)]
+    return sp.Add(*(_partial(expr, i) * change for i, change in inner if change != 0))
+
+
+_EXTREME = sp.Max | sp.Min
+
+
+def _partial(expr: sp.Expr, index: int) -> sp.Expr:
+    """The derivative of one operation by one of its arguments."""
+    argument = expr.args[index]
+    if expr.is_Add:
+        return sp.S.One
+    if expr.is_Mul:
+        return sp.Mul(*expr.args[:index], *expr.args[index + 1 :])
+    if expr.is_Pow:
+        base, power = expr.args
+        return expr * sp.log(base) if index else power * base ** (power - 1)
+    if isinstance(expr, sp.sign | sp.Heaviside):
+        return sp.S.Zero
+    if isinstance(expr, sp.Abs):
+        return sp.sign(argument)
+    return expr.fdiff(index + 1)
+
+
+def across_jumps(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """The derivative of an integrand, with a δ for each of its jumps."""
+    expr = _with_visible_steps(expr)
+    total = _with_tanh(derivative(expr, symbol))
+    for gap in jumps(expr):
+        if (change := derivative(gap, symbol)) != 0:
+            size = resolved(expr, gap, 1) - resolved(expr, gap, -1)
+            if not _vanishes(size, gap):
+                total += size * change * sp.DiracDelta(gap)
+    return total
+
+
+def _vanishes(size: sp.Expr, gap: sp.Expr) -> bool:
+    """Whether a jump is plainly none, as where the pieces of a Huber loss meet."""
+    for part in (*gap.atoms(sp.Abs), *sp.ordered(gap.free_symbols)):
+        value = sp.Dummy(real=True)
+        line = gap.xreplace({part: value})
+        slope = derivative(line, value)
+        if slope != 0 and not slope.has(value):
+            at = -line.xreplace({value: 0}) / slope
+            met = size.subs(part.args[0] ** 2, at**2) if isinstance(part, sp.Abs) else size
+            return not size.has(sp.DiracDelta) and sp.expand(met.subs(part, at)) == 0
+    return bool(size == 0)
+
+
+def _with_tanh(expr: sp.Expr) -> sp.Expr:
+    """sinh/cosh as tanh, which is how papers print it and never overflows."""
+    table = {s: sp.tanh(s.args[0]) * sp.cosh(s.args[0]) for s in expr.atoms(sp.sinh)}
+
+    def shorter(product: sp.Expr) -> sp.Expr:
+        other = sp.Mul(*(table.get(factor, factor) for factor in product.args))
+        return other if len(sp.Mul.make_args(other)) < len(product.args) else product
+
+    return expr.replace(lambda e: e.is_Mul, shorter) if table else expr
+
+
+def _with_visible_steps(expr: sp.Expr) -> sp.Expr:
+    """Write out each inner average over atoms that has steps, since it jumps itself."""
+
+    def hides_steps(e: sp.Basic) -> bool:
+        return isinstance(e, Average) and not e.measure.is_simple and bool(jumps(e.chain()[0]))
+
+    return expr.replace(hides_steps, unmixed)
+
+
+def _of_average(node: Average, symbol: sp.Symbol) -> sp.Expr:
+    measure = node.measure
+    if symbol not in measure.free_symbols:
+        return node.of(across_jumps(node.function, symbol))
+    if symbol in node.variables:
+        return _of_average(node.apart_from([symbol]), symbol)
+    if not measure.is_simple:
+        return derivative(unmixed(node), symbol)
+    if measure.part and getattr(measure.part.family, "typed", False):
+        return derivative(as_integrals(node), symbol)
+    law = _by_gaussian(node, symbol) if measure.gaussian else _by_density(node, symbol)
+    return node.of(across_jumps(node.function, symbol)) + law
+
+
+def _by_gaussian(node: Average, symbol: sp.Symbol) -> sp.Expr:
+    """Price's theorem: a mean brings ⟨∂f⟩, and a covariance ⟨∂²f⟩/2."""
+    (mean, covariance), variables = node.measure.gaussian, node.variables  # type: ignore[misc]
+    total = sp.S.Zero
+    for i, u in enumerate(variables):
+        first = across_jumps(node.function, u)
+        total += derivative(mean[i], symbol) * node.of(first)
+        for j, v in enumerate(variables[: i + 1]):
+            if (change := derivative(covariance[i, j], symbol)) != 0:
+                second = across_jumps(first, v)
+                total += change * node.of(second) / (2 if i == j else 1)
+    return total
+
+
+def _by_density(node: Average, symbol: sp.Symbol) -> sp.Expr:
+    """A location or scale moves each draw. A shape reweights the draws by its score."""
+    (s,), part, f = node.variables, node.measure.part, node.function
+    assert part is not None and not isinstance(part.location, Samples)
+    location, scale = exact(part.location), exact(part.scale)
+    standard = (s - location) / scale
+    speed = derivative(location, symbol) + derivative(scale, symbol) * standard
+    total = node.of(speed * across_jumps(f, s))
+    if part.values:
+        table = dict(zip(part.family.parameters, map(exact, part.values), strict=True))
+        shape = part.family.expr.as_independent(x, as_Add=False)[1]
+        density = shape.xreplace(table | {x: (draw := sp.Dummy(real=True))})
+        score = sp.powsimp(derivative(density, symbol) / density).xreplace({draw: standard})
+        total += node.of(f * score) - node * node.of(score)
+    return total

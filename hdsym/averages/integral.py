@@ -1,0 +1,282 @@
+"""The numbers of one-variable integrals, for many values of their parameters at once.
+
+Each takes the first route that suits it: the trapezoidal rule if it is smooth under a Gaussian,
+panels at its charted features if it plainly converges, and else a survey of the whole integrand,
+which also tells whether it diverges.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.averages.anatomy import Anatomy, is_opaque
+from hdsym.averages.chart import Chart, Surveyor, standard_law
+from hdsym.averages.measure import FLAT, STANDARD
+from hdsym.averages.node import Average
+from hdsym.averages.shapes import Shape, as_exact, shape_of
+from hdsym.averages.symmetry import is_odd
+from hdsym.errors import InvalidInput
+from hdsym.laws.bound import BoundLaw
+from hdsym.laws.density import SCALE
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.quadrature import Mark, Nodes, integrate
+from hdsym.numeric.trapezoid import accuracy, gaussian_trapezoid
+from hdsym.symbolic.special import phi, x
+
+Values = Mapping[sp.Symbol, Any]  # numbers or arrays, which broadcast
+Evaluator = Callable[[Arithmetic, Values], tuple[Any, Any]]
+
+_CHUNK = 1024  # integrals at a time: each may have some hundred nodes, with integrals inside
+_TILT_SPACING = 8  # between marks where a tilted bell may peak: panels resolve one that near
+_MAX_TILT = 400  # beyond it, finding the peak is cheaper than marking all places where it may be
+
+
+class Integrals:
+    """Averages over the same variable and law. They share their nodes.
+
+    `compiled(expressions)` gives the evaluator of some expressions, which may hold averages.
+    """
+
+    def __init__(
+        self, nodes: Sequence[Average], compiled: Callable[[Sequence[sp.Expr]], Evaluator]
+    ) -> None:
+        (self.variable,), self.measure = nodes[0].variables, nodes[0].measure
+        self.rows, self.compiled = [node.function for node in nodes], compiled
+        self.symbols = set().union(*(node.free_symbols for node in nodes))
+        self.odd = [i for i, node in enumerate(nodes) if is_odd(node)]
+        self.anatomy = Anatomy(self.rows, self.variable)
+        self.surveyor = Surveyor(self.anatomy)
+        self.checked = [*self.rows, *self.anatomy.monitors]
+        self.law = None if self.measure in (STANDARD, FLAT) else self.measure.law
+        self.own = [sp.S(e) for e in (self.law.blur, *self.law.values)] if self.law else []
+        self.needs = [*self.surveyor.needs, *self.own]
+        self.prepare = compiled(self.needs)
+        self._known: dict[tuple, list[tuple[Shape, Evaluator]]] = {}
+
+    @cached_property
+    def plain(self) -> Evaluator:
+        return self.compiled(self.checked)
+
+    @cached_property
+    def weighted(self) -> Evaluator:
+        """With the bell inside, where it can join an exponential that would overflow alone."""
+        weight = phi(self.variable) if self.measure == STANDARD else 1
+        return self.compiled([row * weight for row in self.checked])
+
+    def __call__(self, ar: Arithmetic, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Values and errors, as arrays [row, *the shape that the parameters broadcast to]."""
+        ar.memo["integrated"] = True
+        given = {symbol: values[symbol] for symbol in self.symbols}
+        arrays = {s: v for s, v in given.items() if isinstance(v, np.ndarray)}
+        shape = np.broadcast_shapes(*(v.shape for v in arrays.values())) if arrays else ()
+        given |= {s: np.broadcast_to(v, shape).ravel() for s, v in arrays.items()}
+        count = math.prod(shape)
+        results = np.empty((2, len(self.rows), count), ar.kit.dtype)
+        size = 1 if any(e.free_symbols & arrays.keys() for e in self.own[1:]) else _CHUNK
+        for start in range(0, count, size):
+            which = slice(start, start + size) if size > 1 else start
+            some = self._some(ar, _taken(given, which), min(size, count - start))
+            results[:, :, start : start + size] = some[:, : len(self.rows)]
+        for row in self.odd:  # a finite error shows that it converges
+            exists = (results[1, row] < math.inf) & (abs(results[0, row]) <= results[1, row])
+            results[:, row, exists] = ar.kit.number(0)
+        value, error = results.reshape(2, len(self.rows), *shape)
+        return value, error
+
+    def _some(self, ar: Arithmetic, given: Values, count: int) -> np.ndarray:
+        numbers = dict(zip(self.needs, zip(*self.prepare(ar, given), strict=True), strict=True))
+        chart = self.surveyor.chart(ar, numbers, count)
+        results = np.empty((2, len(self.checked), count), ar.kit.dtype)
+        law, blur, tame = None, 0, chart.tame
+        if self.law:
+            blur, *shapes = (numbers[e][0] for e in self.own)
+            known = [
+                as_exact(n) if e.free_symbols else e
+                for e, n in zip(self.own[1:], shapes, strict=True)
+            ]
+            law = standard_law(ar, self.law, known)
+            index = min(law.tail_index(-1), law.tail_index(1))
+            tame = tame & (chart.tilt == 0) & (chart.degree < index - 1e-9)
+        tame = tame & (chart.tilt <= _MAX_TILT) & (self.measure != FLAT)
+        done = np.zeros(count, bool)
+        if self.measure == STANDARD and not chart.jumps:
+            results[0], results[1], done = self._by_trapezoid(ar, given, chart, tame)
+        if done.all():
+            return results
+        marks = self._marks(ar, chart, count)
+        if len(which := np.flatnonzero(tame & ~done)):
+            results[:, :, which] = self._by_panels(ar, given, which, marks, law, blur)
+        for i in np.flatnonzero(~tame).tolist():
+            results[:, :, i] = self._with_care(ar, given, i, marks, law, blur, chart)
+        for at, off in chart.jumps:
+            results[1] += self._moved_jump(
+                ar, given, at + marks[0][0], off + marks[0][0], law, blur
+            )
+        return results
+
+    def _by_trapezoid(self, ar: Arithmetic, given: Values, chart: Chart, tame: np.ndarray) -> tuple:
+        reach = math.sqrt(2 * accuracy(ar) + 6) + chart.tilt + np.sqrt(chart.degree)
+        narrowest = np.where(tame, math.inf, 0)
+        for mark in chart.marks:
+            at, width = (np.asarray(column, float) for column in mark)
+            seen = (abs(at) <= reach + 2 * width) & (width < math.inf)
+            width = np.where(abs(at) < math.inf, np.where(seen, width, 0), math.inf)
+            narrowest = np.minimum(narrowest, width)
+
+        def function(z: np.ndarray, which: np.ndarray) -> tuple:
+            shape = len(which), len(z)
+            return _stacked(
+                ar, self.plain(ar, {**_taken(given, (which, None)), self.variable: z}), shape
+            )
+
+        return gaussian_trapezoid(ar, function, narrowest, reach, len(self.checked))
+
+    def _marks(self, ar: Arithmetic, chart: Chart, count: int) -> list[Mark]:
+        """The chart's marks and the bell's, with a harmless one where an integral has fewer."""
+        zero = ar.vector([ar.kit.number(0)] * count)
+        spare = zero + (1 if self.measure == STANDARD else math.inf)
+        marks = [(zero, spare)]
+        for at, width in chart.marks:
+            idle = ~(abs(at + zero) < math.inf) | (width != width)
+            if self.measure == STANDARD:  # the bell is narrower than such a feature
+                idle |= (width >= 1) & (width < math.inf) & (abs(at) < 30 * width)
+            if not idle.all():
+                marks.append((np.where(idle, zero, at), np.where(idle, spare, width)))
+        tilt = np.where(chart.tilt <= _MAX_TILT, chart.tilt, 0) * (self.measure == STANDARD)
+        for at in range(_TILT_SPACING, int(tilt.max()) + _TILT_SPACING // 2, _TILT_SPACING):
+            marks += [(zero + side * at * (at < tilt + _TILT_SPACING), spare) for side in (-1, 1)]
+        return marks
+
+    def _by_panels(
+        self,
+        ar: Arithmetic,
+        given: Values,
+        which: np.ndarray,
+        marks: list[Mark],
+        law: BoundLaw | None,
+        blur: Any,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        given = _taken(given, which)
+        marks = [tuple(c[which] if np.ndim(c) else c for c in mark) for mark in marks]
+        singular = [at + 0 * width for at, width in marks if np.any(width == 0)]
+
+        def integrand(nodes: Nodes, *_: Any) -> list[np.ndarray]:
+            at = {**_taken(given, nodes.owner), self.variable: nodes.x}
+            values, errors = _stacked(ar, self.weighted(ar, at), nodes.offset.shape)
+            lost = np.zeros(nodes.offset.shape, bool)
+            for place in singular:  # rounding puts such a node on the pole, or past it
+                place = place[nodes.owner] if np.ndim(place) else place
+                lost |= abs(nodes.beyond(place)) <= 8 * ar.kit.eps * abs(place)
+            return [np.where(lost, 0, row) for row in (*values, *errors)]
+
+        options: dict = {"checked": len(self.checked), "bounded": True}
+        if law is None:
+            values, errors = integrate(ar, lambda nodes: (integrand(nodes), 0), marks, **options)
+        else:
+            blur = blur[which] if np.ndim(blur) else blur
+            ends = (-math.inf, math.inf) if np.any(blur != 0) else law.support()
+            values, errors = law.average(blur, integrand, marks, *ends, **options)
+        return values[: len(errors)], errors
+
+    def _with_care(
+        self,
+        ar: Arithmetic,
+        given: Values,
+        index: int,
+        marks: list[Mark],
+        law: BoundLaw | None,
+        blur: Any,
+        chart: Chart,
+    ) -> np.ndarray:
+        """One integral, after a survey of each row times the weight. What diverges is exact."""
+        point, marks, infinite = _taken(given, index), list(marks), {}
+        for i, row in enumerate(self.rows):
+            signs: set[int] = set()
+            if is_opaque(row, [self.variable]):
+                if chart.refusal:
+                    raise chart.refusal
+                continue
+            for shape, parameters in self._wholes(i, law):
+                values = tuple(map(ar.kit.number, parameters(ar, point)[0]))
+                if not all(abs(value) < math.inf for value in values):
+                    return ar.vector([[math.nan], [math.inf]])
+                survey = shape.survey(ar.kit, values)
+                if survey.has_hole:
+                    raise InvalidInput(
+                        "The expression has no real value in a range where its law has mass. "
+                        "Define it there with Piecewise, or use |...|."
+                    )
+                signs |= survey.diverging
+                marks += survey.marks
+            if signs:
+                infinite[i] = math.nan if len(signs) > 1 else signs.pop() * math.inf
+        results = np.zeros((2, len(self.checked)), ar.kit.dtype)
+        if finite := [i for i in range(len(self.rows)) if i not in infinite]:
+            if infinite:
+                results[:, finite] = self._only(tuple(finite))(ar, point)
+            else:
+                results[:] = np.array(
+                    self._by_panels(ar, given, np.array([index]), marks, law, blur)
+                )[..., 0]
+        results[0, list(infinite)] = [ar.kit.number(value) for value in infinite.values()]
+        return results
+
+    def _only(self, rows: tuple[int, ...]) -> "Integrals":
+        nodes = [Average(self.rows[i], [self.variable], self.measure) for i in rows]
+        return Integrals(nodes, self.compiled)
+
+    def _wholes(self, row: int, law: BoundLaw | None) -> list[tuple[Shape, Evaluator]]:
+        """A row times its weight as shapes, each with the evaluator of its parameters."""
+        density = law.components[0].density if law else None
+        if (row, density) not in self._known:
+            function, v = self.rows[row], self.variable
+            products = [function * phi(v) if self.measure == STANDARD else function]
+            if density is not None and self.law:
+                table = {SCALE: sp.S.One, x: v} | dict(
+                    zip(density.parameters, self.own[1:], strict=True)
+                )
+                pieces = ([sp.S(e).xreplace(table) for e in piece] for piece in density.outline)
+                inside = ((function * p, (v > a) & (v < b)) for a, b, p in pieces)
+                products = [sp.Piecewise(*inside, (0, True))]
+                products += [function * phi(v / sp.sqrt(self.own[0]))] * (self.own[0] != 0)
+            shapes = (shape_of(product, v, whole=True) for product in products)
+            self._known[row, density] = [(s, self.compiled(p)) for s, p in shapes]
+        return self._known[row, density]
+
+    def _moved_jump(
+        self,
+        ar: Arithmetic,
+        given: Values,
+        at: np.ndarray,
+        off: Any,
+        law: BoundLaw | None,
+        blur: Any,
+    ) -> np.ndarray:
+        """The error that comes of not knowing exactly where a jump is."""
+        present = abs(at) < math.inf
+        at, off = np.where(present, at, 0), np.where(present, off, 0)
+        sides = at[:, None] + (2 * off)[:, None] * np.array([-1, 1])
+        where = {**_taken(given, (slice(None), None)), self.variable: sides}
+        values = _stacked(ar, self.weighted(ar, where), sides.shape)[0]
+        if law is not None:
+            nodes = Nodes(sides, 0 * sides, np.arange(len(at))[:, None])
+            log = law.posterior(nodes, blur[:, None] if np.ndim(blur) else blur).log_density
+            values = values * ar.kit.array.exp(log)
+        size = abs(values[..., 1] - values[..., 0]) * off
+        return np.where(size < math.inf, size, 0)
+
+
+def _taken(given: Values, which: Any) -> dict[sp.Symbol, Any]:
+    return {s: v[which] if isinstance(v, np.ndarray) else v for s, v in given.items()}
+
+
+def _stacked(ar: Arithmetic, results: tuple[Sequence, Sequence], shape: tuple) -> tuple:
+    table = np.empty((2, len(results[0]), *shape), ar.kit.dtype)
+    for rows, columns in zip(table, results, strict=True):
+        for row, column in zip(rows, columns, strict=True):
+            row[...] = column
+    return table[0], table[1]

@@ -1,0 +1,111 @@
+"""A function of x with placeholders for its parameters, and what quadrature must know of it."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from hdsym.averages.node import Average
+from hdsym.laws.integrand import piece_marks
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import Cases, placeholders
+from hdsym.numeric.growth import diverging_signs, growth
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.kits import Kit
+from hdsym.numeric.quadrature import Mark
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
+from hdsym.symbolic.special import x
+
+UNDEFINED = OUTSIDE, COMPLEX, sp.nan, sp.zoo
+
+
+class Survey(NamedTuple):
+    """What quadrature must know of a shape at some values of its parameters."""
+
+    marks: list[Mark]
+    degree: float  # the power with which it grows at most: inf if faster than any
+    diverging: frozenset[int]  # the signs with which its integral diverges
+    has_hole: bool  # an interval on which it has no real value
+
+
+class Shape:
+    """A `whole` integrand may diverge anywhere. Of a factor of one, only the poles count."""
+
+    def __init__(self, expr: sp.Expr, parameters: tuple[sp.Symbol, ...], whole: bool) -> None:
+        self.expr, self.parameters, self.whole = expr, parameters, whole
+        self.cases = Cases(parameters, self._pieces)
+
+    def _pieces(self, oracle: Oracle) -> tuple[list[Piece], frozenset[int], bool]:
+        pieces = cut(self.expr, oracle)
+        defined = [piece for piece in pieces if not piece.expr.has(*UNDEFINED)]
+        signs: frozenset[int] = frozenset()
+        for piece in (piece for piece in defined if piece.expr != 0):
+            for end, half in (
+                (piece.lower, {"upper": piece.inside}),
+                (piece.upper, {"lower": piece.inside}),
+            ):
+                infinite = piece.expr.has(sp.oo, -sp.oo)
+                if infinite or (self.whole if end.is_infinite else is_singular(piece.expr, end)):
+                    signs |= diverging_signs(piece._replace(**half), oracle)
+        finite = [piece for piece in defined if not piece.expr.has(sp.oo, -sp.oo)]
+        return finite, signs, len(defined) < len(pieces)
+
+    @lru_cache(maxsize=4096)  # noqa: B019 (shapes live in a cache themselves)
+    def survey(self, kit: Kit, numbers: tuple) -> Survey:
+        ar = Arithmetic(kit)
+        pieces, signs, has_hole = self.cases.select(ar, [_Exact(n) for n in numbers], numbers)
+        if signs and self.whole:
+            return Survey([], math.inf, signs, has_hole)
+        values = dict(zip(self.parameters, numbers, strict=True))
+        marks = piece_marks(ar, pieces, values)
+        if all(end.is_infinite for piece in pieces for end in piece[:2]):
+            marks = [mark for mark in marks if mark[1] < math.inf]  # none stands in for a break
+        tails = (
+            (p.expr, end) for p in pieces for end in p[:2] if end.is_infinite and not self.whole
+        )
+        powers = [
+            growth(e, values, float(end), 1 if end > 0 else -1)[0] for e, end in tails if e.has(x)
+        ]
+        return Survey(marks, max([0.0, *powers]), signs, has_hole)
+
+
+class _Exact:
+    """A number that is made exact only if a new case must be derived."""
+
+    def __init__(self, number: Any) -> None:
+        self.number = number
+
+    def _sympy_(self) -> sp.Expr:
+        return as_exact(self.number)
+
+
+def as_exact(number: Any) -> sp.Expr:
+    """A number of any arithmetic, as a fraction."""
+    if hasattr(number, "_mpf_"):
+        return sp.Rational(sp.Float._new(number._mpf_, max(53, number._mpf_[3]), zero=False))
+    return exact(float(number))
+
+
+_shape = lru_cache(maxsize=1024)(Shape)
+
+
+def shape_of(
+    expr: sp.Expr, variable: sp.Symbol, whole: bool = False
+) -> tuple[Shape, tuple[sp.Expr, ...]]:
+    """An expression as a shape in one variable, and what its parameters stand for."""
+    found: dict[sp.Expr, sp.Symbol] = {}
+
+    def walk(e: sp.Basic) -> sp.Basic:
+        if e == variable:
+            return x
+        if not (e.free_symbols or e.has(Average)):
+            return e
+        if isinstance(e, sp.Expr) and variable not in e.free_symbols:
+            return found.setdefault(e, *placeholders(["real"], 200 + len(found)))
+        if e.is_Add or e.is_Mul:
+            constant, rest = e.as_independent(variable, as_Add=e.is_Add)
+            return e.func(walk(constant), *map(walk, e.func.make_args(rest)))
+        return e.func(*map(walk, e.args))
+
+    return _shape(walk(expr), tuple(found.values()), whole), tuple(found)

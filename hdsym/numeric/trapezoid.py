@@ -1,0 +1,98 @@
+"""The trapezoidal rule for averages of smooth functions over a standard Gaussian.
+
+For a function that is analytic within a distance d of the line, the rule's error is its Fourier
+transform at 2π/step, which falls as exp(−2π d/step). The same nodes give the transform at 2/5 of
+that frequency, so the rule checks itself at no further cost.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import Kit
+
+_STEPS_PER_WIDTH = 0.185  # for each factor e of accuracy; tanh needs 0.13 to pass the check
+_STEPS_FOR_BELL = 0.45  # times √log(1/tolerance): the bell's own transform then passes it
+_LEAST_STRIP = 0.75  # widths: no feature is taken to be smoother than this without being seen to
+_NODES_PER_DIGIT = 60  # beyond this, panels that crowd at the features are cheaper
+_BATCH = 2**15  # nodes at a time, so that a kernel's arrays stay in the cache
+
+
+class Grid(NamedTuple):
+    """Nodes, a multiple of five, their weights, and what turns five partial sums into checks."""
+
+    step: float
+    nodes: np.ndarray
+    weights: np.ndarray
+    waves: np.ndarray
+
+
+@lru_cache(maxsize=256)
+def _grid(kit: Kit, level: int, reach: int) -> Grid:
+    """Steps fall by 4/3 and 3/2 in turn, so that every node is exact in binary."""
+    numerator, denominator = (4, 3)[level % 2], 2 ** (level // 2 + 2)
+    half = 5 * math.ceil(reach * denominator / numerator / 5) + 2
+    nodes = kit.number(np.arange(-half, half + 1, dtype=object) * numerator) / denominator
+    angles = kit.number(np.arange(5, dtype=object)) * 16 * kit.atan(kit.number(1)) / 5
+    waves = np.array([0 * angles + 1, kit.cos(angles), kit.sin(angles)])
+    return Grid(numerator / denominator, nodes, kit.phi(nodes) * numerator / denominator, waves)
+
+
+def gaussian_trapezoid(
+    ar: Arithmetic,
+    function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    width: np.ndarray,
+    reach: np.ndarray,
+    rows: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Many averages and their errors, as arrays [row, average], and which passed the check.
+
+    `function(z, which)` gives values and errors [row, average, node] for the averages `which`.
+    For each average, `width` is that of its narrowest feature, and `reach` how far to go.
+    """
+    kit, count = ar.kit.array, len(width)
+    depth = accuracy(ar)
+    fineness = np.hypot(_STEPS_PER_WIDTH * depth / width, _STEPS_FOR_BELL * math.sqrt(depth))
+    level, reach = np.ceil(2 * np.log2(fineness) - 0.17), np.ceil(reach)  # 0.17: the 3/4 steps
+    values, errors = np.zeros((2, rows, count), kit.dtype)
+    passed = np.zeros(count, bool)
+    for finer in 0, 1:
+        affordable = 2 * reach * 2 ** ((level + finer) / 2) <= _NODES_PER_DIGIT * depth / 2.3
+        waiting = np.flatnonzero(~passed & affordable)
+        for each in np.unique(level[waiting]) if len(waiting) > 1 else level[waiting]:
+            alike = waiting[level[waiting] == each]
+            grid = _grid(kit, int(each) + finer, int(reach[alike].max()))
+            size = max(1, _BATCH // len(grid.nodes))
+            for start in range(0, len(alike), size):
+                which = alike[start : start + size]
+                sums = _sums(ar, grid, *function(grid.nodes, which), width[which])
+                values[:, which], errors[:, which], passed[which] = sums
+    return values, errors, passed
+
+
+def accuracy(ar: Arithmetic) -> float:
+    """log(1/tolerance)."""
+    return -float(ar.kit.log(ar.tolerance))
+
+
+def _sums(ar: Arithmetic, grid: Grid, values: Any, errors: Any, width: np.ndarray) -> tuple:
+    kit = ar.kit.array
+    if ar.progress:
+        ar.progress.advance(0 if ar.progress.total else 1)
+    terms = values * grid.weights
+    sizes = abs(terms)
+    size = sizes.sum(axis=-1)
+    sums = kit.dot(terms.reshape(*terms.shape[:-1], -1, 5).sum(axis=-2), grid.waves)
+    wave = abs(sums[..., 1]) + abs(sums[..., 2])
+    strip = _LEAST_STRIP * np.minimum(width, 1e6) / grid.step
+    slowest = kit.exp(kit.number(-1.2 * math.pi * strip))  # over the other 3/5 of the frequency
+    aliased = wave * np.maximum(kit.div(wave, size + kit.tiny), slowest)
+    # Beyond the ends the terms fall at least as fast as exp(−z) does.
+    missed = aliased + (sizes[..., 0] + sizes[..., -1]) / grid.step
+    noise = kit.dot(errors, grid.weights[None])[..., 0] + size * (kit.eps * 16)
+    passed = ((missed <= size * ar.tolerance + noise) & (noise < math.inf) & (size > 0)).all(axis=0)
+    return sums[..., 0], missed + noise, passed
