@@ -164,8 +164,13 @@ class Curve(ABC):
         self._numeric()
         u, _, kept, _ = self.split(y, step)
         eps = self.ar.kit.eps
-        moved = np.where(kept > 0, kept * (8 * eps * abs(y) + step * self.slope_error(u)), 0)
+        kept, slip = self.sensitivity(u, step, kept)
+        moved = np.where(kept == 0, 0, kept * (8 * eps * abs(y) + step * slip))
         return unboxed(u, 16 * eps * abs(u) + moved)
+
+    def sensitivity(self, u: Any, step: Any, kept: Any) -> tuple[Any, Any]:
+        """A bound on P′, which was computed as `kept`, and one on the error of f′ at u = P."""
+        return kept, self.slope_error(u)
 
     def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
         """(13). It is stationary in the minimiser, whose error therefore does not count."""

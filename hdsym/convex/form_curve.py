@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hdsym.convex.curve import Curve, Split
+from hdsym.convex.curve import Curve, Split, unboxed
 from hdsym.convex.maps import Maps
+from hdsym.convex.removable import Filled
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.features import features, growth
 from hdsym.numeric.kits import multi
@@ -48,21 +49,45 @@ class FormCurve(Curve):
         return marks
 
     def slopes(self, u: Any) -> tuple[Any, Any]:
-        kernel, zero = self.layout.slopes, np.zeros(np.shape(u), self.ar.kit.dtype)
-        first, second = (
-            np.asarray(v + zero) for v in kernel.on(self.ar.kit.array)(u, *self.numbers)
-        )
-        if self.ar.kit.tiny and (lost := np.isnan(first + second) & np.isfinite(u)).any():
-            # An expression such as exp(u)/(exp(u) + 2) overflows where its value is plain.
-            kit = multi(30)
-            first[lost], second[lost] = kernel.on(kit)(*map(kit.number, (u[lost], *self.numbers)))
+        first, second = self._finite(self.layout.filled_slopes, u)
         return first, second
 
+    def value(self, u: Any) -> Any:
+        return super().value(u) if self.quadratic else self._finite(self.layout.filled_value, u)[0]
+
+    def _finite(self, filled: Filled, u: Any) -> list:
+        """The outputs as arrays. exp(u)/(exp(u) + 2) overflows in floats, but its value is plain."""
+        rows = filled(self.ar.kit, u, self.numbers)
+        if not self.ar.kit.tiny:
+            return rows
+        # An infinite slope is meant at a wall or a cusp. An infinite value may be a logarithm's.
+        lost = np.isnan(sum(rows)) if len(rows) > 1 else ~np.isfinite(rows[0])
+        if (lost := lost & np.isfinite(u)).any():
+            kit = multi(30)
+            at, *numbers = (
+                kit.number(np.asarray(v)[lost] if np.ndim(v) else v) for v in (u, *self.numbers)
+            )
+            for row, again in zip(rows, filled(kit, at, numbers), strict=True):
+                row[lost] = again
+        return rows
+
     def slope_error(self, u: Any) -> Any:
-        return self.ar.evaluate(self.layout.slopes, u, *self.numbers)[1][0]
+        return self.ar.kit.eps * self.layout.filled_slopes(self.ar.kit, u, self.numbers, True)[2]
+
+    def sensitivity(self, u: Any, step: Any, kept: Any) -> tuple[Any, Any]:
+        """Where f″ has lost its digits, all that is known is P′ ≤ 1."""
+        kit = self.ar.kit
+        _, second, *bounds = self.layout.filled_slopes(kit, u, self.numbers, True)
+        trusted = (2 * kit.eps * step * bounds[1] <= 1 + step * second) | np.isin(
+            u, [knot[0] for knot in self.knots]
+        )
+        return np.where(trusted, kept, 1), kit.eps * bounds[0]
 
     def evaluate(self, u: Any) -> tuple[Any, Any]:
-        return self._formula(self.layout.value, u)
+        if self.ar.symbolic or not self.layout.holes:
+            return self._formula(self.layout.value, u)
+        value, bound = self.layout.filled_value(self.ar.kit, u, self.numbers, True)
+        return unboxed(value, self.ar.kit.eps * bound)
 
     def _formula(self, kernel: Any, *first: Any) -> tuple[Any, Any]:
         (value,), (error,) = self.ar.evaluate(kernel, *first, *self.numbers)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from hdsym.convex.layout import Layout, coefficients
+from hdsym.convex.removable import Filled, Hole
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic.nodes import plain, slope, stable_logs
 from hdsym.symbolic.pieces import is_singular
@@ -56,6 +57,27 @@ class Maps(Layout):
             any(k.at in p[:2] and is_singular(p.expr, k.at) for p in self.pieces)
             for k in self.knots
         ]
+
+    @cached_property
+    def holes(self) -> list[Hole]:
+        """The sides of knots at which a piece may be 0/0, though its value and slope are finite."""
+        return [
+            Hole(k.at, side, p.expr)
+            for k in self.knots
+            for p in self.pieces
+            for side, end, tilt in ((1, p.lower, k.right), (-1, p.upper, k.left))
+            if end == k.at
+            and not (k.value.is_infinite or tilt.is_infinite)
+            and p.expr.xreplace({x: k.at}).expand().has(sp.nan, sp.zoo)
+        ]
+
+    @cached_property
+    def filled_value(self) -> Filled:
+        return Filled(self.value, self.holes, (0,))
+
+    @cached_property
+    def filled_slopes(self) -> Filled:
+        return Filled(self.slopes, self.holes, (1, 2))
 
     @cached_property
     def slope_range(self) -> Kernel:
