@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from hdsym.errors import NoClosedForm
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Mark
 from hdsym.numeric.roots import invert
@@ -23,6 +22,7 @@ class Curve(ABC):
     """Methods take and give arrays, unless they give a value with its error."""
 
     quadratic = False  # piecewise quadratic, with formulas for everything
+    shape: tuple[int, ...] = ()  # that of its parameters, in a sweep
     own_step: Any = 0  # the step, and the smoothing, for which the function is optimal
 
     def __init__(self, ar: Arithmetic, function: Any) -> None:
@@ -53,6 +53,10 @@ class Curve(ABC):
     def growth(self, side: int) -> float:
         """The power with which f′ grows to the left (−1) or right (1); inf at a wall."""
 
+    def slope_range(self) -> tuple[Any, Any]:
+        """Bounds on the least and the greatest slope. A curve that knows them gives them."""
+        return -math.inf, math.inf
+
     def value(self, u: Any) -> Any:
         with np.errstate(all="ignore"):
             return self.evaluate(u)[0] + np.zeros(np.shape(u), self.ar.kit.dtype)
@@ -67,6 +71,10 @@ class Curve(ABC):
     def rough(self) -> "Curve":
         """The same function in floats, which gives mpmath its starting points."""
         return self.function.bind(self.ar.at(None))
+
+    def part(self, points: np.ndarray) -> "Curve":
+        """The curve at those points of a sweep."""
+        return self
 
     def stiffness(self, scale: Any) -> Any:
         """A rough curvature over that scale, from which a solver may start."""
@@ -120,10 +128,8 @@ class Curve(ABC):
     def _solve(self, own: int, step: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
         """The u with own·u + step·∂f(u) ∋ target, and where that is a knot."""
         kit = self.ar.kit.array
-        shape = np.broadcast_shapes(np.shape(target), np.shape(step))
-        y, step = (
-            a.ravel() for a in np.broadcast_arrays(self.ar.vector(target), self.ar.vector(step))
-        )
+        shape = np.broadcast_shapes(np.shape(target), np.shape(step), self.shape)
+        y, step = (np.broadcast_to(self.ar.vector(a), shape).ravel() for a in (target, step))
         lower, upper = np.full((2, len(y)), [[-math.inf], [math.inf]], kit.dtype)
         flat, u = np.zeros(len(y), bool), y * math.nan
         for at, left, right in self.knots:
@@ -133,7 +139,7 @@ class Curve(ABC):
                 np.where(above, np.maximum(lower, at), lower),
                 np.where(below, np.minimum(upper, at), upper),
             )
-            u[here], flat = at, flat | (here & (left != right))
+            u, flat = np.where(here, at, u), flat | (here & (left != right))
         rows = np.flatnonzero((u != u) & (y == y))
         y, step, lower, upper = y[rows], step[rows], lower[rows], upper[rows]
         start = own * y
@@ -147,21 +153,13 @@ class Curve(ABC):
         start = np.where((start > lower) & (start < upper), start, between)
 
         def excess(u: np.ndarray, index: np.ndarray) -> tuple:
-            first, second = self.slopes(u)
+            first, second = self.part(rows[index]).slopes(u)
             return own * u + step[index] * first - y[index], own + step[index] * second
 
         u[rows] = invert(kit, excess, start, lower, upper, 2 * kit.eps * abs(y))
         return u.reshape(shape), flat.reshape(shape)
 
-    def _numeric(self) -> None:
-        if self.ar.symbolic:
-            raise NoClosedForm(
-                f"{self.function} is not piecewise quadratic, so this has no closed form. "
-                "Give numbers to get its values."
-            )
-
     def prox(self, y: Any, step: Any) -> tuple[Any, Any]:
-        self._numeric()
         u, _, kept, _ = self.split(y, step)
         eps = self.ar.kit.eps
         kept, slip = self.sensitivity(u, step, kept)
@@ -174,14 +172,19 @@ class Curve(ABC):
 
     def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
         """(13). It is stationary in the minimiser, whose error therefore does not count."""
-        self._numeric()
         u, rest, _, _ = self.split(y, step)
         value, error = self.evaluate(u)
         pull = rest * rest / (2 * step)
         return unboxed(value + pull, error + 16 * self.ar.kit.eps * (pull + abs(rest * y) / step))
 
+    def maximiser(self, y: Any) -> tuple[Any, Any]:
+        """The u at which the conjugate is attained."""
+        kit = self.ar.kit.array
+        u, flat = self._solve(0, 1, y)
+        moved = kit.div(8 * kit.eps * abs(y) + self.slope_error(u), self.slopes(u)[1])
+        return unboxed(u, 16 * kit.eps * abs(u) + np.where(flat, 0, moved))
+
     def conjugate(self, y: Any) -> tuple[Any, Any]:
-        self._numeric()
         u, _ = self._solve(0, 1, y)
         value, error = self.evaluate(u)
         return unboxed(y * u - value, error + 16 * self.ar.kit.eps * abs(y * u))
@@ -230,6 +233,9 @@ class SumCurve(Curve):
 
     def growth(self, side: int) -> float:
         return max(curve.growth(side) for _, curve in self.terms)
+
+    def slope_range(self) -> tuple[Any, Any]:
+        return tuple(sum(w * np.array(curve.slope_range()) for w, curve in self.terms))  # type: ignore[arg-type]
 
     def split(self, y: Any, step: Any) -> Split:
         """Plain quadratics only shift and scale y, which spares one root search of two."""

@@ -1,11 +1,16 @@
 """Expressions with placeholders, which functions of one shape share."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import sympy as sp
 
 from hdsym.convex.maps import Maps
+from hdsym.errors import InvalidInput
+from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases, placeholders
+from hdsym.numeric.inputs import Value
+from hdsym.symbolic.pieces import Oracle
 
 
 class Form:
@@ -15,7 +20,25 @@ class Form:
         self, expr: sp.Expr, parameters: tuple[sp.Symbol, ...], typed: bool = False
     ) -> None:
         self.expr, self.parameters, self.typed = expr, parameters, typed
-        self.cases = Cases(parameters, lambda oracle: Maps(self, oracle))
+        self.cases = Cases(parameters, self._layout_or_refusal)
+
+    def _layout_or_refusal(self, oracle: Oracle) -> Maps | InvalidInput:
+        """A refusal is kept as a layout is, for a search may meet thousands of one kind."""
+        try:
+            return Maps(self, oracle)
+        except InvalidInput as refusal:
+            return refusal.with_traceback(None)
+
+    def layout(
+        self, ar: Arithmetic, values: Sequence[Value], numbers: Sequence, explain: bool = True
+    ) -> Maps:
+        """The layout at these parameters. Without `explain`, a refusal may name earlier ones."""
+        found = self.cases.select(ar, values, numbers)
+        if isinstance(found, Maps):
+            return found
+        if not (explain and self.parameters):
+            raise type(found)(*found.args)
+        return Cases(self.parameters, partial(Maps, self)).select(ar, values, numbers)
 
 
 form_of = lru_cache(maxsize=1024)(Form)

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from hdsym.convex.curve import Curve, Split, unboxed
-from hdsym.convex.maps import Maps
-from hdsym.convex.removable import Filled
+from hdsym.convex.maps import Maps, Tails
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.features import features, growth
-from hdsym.numeric.kits import multi
 from hdsym.numeric.quadrature import Mark
 from hdsym.symbolic.special import x
 
@@ -23,8 +21,25 @@ class FormCurve(Curve):
     def __init__(self, ar: Arithmetic, function: Any, layout: Maps, numbers: Sequence) -> None:
         self.ar, self.function, self.layout, self.numbers = ar, function, layout, numbers
         self.quadratic = layout.quadratic
-        if not layout.quadratic and ar.sweep and function._free:
-            ar.single()
+        if ar.sweep and not layout.quadratic:
+            self.shape = np.broadcast_shapes(*map(np.shape, numbers))
+            if self.shape and layout.holes:
+                ar.single()
+
+    @cached_property
+    def rough(self) -> Curve:
+        return FormCurve(self.ar.at(None), self.function, self.layout, [*map(float, self.numbers)])
+
+    @cached_property
+    def tails(self) -> Tails:
+        values = getattr(self.function, "_values", self.numbers)
+        return self.layout.tails.select(self.ar, values, self.numbers)
+
+    def part(self, points: np.ndarray) -> Curve:
+        if not self.shape:
+            return self
+        numbers = [number[points] if np.ndim(number) else number for number in self.numbers]
+        return FormCurve(self.ar, self.function, self.layout, numbers)
 
     @cached_property
     def knots(self) -> list[tuple]:
@@ -49,27 +64,11 @@ class FormCurve(Curve):
         return marks
 
     def slopes(self, u: Any) -> tuple[Any, Any]:
-        first, second = self._finite(self.layout.filled_slopes, u)
+        first, second = self.layout.filled_slopes(self.ar.kit, u, self.numbers)
         return first, second
 
     def value(self, u: Any) -> Any:
-        return super().value(u) if self.quadratic else self._finite(self.layout.filled_value, u)[0]
-
-    def _finite(self, filled: Filled, u: Any) -> list:
-        """The outputs as arrays. exp(u)/(exp(u) + 2) overflows in floats, but its value is plain."""
-        rows = filled(self.ar.kit, u, self.numbers)
-        if not self.ar.kit.tiny:
-            return rows
-        # An infinite slope is meant at a wall or a cusp. An infinite value may be a logarithm's.
-        lost = np.isnan(sum(rows)) if len(rows) > 1 else ~np.isfinite(rows[0])
-        if (lost := lost & np.isfinite(u)).any():
-            kit = multi(30)
-            at, *numbers = (
-                kit.number(np.asarray(v)[lost] if np.ndim(v) else v) for v in (u, *self.numbers)
-            )
-            for row, again in zip(rows, filled(kit, at, numbers), strict=True):
-                row[lost] = again
-        return rows
+        return self.layout.filled_value(self.ar.kit, u, self.numbers)[0]
 
     def slope_error(self, u: Any) -> Any:
         return self.ar.kit.eps * self.layout.filled_slopes(self.ar.kit, u, self.numbers, True)[2]
@@ -78,9 +77,9 @@ class FormCurve(Curve):
         """Where f″ has lost its digits, all that is known is P′ ≤ 1."""
         kit = self.ar.kit
         _, second, *bounds = self.layout.filled_slopes(kit, u, self.numbers, True)
-        trusted = (2 * kit.eps * step * bounds[1] <= 1 + step * second) | np.isin(
-            u, [knot[0] for knot in self.knots]
-        )
+        trusted = 2 * kit.eps * step * bounds[1] <= 1 + step * second
+        for at, *_ in self.knots:
+            trusted = trusted | (u == at)
         return np.where(trusted, kept, 1), kit.eps * bounds[0]
 
     def evaluate(self, u: Any) -> tuple[Any, Any]:
@@ -101,6 +100,10 @@ class FormCurve(Curve):
             0,
             growth(self.layout.pieces[-(side > 0)].expr.diff(x), values, side * math.inf, side)[0],
         )
+
+    def slope_range(self) -> tuple[Any, Any]:
+        least, greatest = self.ar.evaluate(self.tails.slopes, *self.numbers)[0]
+        return least, greatest
 
     def stiffness(self, scale: Any) -> Any:
         if not self.quadratic:
@@ -127,11 +130,9 @@ class FormCurve(Curve):
     def conjugate(self, y: Any) -> tuple[Any, Any]:
         """∞ beyond the range of the slopes. At its ends rounding leaves it open."""
         if self.ar.symbolic:
-            return (
-                self._formula(self.layout.conjugate, y) if self.quadratic else super().conjugate(y)
-            )
-        kit = self.ar.kit
-        ends, errors = self.ar.evaluate(self.layout.slope_range, *self.numbers)
+            return self._formula(self.layout.conjugate, y)
+        kit = self.ar.kit.array if np.ndim(y) else self.ar.kit
+        ends, errors = self.ar.evaluate(self.tails.slopes, *self.numbers)
         beyond = (y < ends[0]) | (y > ends[1])
         edge = [
             abs(y - end) <= error + 2 * kit.eps * abs(y)
@@ -150,8 +151,8 @@ class FormCurve(Curve):
         """The exact conjugate at an exact y that rounding cannot tell from an end of the range."""
         if self.quadratic:
             return self.conjugate(y)[0]
-        least, greatest = self.layout.slope_range.substituted(*self.numbers)
+        least, greatest = self.tails.slopes.substituted(*self.numbers)
         table = dict(zip(self.layout.parameters, self.numbers, strict=True))
         if y in (least, greatest):
-            return self.layout.conjugate_at_edge(1 if y == greatest else -1, table)
+            return self.tails.conjugate(1 if y == greatest else -1, table)
         return None if least < y < greatest else math.inf

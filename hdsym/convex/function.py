@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy as sp
@@ -11,6 +11,8 @@ import sympy as sp
 from hdsym.convex.curve import Curve, SumCurve
 from hdsym.convex.form import Form, combined, form_of
 from hdsym.convex.form_curve import FormCurve
+from hdsym.convex.formulas import in_symbols
+from hdsym.convex.nodes import Conjugate, Envelope, Prox, Solved
 from hdsym.errors import InvalidInput
 from hdsym.numeric.answer import Digits, answer, check
 from hdsym.numeric.arithmetic import Arithmetic
@@ -33,7 +35,7 @@ class ConvexFunction(Frozen):
 
     def bind(self, ar: Arithmetic) -> Curve:
         numbers = tuple(map(ar.number, self._values))
-        return FormCurve(ar, self, self._form.cases.select(ar, self._values, numbers), numbers)  # type: ignore[union-attr]
+        return FormCurve(ar, self, self._form.layout(ar, self._values, numbers), numbers)  # type: ignore[union-attr]
 
     def curve(self) -> Curve:
         """The function in floats, without the checks of accuracy: for solvers on data."""
@@ -60,27 +62,33 @@ class ConvexFunction(Frozen):
         self, x: Value, step: Value = 1, *, digits: Digits = None, errors: str = "raise"
     ) -> Any:
         """The proximal map (12): the u that minimises (u − x)²/(2 step) + f(u)."""
-        return self._answer(lambda ar, *at: self.bind(ar).prox(*at), x, step, digits, errors)
+        return self._answer(partial(self._map, Prox), x, step, digits, errors)
 
     def envelope(
         self, x: Value, step: Value = 1, *, digits: Digits = None, errors: str = "raise"
     ) -> Any:
         """The Moreau envelope (13): the minimum of (u − x)²/(2 step) + f(u)."""
-        return self._answer(lambda ar, *at: self.bind(ar).envelope(*at), x, step, digits, errors)
+        return self._answer(partial(self._map, Envelope), x, step, digits, errors)
 
     def conjugate(self, x: Value, *, digits: Digits = None, errors: str = "raise") -> Any:
         """The convex conjugate: the supremum of x u − f(u)."""
 
         def compute(ar: Arithmetic, y: Any) -> tuple:
-            curve = self.bind(ar)
-            value, error = curve.conjugate(y)
-            if isinstance(curve, FormCurve) and not (ar.symbolic or ar.sweep) and error == math.inf:
+            value, error = self._map(Conjugate, ar, y)
+            if self._form and not (ar.symbolic or ar.sweep) and error == math.inf:
                 exactly = ar.exactly()
                 edge = self.bind(exactly).conjugate_at_edge(exactly.number(read(x, "x", REAL, [])))  # type: ignore[attr-defined]
                 return (value, error) if edge is None else (ar.kit.number(edge), 0)
             return value, error
 
         return self._answer(compute, x, None, digits, errors)
+
+    def _map(self, node: type[Solved], ar: Arithmetic, *at: Any) -> tuple:
+        """The value and the error of that map. Symbols give its formula, or else the node."""
+        curve = self.bind(ar)
+        if ar.symbolic and not curve.quadratic:
+            return in_symbols(node, curve, *at), 0
+        return getattr(curve, node.method)(*at)
 
     def _answer(
         self, compute: Callable, at: Value, step: Value, digits: Digits, errors: str
@@ -95,7 +103,10 @@ class ConvexFunction(Frozen):
             value, error = compute(ar, *map(ar.number, given))
             return [value], [error]
 
-        return answer(attempt, free, digits, errors)[0]
+        result = answer(attempt, free, digits, errors)[0]
+        if isinstance(result, sp.Piecewise) and len(result.args) == 1:  # its cases have merged
+            return sp.Piecewise((result.args[0].expr, result.args[0].cond.simplify()))
+        return result
 
     def subs(self, values: Mapping[Any, Value]) -> "ConvexFunction":
         """The function with values for its symbols, which are matched by name."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from hdsym.convex.removable import Hole, tangent
 from hdsym.errors import InvalidInput, NotConvex
 from hdsym.symbolic.nodes import slope
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, value_at
@@ -23,6 +24,8 @@ class Knot(NamedTuple):
 
 class Layout:
     """A form for one order of its break points."""
+
+    pinned = False  # whether it is proved convex for the witness's parameters alone
 
     def __init__(self, form: Any, oracle: Oracle) -> None:
         self.form, self.parameters, self.oracle = form, form.parameters, oracle
@@ -70,7 +73,7 @@ class Layout:
         """A quadratic with only the terms that it has at these parameters."""
         expr = (
             sp.cancel(piece.expr)
-            if piece.expr.is_rational_function(x) and not _is_quadratic(piece.expr)
+            if piece.expr.is_rational_function(x) and not piece.expr.is_polynomial(x)
             else piece.expr
         )
         if _is_quadratic(expr):
@@ -102,8 +105,10 @@ class Layout:
 
     def _knots(self) -> list[Knot]:
         def edge(piece: Piece, end: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-            return piece.limit(piece.expr, end, self.oracle), piece.limit(
-                slope(piece.expr, x), end, self.oracle
+            side = 1 if end == piece.lower else -1
+            return tangent(Hole(end, side, piece.expr)) or (
+                piece.limit(piece.expr, end, self.oracle),
+                piece.limit(slope(piece.expr, x), end, self.oracle),
             )
 
         first, last, knots = self.pieces[0], self.pieces[-1], []
@@ -172,9 +177,8 @@ class Layout:
             return None
         if self.parameters and len(terms) > 1 and self._always_convex(piece):
             return None
-        for parameter in sp.Tuple(*piece).free_symbols - {
-            x
-        }:  # no proof for all values: these alone
+        for parameter in sp.Tuple(*piece).free_symbols - {x}:
+            self.pinned = True
             self.oracle.sign(parameter - self.oracle.witness[parameter])
         here = Piece(*(e.xreplace(self.oracle.witness) for e in piece))
         try:

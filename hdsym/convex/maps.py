@@ -1,15 +1,16 @@
 """The value, proximal map, envelope and conjugate of a convex expression, as kernels."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import sympy as sp
 
 from hdsym.convex.layout import Layout, coefficients
 from hdsym.convex.removable import Filled, Hole
+from hdsym.numeric.cases import Cases
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic.nodes import plain, slope, stable_logs
-from hdsym.symbolic.pieces import is_singular
+from hdsym.symbolic.pieces import Oracle, Piece, is_singular
 from hdsym.symbolic.special import x
 
 STEP = sp.Symbol("lambda", positive=True)
@@ -68,7 +69,7 @@ class Maps(Layout):
             for side, end, tilt in ((1, p.lower, k.right), (-1, p.upper, k.left))
             if end == k.at
             and not (k.value.is_infinite or tilt.is_infinite)
-            and p.expr.xreplace({x: k.at}).expand().has(sp.nan, sp.zoo)
+            and Hole(k.at, side, p.expr).is_undefined()
         ]
 
     @cached_property
@@ -80,18 +81,9 @@ class Maps(Layout):
         return Filled(self.slopes, self.holes, (1, 2))
 
     @cached_property
-    def slope_range(self) -> Kernel:
-        """The least and the greatest slope: the ends of the conjugate's domain."""
-        ends = []
-        for side in (-1, 1):
-            piece = self.pieces[-(side > 0)] if self.pieces else None
-            unbounded = piece is not None and piece[side > 0].is_infinite
-            ends.append(
-                piece.limit(slope(piece.expr, x), side * sp.oo, self.oracle)
-                if piece and unbounded
-                else side * sp.oo
-            )
-        return self.kernel(*ends, first=())
+    def tails(self) -> Cases["Tails"]:
+        """They have their own cases: which end of log(1 + exp(a x)) is flat depends on a's sign."""
+        return Cases(self.parameters, partial(Tails, self))
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -163,7 +155,7 @@ class Maps(Layout):
     @cached_property
     def conjugate(self) -> Kernel:
         """sup (x u − f(u)), at the u whose subdifferential holds x."""
-        least, greatest = self.slope_range.outputs
+        least, greatest = Tails(self, self.oracle).slopes.outputs
         branches, knots = [(sp.oo, (x < least) | (x > greatest))], {k.at: k for k in self.knots}
         branches += [(x * k.at - k.value, x <= k.right) for k in self.knots if k.left == -sp.oo]
         for piece in self.pieces:
@@ -179,11 +171,6 @@ class Maps(Layout):
             if knot:
                 branches.append((x * knot.at - knot.value, x <= knot.right))
         return self.kernel(sp.Piecewise(*branches[:-1], (branches[-1][0], True)))
-
-    def conjugate_at_edge(self, side: int, table: dict) -> sp.Expr:
-        """The conjugate at the least (−1) or greatest (1) slope, which is a limit."""
-        gain = x * self.slope_range.outputs[side > 0] - self.pieces[-(side > 0)].expr
-        return sp.limit(plain(gain).xreplace(table).rewrite(sp.exp), x, side * sp.oo)
 
     @cached_property
     def stiffness(self) -> Kernel:
@@ -201,3 +188,41 @@ class Maps(Layout):
                 sp.Rational(ends, 2) if ends else (upper - lower) / (upper - lower + x)
             )
         return self.kernel(total)
+
+
+class Tails:
+    """A function far out. `slopes` gives its least and greatest: the conjugate's domain."""
+
+    def __init__(self, layout: Maps, oracle: Oracle) -> None:
+        self.layout, self.oracle = layout, oracle
+        self.slopes = layout.kernel(self._slope(-1), self._slope(1), first=())
+
+    def _slope(self, side: int) -> sp.Expr:
+        piece = self.layout.pieces[-(side > 0)] if self.layout.pieces else None
+        if piece is None or not piece[side > 0].is_infinite:
+            return side * sp.oo
+        first = slope(piece.expr, x)
+        if self.layout.quadratic:
+            return side * sp.oo if piece.expr.diff(x, 2) != 0 else first
+        return self._limit(first, side, self.oracle)
+
+    def conjugate(self, side: int, table: dict) -> sp.Expr:
+        """The conjugate at the least (−1) or greatest (1) slope, which is a limit."""
+        piece = self.layout.pieces[-(side > 0)]
+        gain = plain(x * self.slopes.outputs[side > 0] - piece.expr).xreplace(table)
+        return self._limit(gain, side, Oracle(self.oracle.witness))
+
+    def _limit(self, expr: sp.Expr, side: int, oracle: Oracle) -> sp.Expr:
+        """It asks for the signs of the parameters, unless the expression is a polynomial."""
+        if expr.is_polynomial(x) and expr.has(x):
+            lead = sp.LC(expr.xreplace({x: side * x}), x)
+            if direction := oracle.sign(lead, "strict"):
+                return direction * sp.oo
+        # sympy's limit can run for ever on a negative symbol, or on sinh of a long fraction.
+        signs = {p: oracle.sign(p, "strict") for p in expr.free_symbols - {x}}
+        sizes = {p: sp.Dummy(positive=True) for p in signs}
+        expr = plain(expr).xreplace({p: signs[p] * size for p, size in sizes.items()})
+        expr = expr.rewrite([sp.sinh, sp.cosh, sp.tanh], sp.exp)
+        scratch = Oracle({size: abs(oracle.witness[p]) or sp.S.One for p, size in sizes.items()})
+        limit = Piece(-sp.oo, sp.oo, expr).limit(expr, side * sp.oo, scratch)
+        return limit.xreplace({size: signs[p] * p for p, size in sizes.items()})

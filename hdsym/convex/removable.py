@@ -4,9 +4,10 @@ There the expression is 0/0, and nearby its derivatives are differences that los
 Taylor's series takes its place, as far out as the two agree to the last digit.
 """
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, reduce
+from operator import add, mul
 from typing import Any, NamedTuple
 
 import flint
@@ -23,6 +24,7 @@ from hdsym.symbolic.special import Phi, x
 _MORE_TERMS = 16  # beyond one for each digit: the series then covers 1/10 to 1/3 of its radius
 _SPARE_TERMS = 24  # for those that divisions by a zero use up
 _SPARE_DIGITS = 100  # for what cancels, in the coefficients and in the check
+_OVERFLOW_DIGITS = 30  # mpmath has no largest number
 _TRIES = 12  # of a radius, each a sixteenth of the last
 _NATIVE = (sp.exp, sp.sin, sp.cos, sp.tan, sp.atan, sp.erf, sp.erfc)  # flint has their series
 
@@ -33,6 +35,52 @@ class Hole(NamedTuple):
     at: sp.Expr
     side: int
     expr: sp.Expr
+
+    def is_undefined(self) -> bool:
+        return bool(self.expr.xreplace({x: self.at}).expand().has(sp.nan, sp.zoo))
+
+
+def tangent(hole: Hole) -> tuple[sp.Expr, sp.Expr] | None:
+    """The exact value and slope at a 0/0, by l'Hôpital's rule, or None if that does not apply.
+
+    sympy's limit and series can run for ever on these when they hold parameters.
+    """
+    if not hole.is_undefined():
+        return None
+    try:
+        value, slope = _line(plain(hole.expr).xreplace({x: hole.at + x}))
+    except NotImplementedError:
+        return None
+    found = sp.cancel(value), sp.cancel(slope)
+    return None if sp.Tuple(*found).has(sp.nan, sp.zoo, sp.oo, -sp.oo) else found
+
+
+def _line(e: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """The value and the slope at x = 0."""
+    if not Hole(sp.S.Zero, 1, e).is_undefined():
+        return e.subs(x, 0), e.diff(x).subs(x, 0)
+    if not (e.is_Pow and e.exp.is_negative):
+        with suppress(NotImplementedError):  # the chain rule, if each part has a limit
+            simpler = e.func(*(value + slope * x for value, slope in map(_line, e.args)))
+            if not Hole(sp.S.Zero, 1, simpler).is_undefined():
+                return _line(simpler)
+    (m, a, b), (n, c, d) = map(_first_terms, sp.together(e).as_numer_denom())
+    if m < n:
+        raise NotImplementedError
+    zeros = [sp.S.Zero] * (m - n)
+    value, slope, *_ = *zeros, a / c, (b * c - a * d) / c**2
+    return value, slope
+
+
+def _first_terms(e: sp.Expr) -> tuple[int, sp.Expr, sp.Expr]:
+    """n, a and b with e = xⁿ(a + b x + …), for an e that is smooth at 0."""
+    for n in range(_SPARE_TERMS):
+        first, e = sp.expand(e.subs(x, 0)), e.diff(x) / (n + 1)
+        if first.has(sp.nan, sp.zoo):
+            break
+        if first != 0:
+            return n, first, e.subs(x, 0)
+    raise NotImplementedError
 
 
 class _Polynomial(NamedTuple):
@@ -55,7 +103,8 @@ class Filled:
     def __call__(self, kit: Kit, u: Any, numbers: Sequence, bounds: bool = False) -> list:
         """The outputs as arrays, and with `bounds` their errors in units of `kit.eps`."""
         kit, count = kit.array, len(self.orders)
-        u = np.asarray(u, kit.dtype)
+        shape = np.broadcast_shapes(np.shape(u), *map(np.shape, numbers))
+        u = np.broadcast_to(np.asarray(u, kit.dtype), shape)
         with np.errstate(all="ignore"):
             results = self.kernel.on(kit, bounds=bounds)(u[()], *numbers)
         rows = [np.array(np.broadcast_to(row, u.shape), kit.dtype) for row in results]
@@ -72,7 +121,18 @@ class Filled:
                 slope = np.polyval(np.polyder(sizes), t)
                 moved = t + (abs(u[near]) + abs(centre)) / abs(reach)
                 rows[count + output][near] = 4 * (np.polyval(sizes, t) + slope * moved)
+        if kit.tiny and (lost := self._overflows(rows[:count]) & np.isfinite(u)).any():
+            fine = multi(_OVERFLOW_DIGITS)
+            own = [fine.number(v[lost] if np.ndim(v) else v) for v in numbers]
+            at = fine.number(u[lost])
+            for row, again in zip(rows, self(fine, at, own, bounds), strict=True):
+                row[lost] = again
         return rows
+
+    def _overflows(self, rows: list) -> Any:
+        """exp(u)/(exp(u) + 2) and log(sinh(u)/u) overflow where their values are plain."""
+        total = sum(rows)
+        return np.isnan(total) | (np.isinf(total) & bool(self.holes))
 
 
 @lru_cache(maxsize=256)
@@ -145,9 +205,9 @@ def _laurent(e: sp.Expr, digits: int) -> tuple[int, arb_series]:
     if e.is_Mul or e.is_Add:
         powers, parts = zip(*(_laurent(arg, digits) for arg in e.args), strict=True)
         if e.is_Mul:
-            return sum(powers), math.prod(parts)
-        total = sum(_shifted(n - min(powers), s) for n, s in zip(powers, parts, strict=True))
-        return _leading(min(powers), total)
+            return sum(powers), reduce(mul, parts)
+        terms = (_shifted(n - min(powers), s) for n, s in zip(powers, parts, strict=True))
+        return _leading(min(powers), reduce(add, terms))
     if e.is_Pow and e.exp.is_Rational:
         n, series = _laurent(e.base, digits)
         if not (n * e.exp).is_Integer:

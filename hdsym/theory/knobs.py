@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from hdsym.convex.curve import Curve
 from hdsym.convex.form import Form
+from hdsym.convex.form_curve import FormCurve
 from hdsym.convex.function import ConvexFunction
 from hdsym.errors import InvalidInput
 from hdsym.numeric.answer import derive, sweep_shape
+from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import EXTENDED, Value, read, require, show
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS, Kit
@@ -152,6 +155,11 @@ class _Bound(ConvexFunction):
 
     def __init__(self, source: ConvexFunction, values: tuple) -> None:
         vars(self).update(_given={"source": source}, _free=[], _form=source._form, _values=values)
+
+    def bind(self, ar: Arithmetic) -> Curve:
+        numbers = tuple(map(ar.number, self._values))
+        layout = self._form.layout(ar, self._values, numbers, explain=False)  # type: ignore[union-attr]
+        return FormCurve(ar, self, layout, numbers)
 
     def __repr__(self) -> str:
         return repr(self.source)
