@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hdsym.convex.function import as_convex
-from hdsym.errors import AccuracyError, InvalidInput
+from hdsym.convex.roles import as_loss, as_penalty
+from hdsym.errors import AccuracyError
 from hdsym.experiments.fit_conditions import TOLERANCE, Array, Conditions, Point, norm
 from hdsym.experiments.fit_data import read
 from hdsym.experiments.fit_existence import check_bounded, check_feasible
@@ -52,12 +52,7 @@ def fit(X: Any, y: Any, loss: Any, penalty: Any = None) -> Fit:
     relative 1e-10, or AccuracyError is raised. NoSolution means that the problem is infeasible,
     has no minimum, or has no penalty and dependent columns. Of other ties, one is returned.
     """
-    if isinstance(penalty, Real) and penalty:
-        raise InvalidInput(
-            f"The penalty is a function, not a weight. Write Quadratic({penalty}) for ridge, or "
-            f"Absolute({penalty}) for the lasso."
-        )
-    curves = as_convex(loss).curve(), as_convex("0" if penalty is None else penalty).curve()
+    curves = as_loss(loss).curve(), (as_penalty(penalty) or as_convex("0")).curve()
     return fit_curves(*read(X, y), *curves)
 
 

@@ -18,11 +18,12 @@ import sympy as sp
 from hdsym.convex.curve import Curve
 from hdsym.convex.maps import STEP, Maps
 from hdsym.errors import NoClosedForm, NoSolution
-from hdsym.laws.bound import BoundLaw, Component, Samples
+from hdsym.laws.bound import BoundLaw, Component, Part, Samples
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
-from hdsym.laws.expectation import BLUR, centred_pieces, over_samples, second_moment
+from hdsym.laws.expectation import BLUR, centred_pieces, expectation, over_samples, second_moment
 from hdsym.laws.information import Q
 from hdsym.laws.posterior import Posterior
+from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Nodes, integrate
@@ -199,9 +200,50 @@ class Side:
         return kernel, (c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers)  # type: ignore[return-value]
 
     def _closed(self, c: Component, names: Names, bounds: bool, by: tuple = ()) -> Callable:
-        _, location, blur, density, scale, numbers, part = c
-        if self.by_atoms and density is not None and not _has_formulas(density):
+        if c.density is None or self.ar.kit.tiny:
+            return self._by_formula(c, names, bounds, by)
+        if not _has_formulas(c.density):
             return partial(self._over_atoms, c, names, bounds)
+        usual = self._by_formula(c, names, bounds, by)
+        # The formulas are third differences across the density, and a Gaussian in its place is
+        # wrong in the fourth order. Each is the better on its side of this ratio of variances.
+        ratio = self.ar.kit.eps ** (-2 / 7)
+
+        def averages(q: Any, step: Any) -> tuple:
+            if q > ratio * c.scale**2 and q > ratio * (moments := _moments(self.ar, c.part))[1]:
+                return self._by_stand_in(c, moments, names, bounds, by, q, step)
+            return usual(q, step)
+
+        return averages
+
+    def _by_stand_in(
+        self, c: Component, moments: list, names: Names, bounds: bool, by: tuple, q: Any, step: Any
+    ) -> tuple:
+        """Under a far wider smoothing, a density acts as a Gaussian of its mean and variance.
+
+        Two atoms that share its third moment too tell the error of that.
+        """
+        kit, count, (mean, variance, third, fourth) = self.ar.kit, len(names), moments
+
+        def over(shift: Any, blur: Any) -> tuple:
+            at = c.location + mean + shift
+            atom = Component(1, at, c.blur + blur, None, 1, (), Part(at))
+            return self._by_formula(atom, names, bounds, by)(q, step)
+
+        results = over(0, variance)
+        if not bounds:
+            return results
+        centre = third / (2 * variance)
+        half = kit.sqrt(centre**2 + variance)
+        share = (half - centre) / (2 * half)
+        rows = zip(over(centre + half, 0), over(centre - half, 0), results, strict=True)
+        gaps = [abs(share * a + (1 - share) * b - value) for a, b, value in rows]
+        weight = fourth / variance**2 / kit.eps
+        errors = [e + weight * gap for e, gap in zip(results[-count:], gaps, strict=False)]
+        return *results[:-count], *errors
+
+    def _by_formula(self, c: Component, names: Names, bounds: bool, by: tuple) -> Callable:
+        _, location, blur, density, scale, numbers, part = c
         arguments = location, scale, blur, *numbers, *self.curve.numbers
         shape = self.curve.layout, density, type(part.location) is int and not part.location, names
         if type(part.location) is not Samples:
@@ -301,6 +343,14 @@ class Side:
             values, errors = values + more[0], errors + more[1]
         results = [*values[:, 0], *(errors[:, 0] / self.ar.kit.eps if bounds else ())]
         return tuple(map(float, results)) if self.ar.kit.tiny else tuple(results)
+
+
+def _moments(ar: Arithmetic, part: Part) -> list:
+    """The mean of a part's density, and its next three central moments."""
+    core = BoundLaw(ar, [part._replace(location=0, blurs=(), weights=())])
+    m1, m2, m3, m4 = (expectation(core, x**n)[0] for n in range(1, 5))
+    third, fourth = m3 - 3 * m1 * m2 + 2 * m1**3, m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
+    return [m1, m2 - m1**2, third, fourth]
 
 
 @lru_cache(maxsize=256)

@@ -19,7 +19,8 @@ from hdsym.numeric.arithmetic import Formulas
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.special import x
 from hdsym.theory.averages import Names, Side, infinite
-from hdsym.theory.equations import balance, conditions_of, require, require_enough_data
+from hdsym.theory.conditions import conditions_of, require, require_enough_data
+from hdsym.theory.equations import balance
 from hdsym.theory.formula_solution import FormulaSolution
 from hdsym.theory.mean_field import Setting
 from hdsym.theory.notation import length, settled, shortest

@@ -10,10 +10,12 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter
 
 from hdsym.symbolic.special import Phi, phi
+from hdsym.theory.conditions import are_sufficient
 from hdsym.theory.solution import LATEX
 
 _WIDTH = 56  # in letters of mathematics: about the width of an article's text
 _COLUMNS = 96
+_NECESSARY = "Any conditions here are only necessary: solve tells if there is a solution."
 _LAST = sp.exp, Phi, phi, sp.Integral, AppliedUndef
 _BRACKETS = (r"\Bigl[", r"\Bigr]"), (r"\Bigl\{", r"\Bigr\}")
 
@@ -40,6 +42,7 @@ def text(equations: Any) -> str:
     lines += [wrapped(f"  {name} = {value}") for name, value in equations.definitions]
     if equations.conditions:
         lines.append(wrapped(f"provided {', '.join(map(str, equations.conditions))}"))
+    lines += [] if are_sufficient(equations) else [_NECESSARY]
     return "\n".join(lines)
 
 
@@ -159,10 +162,11 @@ class _Page:
             chunks += _enclosed(chunks.pop(), inner, ("", 0))
         return chunks
 
-    def block(self, conditions: Sequence) -> str:
+    def block(self, conditions: Sequence, note: str = "") -> str:
         for start in range(0, len(conditions), 6):
             listed = r",\; ".join(map(self.print, conditions[start : start + 6]))
             self.rows.append(("" if start else r"\text{provided}") + rf" &\quad {listed}")
+        self.rows += [rf"&\quad \text{{{note}}}"] * bool(note)
         return "\\begin{aligned}\n" + " \\\\\n".join(self.rows) + "\n\\end{aligned}"
 
 
@@ -189,7 +193,7 @@ def latex(equations: Any) -> str:
             page.add(lead + page.print(name), [value])
             lead, room = "", _WIDTH
         room -= width
-    return page.block(equations.conditions)
+    return page.block(equations.conditions, "" if are_sufficient(equations) else _NECESSARY)
 
 
 def latex_solution(fields: dict[str, list[sp.Expr]], conditions: Sequence) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import InvalidInput, NoSolution
+from hdsym.errors import InvalidInput
 from hdsym.numeric.answer import derive
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Frozen
+from hdsym.theory.conditions import conditions_of, require_enough_data
 from hdsym.theory.explicit import Channel
 from hdsym.theory.mean_field import FIELDS, Setting
 from hdsym.theory.notation import Definitions, Notation
@@ -85,24 +86,6 @@ def unknowns_for(free: Sequence) -> tuple[sp.Symbol, ...]:
     return tuple(Notation(free).symbol(name, nonnegative=True) for name in FIELDS[:4])
 
 
-def conditions_of(ar: Formulas) -> tuple[sp.Rel, ...]:
-    """The cases and roles of an arithmetic, without those that follow from another."""
-
-    def bound(c: sp.Rel) -> sp.Rel:  # τ < 1 for 1 − τ > 0
-        number, rest = sp.expand(c.lhs - c.rhs).primitive()[1].as_coeff_Add()
-        scale, rest = rest.as_coeff_Mul()
-        return (c.func if scale > 0 else c.reversed.func)(rest, -number / scale).canonical
-
-    every = sorted({bound(c) for c in ar.cases + ar.roles if c.lhs != c.rhs}, key=str)
-
-    def follows(c: sp.Rel, other: sp.Rel) -> bool:
-        if c == other or sp.Eq in (type(c), type(other)):
-            return False
-        return bool(sp.expand(c.gts - c.lts - other.gts + other.lts).is_positive)
-
-    return tuple(c for c in every if not any(follows(c, other) for other in every))
-
-
 def balance(alpha: sp.Expr, unknowns: Sequence, noise: Sequence, signal: Sequence | None) -> list:
     """(17)-(18) as pairs of sides, from ⟨R²⟩ and ⟨R′⟩ of the noise, and the signal's averages."""
     (q_s, q_d, rho, sigma), (rest, lost) = unknowns, noise
@@ -124,7 +107,7 @@ def equations(problem: Any, setting: Setting, free: Sequence) -> Equations:
 
     def sides(ar: Formulas, notation: Notation) -> list:
         if not penalty:
-            require_enough_data(ar, alpha)
+            require_enough_data(ar, alpha, loss)
         first = Channel(noise.bind(ar), q_s, notation).averages(
             loss.bind(ar), ("rest", "lost"), rho
         )
@@ -150,18 +133,6 @@ def optimal_equations(problem: Any) -> Equations:
         return [(q_s, mmse), (q_d, effective)]
 
     return _derived(sides, problem._free, (q_s, q_d) if problem.signal else (q_s,), problem)
-
-
-def require_enough_data(ar: Formulas, alpha: Any) -> None:
-    """Without a penalty the estimator is unique only for α > 1."""
-    require(ar, ar.number(alpha) - 1, "Raise alpha above 1, or give a signal law and a penalty.")
-
-
-def require(ar: Formulas, gap: sp.Expr, remedy: str) -> None:
-    """Make gap > 0 a condition, unless it is false."""
-    if ar.with_roles(sp.factor(gap)).is_nonpositive:
-        raise NoSolution(f"The estimator does not exist or is not unique at this alpha. {remedy}")
-    ar.assume(gap > 0, role=True)
 
 
 _equation = partial(sp.Eq, evaluate=False)

@@ -12,11 +12,14 @@ from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.descent import Outcome, Point, slack
 from hdsym.theory.averages import Side
+from hdsym.theory.budget import Budget
 from hdsym.theory.knobs import Family, Knob
 from hdsym.theory.mean_field import Setting, System
 from hdsym.theory.search import Search
 
 _NAMES = ("rest", "lost"), ("error", "kept")  # of the noise's side and of the signal's
+_WORK = 400_000  # a few evaluations each: room for five parameters with formulas, or two without
+_TOO_LONG = "The search for the least error is too long. Narrow it with over=, or fix a parameter."
 _VANISHED = 1e-40  # an error this far below every scale of the laws is on its way to 0
 
 
@@ -45,6 +48,8 @@ class Landscape:
         self.thinnest = 1.0  # the lesser of ⟨ŝ′⟩ and λ⟨M″⟩, at the last point
         self.shaky = False  # whether rounding has ever stalled Newton's method
         self.finer: Landscape | None = None
+        self.tried: list[tuple] = []
+        self.budget = Budget(_WORK, _TOO_LONG)
         self.noisy = self.laws[0].size() > 0
         self.floor = -math.inf
         if self.laws[0].atoms or (
@@ -85,12 +90,16 @@ class Landscape:
     def __call__(self, at: tuple, near: Point | None, weights: tuple, eager: bool) -> Point:
         try:
             system, averages = self._system(at)
+            self.tried.append(at)
+            if self.ar.kit.lazy:  # more digits only refine what was found
+                self.budget.spend(system.cost)
             for start in self._starts(system, at, near, eager):
                 if point := self._from(start, system, averages, at, weights):
                     if point.value < self.floor:
                         raise Unbeatable(self._vanishing(point))
                     return point
         except (InvalidInput, NoSolution, AccuracyError) as error:
+            self.budget.spend(1)
             return Point(at, math.inf, state=error)
         except OverflowError:
             pass

@@ -26,6 +26,7 @@ FIELDS = (
 )
 _SIGNAL, _NOISE = ("error", "kept"), ("rest", "lost")
 _NOISE_FULL = (*_NOISE, "error", "power")
+_INTEGRAL_COST, _DIGITS_COST = 60, 25  # how much dearer quadrature and many digits are
 _CLOSE = 1e-4  # a step this small leaves an error that `fields` removes to first order
 
 
@@ -83,6 +84,12 @@ class System:
             if not self.signal or self.signal.method == "formula"
             else "quadrature"
         )
+
+    @property
+    def cost(self) -> float:
+        """The work of one evaluation, in units of one by formulas in floats, about 0.1 ms."""
+        digits = 1 if self.ar.kit.tiny else _DIGITS_COST * (1 + (self.ar.kit.digits / 100) ** 1.5)
+        return digits * (1 if self.method == "formula" else _INTEGRAL_COST)
 
     def start(self) -> tuple[Any, Any]:
         """A first guess of q_d and λ_σ."""

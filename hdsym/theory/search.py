@@ -16,11 +16,20 @@ from hdsym.errors import AccuracyError, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import difference
 from hdsym.numeric.kits import FLOATS, Kit
+from hdsym.theory.budget import Budget
+from hdsym.theory.existence import require_bounded
 from hdsym.theory.mean_field import Setting, System
 
 _DIGITS = (None, 40, 90, 200, 500, 1200)
 _RESOLUTION = 1e-9  # of a residual, near its zero
 _LARGEST_LOG, _HUGE = 1e12, 200.0
+_SCATTERED_STEPS = 40
+_WORK = 80_000  # in the units of `System.cost`: a few seconds
+_TOO_LONG = (
+    "No solution was found in a search of the usual length: the equations lose their digits, as "
+    "they do near a threshold or where the loss is curved at almost no residual. Try parameters "
+    "further from a limit, and check that the loss's widths are in the units of the noise."
+)
 _INFEASIBLE = (
     "The estimator does not exist: no estimate meets the constraints of the loss and the penalty "
     "at this alpha. Widen them, or lower alpha."
@@ -46,6 +55,7 @@ class Found(NamedTuple):
 class Search:
     def __init__(self, setting: Setting, ar: Arithmetic) -> None:
         self.setting, self.ar, self.systems, self.level = setting, ar, {}, 0  # type: ignore[var-annotated]
+        self.budget = Budget(_WORK, _TOO_LONG)
         system = self._system(0)
         self.margin = float(difference(ar.pick(setting.alpha), 1))
         # Without a penalty, both residuals are on the scale of α − 1.
@@ -87,6 +97,7 @@ class Search:
         """
         for level in range(self.level, len(_DIGITS)):
             system = self._system(level)
+            self.budget.spend(system.cost)
             try:
                 (f, g), (slip_f, slip_g), _ = system.linearised(*at.point(system.ar.kit))
             except (ArithmeticError, ValueError):
@@ -143,6 +154,9 @@ class Search:
             raise NoSolution(_INFEASIBLE)
         if lower == upper and self.margin == 0 and exact_fit and self._admits_truth():
             return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
+        system = self._system(0)
+        penalty = system.signal and system.signal.curve
+        require_bounded(system.alpha, loss, penalty, self._may_recover())
         if self._may_recover() and (recovered := self._recovery(lowest)):
             return recovered
         self.last = self.origin[1]
@@ -229,6 +243,7 @@ class Search:
             )
             return found if not end and self._solves(found := at(log_step)) else None
         except AccuracyError:
+            self.budget.spend(0)  # a search that was cut short shows nothing
             return None
 
     def _scattered(self) -> Found | None:
@@ -236,8 +251,11 @@ class Search:
         system, draw = self._system(0), np.random.default_rng(0)
         for spread in np.linspace(2, self.span / 2, 300):
             log_q, log_step = self.origin + spread * draw.uniform(-1, 1, 2)
+            self.budget.spend(_SCATTERED_STEPS * system.cost)
             with suppress(ArithmeticError, ValueError):
-                q_d, step, size = system.newton(*Found(log_q, log_step).point(FLOATS), 40)
+                q_d, step, size = system.newton(
+                    *Found(log_q, log_step).point(FLOATS), _SCATTERED_STEPS
+                )
                 if size < 1e-4:
                     return Found(math.log(q_d), math.log(step))
         return None

@@ -15,8 +15,9 @@ from hdsym.symbolic.deadline import within
 from hdsym.symbolic.puiseux import Expander, Series
 from hdsym.theory.ansatz import Ansatz, assume
 from hdsym.theory.closed_form import optimal_in_symbols
+from hdsym.theory.conditions import conditions_of, distinct
 from hdsym.theory.display import wrapped
-from hdsym.theory.equations import Equations, conditions_of
+from hdsym.theory.equations import Equations
 from hdsym.theory.formula_solution import FormulaSolution, put
 from hdsym.theory.notation import settled, shortest
 
@@ -126,7 +127,7 @@ class _Problem:
         regimes = [(result, conditions_of(ar)) for result, ar in derive(self._regime, self.free)]
         small = regimes[0][0][1]
         shared = [c for c in regimes[0][1] if all(c in conditions for _, conditions in regimes)]
-        shared = list(dict.fromkeys([*self.equations.conditions, *shared]))
+        shared = list(distinct(*self.equations.conditions, *shared))
         cases = [sp.And(*(c for c in conditions if c not in shared)) for _, conditions in regimes]
         columns = zip(*(fields for (fields, _), _ in regimes), strict=True)
         values = [

@@ -1,6 +1,7 @@
 """The parameters of a loss and a penalty that give the least error."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
@@ -8,13 +9,14 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from hdsym.convex.function import substitute
 from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.numeric.answer import Digits, answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.descent import Descent, Point
-from hdsym.numeric.inputs import show
+from hdsym.numeric.inputs import show, typeset
 from hdsym.theory import solver
 from hdsym.theory.design_formulas import best_in_symbols
 from hdsym.theory.formula_solution import FormulaSolution
@@ -29,9 +31,10 @@ class Tuned(Solution):
 
     A parameter of 0 or inf is a limit. The `loss`, the `penalty` and the steps are then those of
     an estimator so near the limit that its q_s is the same. An accuracy of inf marks a parameter
-    that is not determined: other values are as good.
+    that is not determined: other values are as good. `searched` says how far the search went.
     """
 
+    searched = ""  # a formula needs no search
     _parameters: dict[str, Any]
     _accuracy: dict[str, Any]
 
@@ -53,7 +56,20 @@ class Tuned(Solution):
             f"{name} = {show(v)}{within(self._accuracy[name])}"
             for name, v in self._parameters.items()
         )
-        return f"{super().__repr__()}\n  at {', '.join(rows)}"
+        searched = textwrap.wrap(self.searched, 96, initial_indent="  ", subsequent_indent="  ")
+        return "\n".join([super().__repr__(), f"  at {', '.join(rows)}", *searched])
+
+    def _repr_latex_(self) -> str | None:
+        fields = super()._repr_latex_()
+        best = (f"{sp.latex(sp.Symbol(n))} = {typeset(v)}" for n, v in self._parameters.items())
+        lines = [rf"\text{{at }} {', '.join(best)}"]
+        lines += [
+            rf"\text{{{line.replace('_', ' ')}}}" for line in textwrap.wrap(self.searched, 80)
+        ]
+        return (
+            fields
+            and "$$\\begin{gathered}" + r" \\ ".join([fields[2:-2], *lines]) + "\\end{gathered}$$"
+        )
 
 
 class TunedFormula(Tuned, FormulaSolution):
@@ -108,6 +124,7 @@ def tune(
         penalty=penalty,
         method=tuner.method,
         digits=digits,
+        searched=tuner.searched(names),
         _parameters={name: best[name] for name in names},
         _accuracy={name: _floats(accuracy[name]) for name in names},
     )
@@ -130,10 +147,27 @@ class Tuner:
         self.names = weights_last(names, *functions)
         self.setting, self.families = setting, [Family(f, self.names) for f in functions]
         self.method = setting.method or "formula"
+        self.count = 0
+        self.seen: dict[str, list[float]] = {name: [] for name in names}
         self.ends: list[list] = [[bounds[name]] if name in bounds else [] for name in self.names]
         for family in self.families:
             for name, ends in ranges(family.function).items() if family.own else ():
                 self.ends[self.names.index(name)].append(ends)
+
+    def searched(self, names: Sequence[str]) -> str:
+        """What the searches have covered, in words."""
+        spans = (f"{n} from {min(v):.3g} to {max(v):.3g}" for n in names if (v := self.seen[n]))
+        return (
+            f"The least of {self.count} trials, with {', '.join(spans)}. "
+            "A narrow minimum between or beyond them can be missed: give its range in over."
+        )
+
+    def _note(self, land: Landscape) -> None:
+        self.count += len(land.tried)
+        for pick in (min, max) if land.tried else ():
+            extremes = land.values(map(pick, zip(*land.tried, strict=True)))
+            for name, value in zip(self.names, extremes, strict=True):
+                self.seen[name].append(value)
 
     def _knobs(self, ar: Arithmetic, sizes: Sequence[float]) -> list[Knob]:
         knobs = []
@@ -226,6 +260,7 @@ class Tuner:
                     found.append((dropped, land, self._least(land, tuple(land.start), True, None)))
                 except NoSolution as error:
                     refusals.append(error)
+                self._note(land)
             if found:
                 ar.memo["dropped"], land, best = min(found, key=lambda each: each[2].value)
                 return land, best
