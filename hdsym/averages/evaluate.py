@@ -87,7 +87,7 @@ def evaluate(
             ar.memo["special case"] = plan.at({s: exact(ar.pick(v)) for s, v in given.items()})
         return defined(ar, *ar.memo["special case"].generic(ar, {}))
 
-    return answer(attempt, free, digits, errors)[0]
+    return answer(attempt, free, digits, errors, method=method)[0]
 
 
 def numbers_for(symbols: Iterable[sp.Symbol], values: Any, free: list) -> dict[sp.Symbol, Value]:

@@ -51,7 +51,7 @@ class Law(Frozen):
         def attempt(ar: Arithmetic) -> tuple:
             return defined(*expectation(self.bind(ar), shape, parameters, symbols, method), expr)
 
-        return answer(attempt, [*self._free, *symbols], digits, errors)[0]
+        return answer(attempt, [*self._free, *symbols], digits, errors, method=method)[0]
 
     def moment(
         self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
@@ -66,7 +66,7 @@ class Law(Frozen):
             diverges = (value != value) & (error == 0)
             return [ar.kit.where(diverges, math.inf, value)], [error]
 
-        return answer(attempt, self._free, digits, errors)[0]
+        return answer(attempt, self._free, digits, errors, method=method)[0]
 
     def smoothed(self, q: Value) -> "Law":
         """The law of u + √q z, as in (15)."""
@@ -103,7 +103,7 @@ class Law(Frozen):
             value, error = field(information(self.bind(ar), ar.number(q), method))
             return [value], [error]
 
-        return answer(attempt, free, digits, errors)[0]
+        return answer(attempt, free, digits, errors, method=method)[0]
 
     def posterior_mean(
         self, y: Value, q: Value, *, digits: Digits = None, errors: str = "raise"
