@@ -88,20 +88,23 @@ class BoundLaw:
         self.ar.single()
         return [c for c in self.components if c.density is None and c.blur == 0]
 
-    def posterior(self, nodes: Nodes, q: Any, careful: bool = False) -> Posterior:
+    def posterior(
+        self, nodes: Nodes, q: Any, careful: bool = False, scored: bool = True
+    ) -> Posterior:
         """What y at the nodes tells of u. `q` is a number, or a column with a row for each panel.
 
         With q = 0 it gives the density and its score, without the atoms. `careful` bounds the
-        rounding at each node, which an integral can see for itself.
+        rounding at each node, which an integral can see for itself. Unless `scored`, only the
+        density is needed.
         """
         rows = max(1, _BLOCK // (len(self.components) * nodes.offset.shape[-1]))
         if len(self.components) > 1 and len(nodes.offset) > rows:
-            return self._in_blocks(nodes, q, careful, rows)
+            return self._in_blocks(nodes, q, rows, careful, scored)
         ar, posteriors, unsmoothed = self.ar, [], not np.any(q != 0)
         for c in self.components:
             variance = q + c.blur
             if c.density is not None:
-                core = of_density(ar, c, nodes, variance, careful)
+                core = of_density(ar, c, nodes, variance, careful, scored)
             elif unsmoothed and c.blur == 0:
                 continue
             elif c.sampled:
@@ -123,13 +126,13 @@ class BoundLaw:
                 rows[k] = field
         return mixed(ar, Posterior(*stacked), q)
 
-    def _in_blocks(self, nodes: Nodes, q: Any, careful: bool, rows: int) -> Posterior:
+    def _in_blocks(self, nodes: Nodes, q: Any, rows: int, *options: bool) -> Posterior:
         """`posterior`, so many rows at a time: each component holds its own until all are mixed."""
         fields = np.empty((len(Posterior._fields), *nodes.offset.shape), self.ar.kit.dtype)
         for start in range(0, len(nodes.offset), rows):
             block = slice(start, start + rows)
             some = Nodes(*(column[block] for column in nodes))
-            at = self.posterior(some, q[block] if np.ndim(q) else q, careful)
+            at = self.posterior(some, q[block] if np.ndim(q) else q, *options)
             for field, values in zip(fields, at, strict=True):
                 field[block] = values
         return Posterior(*fields)
@@ -199,11 +202,13 @@ class BoundLaw:
         marks: Sequence[Mark] = (),
         lower: Any = -math.inf,
         upper: Any = math.inf,
+        scored: bool = True,
         **options: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Averages over y of `rows`, and their errors, as arrays [row, entry of q].
 
-        The options are those of `integrate`.
+        Rows that do not read the posterior need not have it `scored`. The other options are those
+        of `integrate`.
         """
         kit = self.ar.kit.array
         if options.get("absolute"):  # a formula keeps its digits at its poles, and scipy's does not
@@ -212,7 +217,7 @@ class BoundLaw:
             ) and all(c.density is None or type(c.density) is Density for c in self.components)
 
         def integrand(nodes: Nodes) -> tuple[Sequence, Any]:
-            posterior = self.posterior(nodes, q[nodes.owner] if np.ndim(q) else q)
+            posterior = self.posterior(nodes, q[nodes.owner] if np.ndim(q) else q, scored=scored)
             density = kit.exp(posterior.log_density)
             empty = density <= kit.tiny * 1e20
             # What lies just short of underflow speaks for what lies beyond it.

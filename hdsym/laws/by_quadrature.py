@@ -77,6 +77,7 @@ def _integral(ar: Arithmetic, law: BoundLaw, expr: sp.Expr) -> tuple[Any, Any]:
         lambda nodes, _: integrand.rows(ar, nodes, places),
         [(moved.get(at, at), width) for at, width in marks],
         *ends,
+        scored=False,
         checked=1,
         absolute=True,
         anchored=anchored,

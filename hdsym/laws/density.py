@@ -296,13 +296,13 @@ class Density:
         """The break points other than 0, each with a symbol for the distance from it."""
         return gaps_of(self.pieces)
 
-    @cached_property
-    def near_edges(self) -> Kernel:
-        """`with_score`, given also the distance from each break point."""
-        score = anchored(self.pieces, self.gaps, lambda p: slope(energy(p), x))
-        return Kernel(
-            [x, *self.parameters, *self.gaps.values()], [anchored(self.pieces, self.gaps), score]
-        )
+    @lru_cache(maxsize=256)  # noqa: B019 (densities live in a cache themselves)
+    def near_edges(self, score: bool) -> Kernel:
+        """The density, and its score if asked, given also the distance from each break point."""
+        outputs = [anchored(self.pieces, self.gaps)]
+        if score:
+            outputs.append(anchored(self.pieces, self.gaps, lambda p: slope(energy(p), x)))
+        return Kernel([x, *self.parameters, *self.gaps.values()], outputs)
 
     def marks(self, ar: Arithmetic, numbers: Sequence) -> list[Mark]:
         return piece_marks(ar, self.pieces, dict(zip(self.parameters, numbers, strict=True)))
@@ -346,7 +346,7 @@ def on_nodes(
         return density.evaluate(ar, u, numbers, score)
     places = density.edges.on(ar.kit)(*numbers)
     gaps = [nodes.beyond(location + scale * place) / scale for place in places]
-    return density.near_edges.on(ar.kit.array)(u, *numbers, *gaps)[: 1 + score]
+    return density.near_edges(score).on(ar.kit.array)(u, *numbers, *gaps)
 
 
 def energy(density: sp.Expr) -> sp.Expr:

@@ -13,7 +13,6 @@ from hdsym.laws.density import on_nodes
 from hdsym.laws.samples import Samples, rule_error
 from hdsym.laws.tails import energy_at, is_far, mended
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.kits import multi
 from hdsym.numeric.quadrature import Nodes
 
 _CLOSED_UP_TO = 40  # variance/width², beyond which a smoothed density's formula cancels in floats
@@ -141,7 +140,9 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
     )
 
 
-def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool) -> Posterior:
+def of_density(
+    ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool, scored: bool = True
+) -> Posterior:
     """A component with a density: by its formula if that keeps its digits, else by convolution."""
     kit, y = ar.kit.array, nodes.beyond(c.location)
     # So little smoothing leaves a smooth density as it is, and E″ would drown in a convolution.
@@ -150,10 +151,9 @@ def of_density(ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: boo
         fields = -level - kit.log(c.scale), score / c.scale, curvature / c.scale**2
         return Posterior(*fields, nodes.x - variance * fields[1], variance, 8 * kit.eps)
     if not np.any(variance != 0):
-        density, score = on_nodes(ar, c.density, c.numbers, nodes, True, c.location, c.scale)
-        return Posterior(
-            kit.log(density / c.scale + 0 * y), score / c.scale, 0, nodes.x, 0, 8 * kit.eps
-        )
+        density, *rest = on_nodes(ar, c.density, c.numbers, nodes, scored, c.location, c.scale)
+        score = rest[0] / c.scale if scored else 0
+        return Posterior(kit.log(density / c.scale + 0 * y), score, 0, nodes.x, 0, 8 * kit.eps)
     marks, support = c.density.marks(ar, c.numbers), c.density.support(ar, c.numbers)
     width = min([(support[1] - support[0]) / 2, *(w for _, w in marks if w > 0)])
     width = width if width < math.inf else 1
@@ -188,7 +188,7 @@ def _by_formula(
     gaps = [nodes.beyond(c.location + c.scale * edge) for edge in edges]
     arguments = [nodes.beyond(c.location), variance, c.scale, *c.numbers, *gaps]
     if not ar.kit.lazy and noise > ar.tolerance / 100:
-        kit = multi(kit.digits + 10 * math.ceil(kit.log(spread + 2) / 8))
+        kit = kit.with_digits(kit.digits + 10 * math.ceil(kit.log(spread + 2) / 8))
         arguments, noise = list(map(kit.number, arguments)), ar.kit.eps
     y, variance, scale, *numbers = arguments
     p, first, second, *bounds = kernel.on(kit, bounds=careful)(
