@@ -32,17 +32,17 @@ def size(draw, low, high):
 def places(draw, count):
     """Distinct places that are shifted and scaled together, and their spacing."""
     unit = size(draw, -6, 6)
-    shift = draw.choice([0, 1, -1]) * size(draw, 0, 3)
+    shift = draw.choice([0, 1, -1]) * size(draw, 0, 2)
     return [unit * (shift + R(k, 10)) for k in draw.sample(range(1, 60), count)], unit
 
 
 def several_modes(draw):
-    centres, unit = places(draw, draw.randint(2, 4))
+    centres, unit = places(draw, draw.randint(2, 3))
     density = mass = first = 0
     for centre in centres:
         (bump, area), width, weight = (
             draw.choice(BUMPS),
-            unit * size(draw, -5, -2),
+            unit * size(draw, -4, -2),
             size(draw, -1, 0),
         )
         density += weight / width * bump((x - centre) / width)

@@ -72,7 +72,7 @@ class Normaliser(sp.AtomicExpr):
         return tuple(self.piece)
 
     def _eval_evalf(self, prec: int) -> sp.Expr:
-        return _normaliser(self.piece, -(-mpmath.libmp.prec_to_dps(prec) // 30) * 30)
+        return _normaliser(self.piece, -(-mpmath.libmp.prec_to_dps(prec) // 10) * 10)
 
     def _latex(self, printer: Any) -> str:
         return printer._print(_integral(self.piece))

@@ -11,7 +11,8 @@ from hdsym.numeric.cases import Cases
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS
-from hdsym.symbolic.leading import Asymptotics
+from hdsym.symbolic.leading import Asymptotics, enclosed
+from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.pieces import Oracle, Piece
 from hdsym.symbolic.special import x
 
@@ -69,6 +70,10 @@ def diverging_signs(piece: Piece, oracle: Oracle) -> frozenset[int]:
 
 def diverging_at(expr: sp.Expr, end: sp.Expr, side: int, oracle: Oracle) -> frozenset[int]:
     """The signs with which an integral diverges at its upper (`side` 1) or lower (−1) end."""
+    if not end.is_infinite:  # a singular point is an end for all the values of a case, or for none
+        place = oracle.witness | {x: end.xreplace(oracle.witness)}
+        if enclosed(plain(expr), place).is_finite():
+            return frozenset()
     rules = Asymptotics(oracle)
     term = rules.towards(expr, end, side)
     # The slowest divergence is that of 1/(t log t log log t ...), and dx is dt or dt/t².

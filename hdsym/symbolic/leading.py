@@ -4,6 +4,8 @@ It is derived by rules from the formula's tree, so no value at a fixed place ent
 first moved to t → ∞.
 """
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +14,7 @@ import sympy as sp
 from flint import arb
 
 from hdsym.errors import AccuracyError
-from hdsym.symbolic.enclosures import INF, ONE, Enclosure, NoEnclosure
+from hdsym.symbolic.enclosures import INF, ONE, Enclosure, NoEnclosure, ball
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.pieces import Oracle
 from hdsym.symbolic.precision import precision
@@ -22,8 +24,9 @@ T = sp.Dummy("t", positive=True)
 _SCALES = T, sp.log(T), sp.log(sp.log(T)), sp.log(sp.log(sp.log(T)))
 _NONE = (sp.S.Zero,) * len(_SCALES)
 _LOG = (sp.S.Zero, sp.S.One, *_NONE[2:])
+_BITS = 128
 _MAX_SUMS = 400  # that one formula may need, with all that is tried where terms cancel
-_SAMPLES = 2000  # of an oscillating coefficient, in search of its two signs
+_SAMPLES = 200  # of an oscillating coefficient, in search of its two signs
 _CHECKS = (30, 300), (3000, 40000)  # log₁₀ t and bits, at one of which sympy's series must agree
 
 _REWRITTEN = {
@@ -62,6 +65,14 @@ def _unknown() -> AccuracyError:
     )
 
 
+def enclosed(expr: sp.Expr, table: Mapping[sp.Symbol, sp.Expr] | None = None) -> arb:
+    """A ball that holds a formula's value at exact values of its symbols. It may be nan."""
+    table = table or {}
+    with precision(_BITS), suppress(NoEnclosure):
+        return Enclosure(list(table), [expr]).at(*map(ball, table.values()))[0]
+    return arb.nan()
+
+
 class Asymptotics:
     """Leading terms, with the signs of parameters that an oracle gives."""
 
@@ -90,10 +101,10 @@ class Asymptotics:
         """The signs that a coefficient keeps coming back to."""
         if not coefficient.has(T):
             return {self.oracle.sign(coefficient, "strict")} - {0}
-        with precision(64):
+        with precision(_BITS):
             enclosure = self._enclosure(coefficient)
             low, high = enclosure.over((ONE, INF))[0]
-            values = (enclosure.at(arb(1.1) ** k)[0] for k in range(-_SAMPLES, _SAMPLES, 10))
+            values = (enclosure.at(arb(2.1) ** k)[0] for k in range(-_SAMPLES, _SAMPLES))
             seen = {(value > 0) - (value < 0) for value in values} - {0}
         if seen != {sign for sign, reached in ((-1, low < 0), (1, high > 0)) if reached}:
             raise _unknown()
@@ -110,7 +121,7 @@ class Asymptotics:
         if not coefficient.has(T):
             sign = self.oracle.sign(coefficient, "strict")
         else:
-            with precision(64):
+            with precision(_BITS):
                 low, high = self._enclosure(coefficient).over((ONE, INF))[0]
             sign = (low > 0) - (high < 0)
         if not sign:
@@ -120,6 +131,8 @@ class Asymptotics:
     def _is_zero(self, coefficient: sp.Expr) -> bool:
         if coefficient.has(T):
             return bool(coefficient == 0)
+        if not coefficient.free_symbols and enclosed(coefficient) != 0:
+            return False
         return not coefficient.is_nonzero and self.oracle.sign(coefficient, "strict") == 0
 
     def _lead(self, e: sp.Expr) -> Term:
