@@ -16,6 +16,7 @@ from hdsym.experiments.fit_data import read
 from hdsym.experiments.fit_existence import check_bounded, check_feasible
 from hdsym.experiments.fit_solver import Candidate, candidates
 from hdsym.experiments.threads import threads_for
+from hdsym.symbolic.precision import exclusive
 
 _SUSPICIOUS = 25  # attempts after which an infeasible problem is likelier than a slow one
 _FAINT = 1e-200
@@ -56,6 +57,7 @@ def fit(X: Any, y: Any, loss: Any, penalty: Any = None) -> Fit:
     return fit_curves(*read(X, y), *curves)
 
 
+@exclusive
 def fit_curves(X: Array, y: Array, loss: Any, penalty: Any) -> Fit:
     """`fit`, for checked arrays and functions that are already bound to floats."""
     # Slopes of 0 and ∞ are meant; a NaN fails the conditions.

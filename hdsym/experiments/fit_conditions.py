@@ -21,6 +21,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from hdsym.symbolic.precision import released
+
 Array = NDArray[np.float64]
 
 TOLERANCE = 1e-10
@@ -215,6 +217,7 @@ class Conditions:
             break
         return x
 
+    @released()
     def factor(self, weight: Array, free: NDArray[np.intp]) -> tuple[Array, bool]:
         """A triangular factor of that matrix, and whether it is Cholesky's (lower) or QR's."""
         from scipy.linalg import blas, lapack

@@ -14,13 +14,14 @@ import numpy as np
 
 from hdsym.errors import AccuracyError, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import difference
 from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.theory.budget import Budget
 from hdsym.theory.existence import require_bounded
 from hdsym.theory.mean_field import Setting, System
 
-_DIGITS = (None, 40, 90, 200, 500, 1200)
+_DIGITS: tuple = (None, 40, 90, 200, 500, 1200)
 _RESOLUTION = 1e-9  # of a residual, near its zero
 _LARGEST_LOG, _HUGE = 1e12, 200.0
 _SCATTERED_STEPS = 40
@@ -86,7 +87,7 @@ class Search:
 
     def _system(self, level: int) -> System:
         if level not in self.systems:
-            ar = self.ar.at(_DIGITS[level], _RESOLUTION * 1e-5)
+            ar = (self.fine if level else self.ar).at(_DIGITS[level], _RESOLUTION * 1e-5)
             self.systems[level] = System(self.setting, ar)
         return self.systems[level]
 
@@ -141,6 +142,14 @@ class Search:
         return self._residuals(Found(log_q, self._step(log_q)[0]))[0]
 
     def run(self) -> Found:
+        """A point near the solution. It is only a start, so the quickest arithmetic will do."""
+        with working(_DIGITS[1]) as kit:
+            self.fine = Arithmetic(
+                kit, self.ar.goal, self.ar.tolerance, self.ar.where, self.ar.memo
+            )
+            return self._found()
+
+    def _found(self) -> Found:
         lowest, highest = self.origin[0] - 2 * self.depth, self.origin[0] + self.span
         loss = self._system(0).noise.curve
         if loss.quadratic and not loss.knots and loss.stiffness(1) == 0:

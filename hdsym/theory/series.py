@@ -22,7 +22,7 @@ from hdsym.theory.formula_solution import FormulaSolution, put
 from hdsym.theory.notation import settled, shortest
 
 MAX_ORDER = 12
-SECONDS = 60
+SECONDS = 60  # of work, which `within` counts in calls and not by a clock
 _ORDERS = Range(-MAX_ORDER, MAX_ORDER, (-MAX_ORDER, MAX_ORDER), f"between ±{MAX_ORDER}")
 
 
@@ -94,7 +94,7 @@ def expand_solution(equations: Equations, symbol: Any, point: Any, order: Any) -
         solution = within(SECONDS, problem.solved)
         if solution is None:
             raise NoClosedForm(
-                f"None was found in {SECONDS} s. Try a lower order, or fewer symbols."
+                "None was found within the limit of work. Try a lower order, or fewer symbols."
             )
     except NoClosedForm as error:
         raise NoClosedForm(

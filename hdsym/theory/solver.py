@@ -36,7 +36,7 @@ def answered(setting: Setting, free: list, digits: Digits, errors: str) -> tuple
             routes[0] = used
         return values, bounds
 
-    values = answer(attempt, free, digits, errors, len(FIELDS) - (signal is None))
+    values = answer(attempt, free, digits, errors, len(FIELDS) - (signal is None), method)
     if recordings and routes[0] == "formula":
         recordings.learn(setting, values)
     return values, routes[0]

@@ -112,7 +112,7 @@ def tune(
         return _with_parameters(*best_in_symbols(problem, setting, names, bounds))
     tuner = Tuner(setting, names, bounds)
     count, n = len(FIELDS) - (setting.signal is None), len(names)
-    values = answer(tuner.attempt, free, digits, errors, count + 3 * n)
+    values = answer(tuner.attempt, free, digits, errors, count + 3 * n, method)
     best, accuracy, usable = (
         dict(zip(tuner.names, values[count + k * n :], strict=False)) for k in range(3)
     )
