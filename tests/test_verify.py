@@ -15,6 +15,7 @@ import hdsym as hd
 from hdsym.checking.balls import Evaluation, Imprecise, Undefined
 from hdsym.errors import InvalidInput
 from hdsym.symbolic.deadline import within
+from hdsym.symbolic.enclosures import rational
 from hdsym.symbolic.special import Phi, phi, x
 
 a, y = sp.symbols("a y")
@@ -206,9 +207,8 @@ def test_a_ball_holds_the_value_that_mpmath_gives(formula, at):
         ball = Evaluation({x: R(at)}, 80)(formula)
     except (Imprecise, Undefined):
         return
-    with mpmath.workdps(150):
-        value = formula.rewrite(erf).subs(x, R(at)).evalf(140)._to_mpmath(460)
-        assert abs(value - mpmath.mpmathify(ball.mid)) <= ball.radius + mpmath.mpf(10) ** -130
+    value = formula.rewrite(erf).subs(x, R(at)).evalf(140)
+    assert abs(value - rational(ball)) <= rational(ball.rad()) + R(1, 10**130)
 
 
 @pytest.mark.parametrize(

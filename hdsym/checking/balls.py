@@ -1,24 +1,29 @@
-"""The value of an expression at an exact point, with a bound on its error.
-
-Sums and products carry a strict bound. A function's is twice its change over the error of its
-arguments, which is sound while that error is small; where it is not, more bits are asked for.
-"""
+"""The value of an expression at an exact point, as one of python-flint's real or complex balls."""
 
 import functools
-import threading
+import math
+import operator
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
-import mpmath
 import sympy as sp
-from mpmath.libmp import NoConvergence, prec_to_dps, to_rational
+from flint import acb, arb
+from mpmath.libmp import NoConvergence, prec_to_dps
 from sympy.core.evalf import PrecisionExhausted
 from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 
+from hdsym.checking import totals
+from hdsym.symbolic import deadline
+from hdsym.symbolic.enclosures import CONSTANTS, FUNCTIONS, ZERO, at_point, ball, rational
+from hdsym.symbolic.precision import precision
+
 Point = Mapping[sp.Symbol, sp.Expr]
-LARGEST_ARGUMENT = 2**200  # exp of more has an exponent too long to work with
-_SLOW_GROWING = {"log", "power", "atan", "asinh", "acosh", "sqrt"}
+Ball = arb | acb
+VISIBLE_BITS = 64  # a term counts as seen if this many of its bits reach the sum
+ALGEBRA_SECONDS = 1.0  # for sympy's part in one value
+LONGEST_EXACT = 1000  # sympy would write out a power or a factorial of more
 _COUNTING = ("factorials", "combinatorial.numbers", "gamma_functions", "zeta_functions")
 
 
@@ -30,19 +35,22 @@ class Imprecise(Exception):
     """The working precision does not settle the value."""
 
 
-class Ball(NamedTuple):
-    """The numbers within `radius` of `mid`."""
+def radius(value: Ball) -> arb:
+    return value.real.rad() + value.imag.rad()
 
-    mid: Any
-    radius: Any
 
-    @property
-    def nonzero(self) -> bool:
-        return bool(abs(self.mid) > self.radius)
+def size(value: Ball) -> arb:
+    """The magnitude of the centre, as an exact ball."""
+    return abs(value.mid()).mid()
 
-    @property
-    def zero(self) -> bool:
-        return not self.mid and not self.radius
+
+def nonzero(value: Ball) -> bool:
+    """Whether the ball leaves out 0."""
+    return bool(value.real != ZERO or value.imag != ZERO)
+
+
+def infinite(value: Ball) -> bool:
+    return isinstance(value, arb) and value.is_exact() and not (value.is_finite() or value.is_nan())
 
 
 class Zero(sp.Expr):
@@ -53,7 +61,7 @@ class Zero(sp.Expr):
     near = property(lambda self: self.args[1])
 
     def _eval_evalf(self, prec: int) -> sp.Float:
-        return sp.Float(Evaluation({}, prec + 160)(self).mid, precision=prec)
+        return sp.Float(rational(Evaluation({}, prec + 160)(self)), precision=prec)
 
     def _sympystr(self, printer: Any) -> str:
         return f"Zero({self.function.expr}, near={self.near.evalf(16)})"
@@ -66,106 +74,110 @@ class Zero(sp.Expr):
         return expr.subs(core, (weight * core - equation) / weight) if weight.is_nonzero else expr
 
 
-@functools.lru_cache(maxsize=64)
-def _context(bits: int, thread: int) -> Any:
-    return mpmath.MPContext()
-
-
-def context(bits: int) -> Any:
-    """A private mpmath context, so that the global precision is neither read nor changed."""
-    ctx = _context(bits, threading.get_ident())
-    ctx.prec = bits  # mpmath raises it while it works, and may have been interrupted
-    return ctx
-
-
 @functools.lru_cache(maxsize=256)
-def _enclose(zero: Zero, bits: int) -> Ball:
+def _enclose(zero: Zero, bits: int) -> arb:
     """To half the bits, by secant steps. A change of sign across the ball proves it."""
-    (variable,), formula = zero.function.args
-    ctx = context(bits)
+    (variable,), formula = zero.function.variables, zero.function.expr
 
-    def value(at: Any) -> Ball:
-        return Evaluation({variable: sp.Rational(*to_rational(at._mpf_))}, bits)(formula)
-
-    start = ctx.mpf(zero.near.p) / zero.near.q
-    reach, radius = abs(start) * 1e-9, abs(start) * ctx.ldexp(1, -bits // 2)
-    a, b = start + reach * 1e-20, start
-    last = value(a).mid
-    for _ in range(20):
-        here = value(b).mid
-        if here == last or here.imag or abs(b - a) < radius:
-            break
-        a, b, last = b, b - here * (b - a) / (here - last), here
-        if abs(b - start) > reach:
+    def value(at: arb) -> arb:
+        found = Evaluation({variable: rational(at)}, bits)(formula)
+        if not isinstance(found, arb):
             raise Imprecise
-    left, right, far = value(b - radius), value(b + radius), value(b + reach)
-    crosses = left.nonzero and right.nonzero and (left.mid * right.mid).real < 0
-    if not (crosses and abs(right.mid) < abs(far.mid)):
-        raise Imprecise
-    return Ball(b, radius)
+        return found
+
+    with precision(bits):
+        start = ball(zero.near).mid()
+        reach, error = abs(start) * 1e-9, abs(start) * arb(2) ** (-bits // 2)
+        a, b = (start + reach * 1e-20).mid(), start
+        last = value(a).mid()
+        for _ in range(20):
+            here = value(b).mid()
+            if here == last or abs(b - a) < error:
+                break
+            a, b, last = b, (b - here * (b - a) / (here - last)).mid(), here
+            if not abs(b - start) < reach:
+                raise Imprecise
+        left, right, far = value(b - error), value(b + error), value(b + reach)
+        if not (left * right < 0 and abs(right) < abs(far)):
+            raise Imprecise
+        return (b - error).union(b + error)
 
 
 class Evaluation:
     """Evaluates expressions at one point and one precision.
 
-    `absorbed` tells that something nonzero was lost in rounding, as Φ's tail is in Φ(100).
-    `branches` holds the side of each break point on which the point lies.
+    `hidden` holds the parts that were lost in rounding, as Φ's tail is in Φ(100). `branches`
+    holds the side of each break point on which the point lies. What has no numerical value at
+    all raises NotImplementedError.
     """
 
     def __init__(self, point: Point, bits: int) -> None:
-        self.point, self.ctx = point, context(bits)
-        self.unit = self.ctx.ldexp(1, 6 - bits)
-        self.absorbed = False
+        self.point, self.bits = point, bits
+        self.hidden: set[sp.Expr] = set()
         self.branches: set[tuple[sp.Expr, int]] = set()
         self._known: dict[sp.Expr, Ball] = {}
 
     def __call__(self, expr: sp.Expr) -> Ball:
-        if expr not in self._known:
-            try:
-                ball = self._evaluate(expr)
-            except (ZeroDivisionError, ValueError, TypeError) as pole:  # or Φ of a complex number
-                raise Undefined from pole
-            except (NoConvergence, PrecisionExhausted, OverflowError) as failure:
-                raise Imprecise from failure
-            if self.ctx.isnan(ball.mid):
-                raise Undefined
-            self._known[expr] = ball
-        return self._known[expr]
+        if expr in self._known:
+            return self._known[expr]
+        deadline.check()
+        with deadline.uncounted(), precision(self.bits):
+            return self._value(expr)
+
+    def _value(self, expr: sp.Expr) -> Ball:
+        if (value := self._known.get(expr)) is None:
+            value = self._evaluate(expr)
+            if isinstance(value, acb) and value.imag.is_zero():
+                value = value.real
+            if not (value.is_finite() or infinite(value)):
+                exact = self._exactly(expr)
+                raise Undefined if exact.has(sp.nan, sp.zoo, sp.oo, -sp.oo) else Imprecise
+            self._known[expr] = value
+        return value
+
+    def _exactly(self, expr: sp.Expr) -> sp.Expr:
+        """The expression with the point put in, unless that would be too much work."""
+        if expr.has(*totals.TOTALS):
+            return expr
+        large = [power.exp for power in expr.atoms(sp.Pow)]
+        for power in expr.atoms(sp.exp):  # sympy makes exp(n·log b) into bⁿ
+            large += [power.exp, *power.exp.atoms(sp.Rational)] if power.has(sp.log) else []
+        large += [arg for node in expr.atoms(sp.Function) if _counts(node) for arg in node.args]
+        if any(size(self(part)) > LONGEST_EXACT for part in large):
+            return expr
+        zeros = {s: sp.Dummy(real=True) for s, v in self.point.items() if isinstance(v, Zero)}
+
+        def substituted() -> sp.Expr:
+            exact = expr.xreplace({**self.point, **zeros})
+            for symbol, unknown in zeros.items():
+                exact = self.point[symbol].eliminated(exact, unknown)
+            return exact
+
+        try:
+            exact = deadline.within(ALGEBRA_SECONDS, substituted)
+        except (TypeError, ValueError) as error:  # sympy will not compare what is not real
+            raise Undefined from error
+        return expr if exact is None else exact
 
     def vanishes(self, expr: sp.Expr) -> bool:
         """Whether algebra shows that the expression is exactly 0 at the point."""
-        if expr.has(sp.Integral, sp.Sum, sp.Product):
+        exact = self._exactly(expr)
+        if exact.has(sp.Float, *totals.TOTALS, *self.point):
             return False
-        for power in expr.atoms(sp.Pow):
-            if abs(self(power.exp).mid) > 1000:  # sympy would write the number out
-                return False
-        for z in (power.exp for power in expr.atoms(sp.exp) if power.has(sp.log)):
-            if any(abs(self(part).mid) > 1000 for part in (z, *z.atoms(sp.Rational))):
-                return False  # and it makes exp(n·log b) into bⁿ
-        if any(map(self._too_long, expr.atoms(sp.Function))):
-            return False
-        zeros = {s: sp.Dummy(real=True) for s, v in self.point.items() if isinstance(v, Zero)}
-        exact = expr.xreplace({**self.point, **zeros})
-        for symbol, unknown in zeros.items():
-            exact = self.point[symbol].eliminated(exact, unknown)
-        other = exact.has(sp.Float, sp.Function, sp.NumberSymbol, *zeros.values())
-        if exact.has(sp.CRootOf) and not other:
-            return bool(sp.minimal_polynomial(exact).is_Symbol)
-        return not exact.has(sp.Float) and (exact == 0 or sp.expand(exact) == 0)
-
-    def _too_long(self, expr: sp.Expr) -> bool:
-        """Whether sympy would write out a factorial or the like of a large number."""
-        counts = str(type(expr).__module__).endswith(_COUNTING)
-        return counts and any(abs(self(arg).mid) > 1000 for arg in expr.args)
+        if exact.has(sp.CRootOf) and exact.is_algebraic and not exact.has(sp.Function):
+            return bool(
+                deadline.within(ALGEBRA_SECONDS, lambda: sp.minimal_polynomial(exact).is_Symbol)
+            )
+        return exact == 0 or deadline.within(ALGEBRA_SECONDS, lambda: sp.expand(exact)) == 0
 
     def sign(self, expr: sp.Expr) -> int:
         """−1, 0 or 1, for certain."""
-        ball = self(expr)
-        if abs(ball.mid.imag) > ball.radius:
+        value = self(expr)
+        if value.imag != ZERO:
             raise Undefined
-        if abs(ball.mid.real) > ball.radius:
-            return 1 if ball.mid.real > 0 else -1
-        if ball.zero or self.vanishes(expr):
+        if value.real != ZERO:
+            return 1 if value.real > ZERO else -1
+        if value.is_zero() or self.vanishes(expr):
             return 0
         raise Imprecise
 
@@ -183,145 +195,149 @@ class Evaluation:
             self.branches.add((switch, sign))
         return sign
 
-    def _rounded(self, mid: Any, radius: Any = 0) -> Ball:
-        return Ball(mid, 0 if self.ctx.isinf(mid) else radius + abs(mid) * self.unit)
-
     def _evaluate(self, expr: sp.Expr) -> Ball:
-        ctx = self.ctx
         if expr.is_Symbol:
-            return self(self.point[expr])
-        if expr.is_Rational:
-            mid = ctx.mpf(expr.p) / expr.q
-            return Ball(mid, 0) if expr.q == 1 and abs(expr.p) < 2**53 else self._rounded(mid)
-        if expr.is_Float:
-            mid = ctx.mpf(expr._mpf_)
-            return self._rounded(mid, abs(mid) * ctx.mpf(10) ** (1 - prec_to_dps(expr._prec)))
-        if expr in (sp.oo, -sp.oo):
-            return Ball(ctx.mpf(float(expr)), 0)
-        if expr in (sp.nan, sp.zoo):
+            return self._value(self.point[expr])
+        if expr is sp.nan or expr is sp.zoo:
             raise Undefined
+        if expr.is_Float:
+            return ball(expr) * arb(1, arb(10) ** (1 - prec_to_dps(expr._prec)))
+        if expr.is_Rational or expr in CONSTANTS or (isinstance(expr, sp.CRootOf) and expr.is_real):
+            return ball(expr)
+        if expr is sp.I:
+            return acb(0, 1)
         if expr.is_Add:
-            return self._sum([self(term) for term in expr.args])
+            return self._sum(expr.args)
         if expr.is_Mul:
-            return functools.reduce(self._product, map(self, expr.args))
+            return functools.reduce(operator.mul, map(self._value, expr.args))
+        if isinstance(expr, Zero):
+            return _enclose(expr, 2 * self.bits)
+        if isinstance(expr, totals.TOTALS):
+            return self._total(expr)
         if expr.is_Pow:
             return self._power(expr)
-        if expr.is_Function:
+        if expr.is_Function and not isinstance(expr, AppliedUndef):
             return self._function(expr)
-        if isinstance(expr, sp.Integral):
-            return self._integral(expr)
-        if isinstance(expr, Zero):
-            return self._rounded(*map(ctx.mpf, _enclose(expr, 2 * ctx.prec)))
-        if isinstance(expr, sp.Derivative | sp.Subs):
+        if isinstance(expr, AppliedUndef | sp.Derivative | sp.Subs | sp.Limit):
             raise NotImplementedError(f"{expr} has no numerical value")
         return self._by_sympy(expr)
 
-    def _sum(self, terms: list[Ball]) -> Ball:
-        total = self._rounded(self.ctx.fsum(t.mid for t in terms), sum(t.radius for t in terms))
-        self.absorbed |= any(t.radius < abs(t.mid) < total.radius * 2**64 for t in terms)
+    def _sum(self, terms: tuple[sp.Expr, ...]) -> Ball:
+        values = list(map(self._value, terms))
+        total = functools.reduce(operator.add, values)
+        if total.is_finite():
+            largest, error = max(map(size, values)), radius(total)
+            least = (error * 2**VISIBLE_BITS).min((error * largest).sqrt())  # a Float has few bits
+            self.hidden.update(
+                t for t, v in zip(terms, values, strict=True) if size(v) < least and self._there(t)
+            )
         return total
 
-    def _product(self, a: Ball, b: Ball) -> Ball:
-        radius = abs(a.mid) * b.radius + (abs(b.mid) + b.radius) * a.radius
-        return self._rounded(a.mid * b.mid, radius)
+    def _there(self, expr: sp.Expr) -> bool:
+        """Whether a small value is other than a 0 that rounding has blurred."""
+        value = self._value(expr)
+        return nonzero(value) or (
+            not value.is_zero() and radius(value) < arb(2) ** (-2 * self.bits)
+        )
+
+    def _argument(self, expr: sp.Expr) -> Ball:
+        value = self._value(expr)
+        return ZERO if not nonzero(value) and (value.is_zero() or self.vanishes(expr)) else value
 
     def _power(self, expr: sp.Pow) -> Ball:
-        base, exponent = self(expr.base), self(expr.exp)
-        if not base.nonzero and exponent.mid.real > exponent.radius:
-            return Ball(self.ctx.zero, 2 * self.ctx.power(2 * base.radius, exponent.mid.real))
-        if abs(exponent.mid) > LARGEST_ARGUMENT:
-            raise Imprecise
-        return self._apply(self.ctx.power, expr.args)
+        whole = expr.exp.is_Integer
+        base = self._value(expr.base) if whole and expr.exp > 0 else self._argument(expr.base)
+        exponent = self._value(expr.exp)
+        if base.is_zero() and exponent.real < 0:
+            raise Undefined
+        if whole:
+            return at_point(expr)(base) if isinstance(base, arb) else base ** int(expr.exp)
+        if base == -1 and exponent.is_exact() and exponent.imag.is_zero():
+            return acb(exponent).exp_pi_i()
+        return self._apply(operator.pow, expr, [base, exponent])
 
     def _function(self, expr: sp.Function) -> Ball:
-        ctx, name = self.ctx, getattr(expr, "mpmath_name", type(expr).__name__)
         if isinstance(expr, sp.Piecewise):
             for piece, condition in expr.args:
                 if self.holds(condition):
-                    return self(piece)
+                    return self._value(piece)
             raise Undefined
-        if isinstance(expr, sp.Abs):
-            return Ball(abs(self(expr.args[0]).mid), self(expr.args[0]).radius)
         if isinstance(expr, sp.Max | sp.Min):
             best, *others = expr.args
             for other in others:
                 if self._branch(other - best) == (1 if isinstance(expr, sp.Max) else -1):
                     best = other
-            return self(best)
+            return self._value(best)
         if isinstance(expr, sp.sign | sp.Heaviside | sp.DiracDelta):
             value = expr.func(self._branch(expr.args[0]), *expr.args[1:])
-            return self(sp.nan if value.has(sp.DiracDelta) else value)
+            return self._value(sp.nan if value.has(sp.DiracDelta) else value)
         if isinstance(expr, sp.floor | sp.ceiling):
-            nearest = sp.Integer(int(ctx.nint(self(expr.args[0]).mid.real)))
-            if self(expr.args[0]).radius > 0.25:
+            if not radius(inside := self._value(expr.args[0])) < 0.25:
                 raise Imprecise
-            return self(expr.func(nearest + self.sign(expr.args[0] - nearest) * sp.S.Half))
-        if len(expr.args) > 1 or isinstance(expr, AppliedUndef) or not hasattr(ctx, name):
+            nearest = rational((inside.real.mid() + 0.5).mid().floor())
+            return ball(expr.func(nearest + self.sign(expr.args[0] - nearest) * sp.S.Half))
+        if isinstance(expr, sp.re | sp.im):
+            inside = self._value(expr.args[0])
+            return inside.real if isinstance(expr, sp.re) else inside.imag
+        if (function := FUNCTIONS.get(type(expr).__name__)) is None:
             return self._by_sympy(expr)
-        argument = self(expr.args[0])
-        if name not in _SLOW_GROWING and abs(argument.mid) > LARGEST_ARGUMENT:
-            raise Imprecise
-        value = self._apply(getattr(ctx, name), expr.args)
-        self.absorbed |= argument.nonzero and abs(value.mid) in (1, 2)
+        return self._apply(function, expr, list(map(self._argument, expr.args)))
+
+    def _apply(self, function: Callable[..., Ball], expr: sp.Expr, args: list[Ball]) -> Ball:
+        """In real balls, and in complex ones where that gives no value."""
+        if any(map(infinite, args)):
+            return self._by_sympy(expr)
+        value = function(*args) if all(isinstance(arg, arb) for arg in args) else arb.nan()
+        if not value.is_finite():
+            with suppress(AttributeError, TypeError):  # flint has it for real balls only
+                value = function(*map(acb, args))
+        if value.is_finite() and nonzero(inside := args[-1]):
+            # It is flat here, as tanh is far out and cos is near 0, if its argument can change.
+            nearby = function(*args[:-1], inside * (1 + arb(2) ** -10))
+            if size(nearby - value) < size(value) * arb(2) ** (VISIBLE_BITS - 10 - self.bits):
+                self.hidden.add(expr)
         return value
 
-    def _apply(self, function: Callable[..., Any], args: tuple[sp.Expr, ...]) -> Ball:
-        balls = [self(arg) for arg in args]
-        for i, ball in enumerate(balls):
-            if ball.radius and not ball.nonzero and self.vanishes(args[i]):
-                balls[i] = Ball(self.ctx.zero, 0)
-        mids = [ball.mid for ball in balls]
-        value, radius = function(*mids), 0
-        if self.ctx.isinf(value) and not any(map(self.ctx.isinf, mids)):
-            raise Undefined
-        for i, ball in enumerate(balls):
-            if not ball.radius:
-                continue
-            relative = function.__name__ in _SLOW_GROWING
-            if ball.radius * 1024 > (abs(ball.mid) if relative else 1):
-                raise Imprecise
-            steps = [1, -1, 1j, -1j] if ball.mid.imag else [1, -1]  # a branch cut may lie near
-            moved = (function(*mids[:i], ball.mid + s * ball.radius, *mids[i + 1 :]) for s in steps)
-            radius += 2 * max(abs(other - value) for other in moved)
-        return self._rounded(value, radius)
+    def _total(self, expr: sp.Expr) -> Ball:
+        def inner(part: sp.Expr, at: Point) -> tuple[Ball, set[sp.Expr]]:
+            evaluation = Evaluation({**self.point, **at}, self.bits)
+            return evaluation(part), evaluation.hidden
 
-    def _integral(self, expr: sp.Integral) -> Ball:
-        """By quadrature, whose error is only estimated."""
-        ctx, (variable, *ends), integrand = self.ctx, expr.limits[0], expr.function
-        if integrand.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.Heaviside, sp.sign, sp.floor):
-            raise NotImplementedError(f"quadrature may miss a kink of {expr}: split the integral")
-        names = {getattr(f, "mpmath_name", type(f).__name__) for f in integrand.atoms(sp.Function)}
-        plain = all(hasattr(ctx, name) for name in names) and not integrand.has(sp.Integral, sp.Sum)
-        if len(expr.limits) > 1 or len(ends) != 2 or not plain:
-            raise NotImplementedError(
-                f"{expr} is not a single definite integral of known functions"
-            )
-        others = list(integrand.free_symbols - {variable})
-        space = {name: getattr(ctx, name) for name in dir(ctx) if not name.startswith("_")}
-        f = sp.lambdify([variable, *others], integrand, [space, "mpmath"], dummify=True, cse=True)
-        values = [self(symbol).mid for symbol in others]
-        a, b = (self(end).mid for end in ends)
-        cuts = sorted({a, b, *(c for c in (-8, 0, 8) if min(a, b) < c < max(a, b))}, reverse=a > b)
-        # mpmath's tolerance is absolute, so the integrand is scaled to size 1 first.
-        size = ctx.quad(lambda t: abs(f(t, *values)), cuts, maxdegree=2) or 1
-        value, error = ctx.quad(lambda t: f(t, *values) / size, cuts, error=True)
-        if not error < ctx.sqrt(self.unit):
-            raise NotImplementedError(f"quadrature of {expr} does not converge: split the integral")
-        return Ball(value * size, 100 * (error + self.unit) * size)
+        value, hidden = totals.value(expr, self.point, self.bits, inner)
+        self.hidden |= hidden
+        return value
 
     def _by_sympy(self, expr: sp.Expr) -> Ball:
-        """Constants, sums and rarer functions: the error is judged from two precisions."""
-        values = []
-        if self._too_long(expr):
-            exact = expr.func(*(arg.subs(self.point) for arg in expr.args), evaluate=False)
-        else:
-            exact = expr.subs(self.point) if expr.free_symbols else expr
-        if exact in (sp.nan, sp.zoo):
-            raise Undefined
-        for digits in (self.ctx.dps, self.ctx.dps + 5):
-            real, imaginary = exact.evalf(digits, strict=True).as_real_imag()
-            if not (real.is_Number and imaginary.is_Number):
+        """Functions that flint lacks: the error is judged from two precisions."""
+
+        def values() -> list[acb]:
+            if _counts(expr) and any(size(self(arg)) > LONGEST_EXACT for arg in expr.args):
+                exact = expr.func(*(arg.subs(self.point) for arg in expr.args), evaluate=False)
+            else:
+                exact = expr.subs(self.point) if expr.free_symbols else expr
+            if exact in (sp.nan, sp.zoo):
+                raise Undefined
+            digits = math.ceil(self.bits * math.log10(2))
+            parts = [exact.evalf(n, strict=True).as_real_imag() for n in (digits, digits + 5)]
+            if not all(part.is_Number for pair in parts for part in pair):
                 raise NotImplementedError(f"{expr} has no numerical value")
-            value = self(real).mid
-            values.append(value + 1j * self(imaginary).mid if imaginary else value)
-        return self._rounded(values[1], 2 * abs(values[1] - values[0]))
+            return [acb(*map(ball, pair)) for pair in parts]
+
+        try:
+            found = deadline.within(ALGEBRA_SECONDS, values)
+        except (NoConvergence, PrecisionExhausted, OverflowError) as failure:
+            raise Imprecise from failure
+        except (ZeroDivisionError, ValueError) as pole:  # which is how mpmath reports one
+            raise Undefined from pole
+        if found is None:
+            raise Imprecise
+        rough, fine = found
+        if not fine.is_finite():
+            return fine.real
+        error = arb(0, 2 * abs(fine - rough) + abs(fine) * arb(2) ** (6 - self.bits))
+        return fine + acb(error, 0 if fine.imag.is_zero() else error)
+
+
+def _counts(expr: sp.Expr) -> bool:
+    """Whether sympy writes it out at whole numbers, as it does a factorial."""
+    return str(type(expr).__module__).endswith(_COUNTING)

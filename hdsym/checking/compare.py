@@ -1,15 +1,28 @@
 """Judging one relation at one point, with as many bits as that takes."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
+from flint import arb
 from mpmath.libmp import dps_to_prec
 
-from hdsym.checking.balls import Ball, Evaluation, Imprecise, Point, Undefined
+from hdsym.checking.balls import (
+    Evaluation,
+    Imprecise,
+    Point,
+    Undefined,
+    infinite,
+    nonzero,
+    radius,
+    size,
+)
+from hdsym.checking.totals import TOTALS
+from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi
 from hdsym.symbolic.strict import sympified
 
@@ -17,6 +30,15 @@ EXTRA_BITS = (0, 300, 1200)
 LAST_RESORT_BITS = (0, 4000)
 
 Outcome = Enum("Outcome", "HOLDS FAILS UNDEFINED COMPLEX IMPRECISE TIED")
+
+
+class Result(NamedTuple):
+    """An outcome, with the branches that the point lies on and the parts that rounding hid."""
+
+    point: Point
+    outcome: Outcome
+    branches: set[tuple[sp.Expr, int]]
+    hidden: set[sp.Expr]
 
 
 @dataclass(frozen=True)
@@ -37,22 +59,26 @@ class Comparison:
     def costly(self) -> bool:
         """Whether each value takes a quadrature or an infinite sum."""
         endless = any(total.has(sp.oo) for total in self.gap.atoms(sp.Sum, sp.Product))
-        return endless or self.gap.has(sp.Integral)
+        return endless or any(
+            not isinstance(total, sp.Sum | sp.Product) for total in self.gap.atoms(*TOTALS)
+        )
 
-    def at(self, point: Point, extras: tuple[int, ...]) -> tuple[Outcome, set[Any]]:
-        """The outcome at the point, and the branches that the point lies on."""
-        outcome, guard = Outcome.IMPRECISE, 8 if self.costly else 20
+    def at(self, point: Point, extras: tuple[int, ...]) -> Result:
+        """The result at the point, with each number of extra bits in turn until it is final."""
+        outcome, guard = Outcome.IMPRECISE, 10 if self.costly else 20
         for extra in extras[: 1 if self.costly else None]:
             value = Evaluation({**point, **self.floats}, dps_to_prec(self.digits + guard) + extra)
             try:
-                outcome, final = self._judge(value)
+                with precision(value.bits):
+                    outcome, final = self._judge(value)
             except Undefined:
-                return Outcome.UNDEFINED, value.branches
+                outcome, final = Outcome.UNDEFINED, True
             except Imprecise:
                 continue
             if final:
                 break
-        return outcome, value.branches
+        hidden = {part for part in value.hidden if part.free_symbols - set(self.floats)}
+        return Result(point, outcome, value.branches, hidden)
 
     def by_tails(self, point: Point) -> "Comparison":
         """The same relation with each Φ that is near 1 at the point written as 1 − its tail."""
@@ -60,7 +86,7 @@ class Comparison:
 
         def reflected(z: sp.Expr) -> sp.Expr:
             with suppress(Undefined, Imprecise):
-                return 1 - Phi(-z) if value(z).mid.real > 0 else Phi(z)
+                return 1 - Phi(-z) if value(z).real > 0 else Phi(z)
             return Phi(z)
 
         def rewritten(side: sp.Expr) -> sp.Expr:
@@ -74,54 +100,49 @@ class Comparison:
 
     def _judge(self, value: Evaluation) -> tuple[Outcome, bool]:
         """The outcome, and whether more bits could not change it."""
-        left, right, ctx = value(self.lhs), value(self.rhs), value.ctx
+        left, right = value(self.lhs), value(self.rhs)
         equal = Outcome.FAILS if self.relation == ">" else Outcome.HOLDS
-        if self.relation != "==" and any(abs(s.mid.imag) > s.radius for s in (left, right)):
+        if self.relation != "==" and (left.imag != 0 or right.imag != 0):
             return Outcome.COMPLEX, True
-        if ctx.isinf(left.mid) or ctx.isinf(right.mid):
-            if left.mid == right.mid:
-                return equal, True
-            gap = Ball(left.mid - right.mid, 0)
-        else:
-            gap = value(self.gap)
-        if gap.zero:
+        if infinite(left) or infinite(right):
+            holds = self.relation != "==" and left.real > right.real
+            return equal if left == right else Outcome.HOLDS if holds else Outcome.FAILS, True
+        gap = value(self.gap)
+        if gap.is_zero():
             return equal, True
 
-        size = max((abs(side.mid) for side in (left, right) if side.nonzero), default=0)
-        tolerance = ctx.mpf(10) ** -self.digits
-        if not size and (left.zero or right.zero):  # "this sum is 0" is relative to its terms
-            size = _largest_term(self.gap, value)
-            if value.absorbed and not self.floats:
-                size = 0
-        slack = 10 * tolerance * size if self.floats and ctx.isfinite(size) else 0
-        if abs(gap.mid) > gap.radius + slack:
-            holds = self.relation != "==" and gap.mid.real > 0
+        scale = max((size(side) for side in (left, right) if nonzero(side)), default=arb(0))
+        tolerance, error = arb(10) ** -self.digits, radius(gap)
+        if scale == 0 and (left.is_zero() or right.is_zero()) and (self.floats or not value.hidden):
+            scale = _largest_term(self.gap, value)  # "this sum is 0" is relative to its terms
+        if nonzero(gap) and (not self.floats or size(gap) > error + 10 * tolerance * scale):
+            holds = self.relation != "==" and gap.real > 0
             return Outcome.HOLDS if holds else Outcome.FAILS, True
 
-        agrees = gap.radius <= tolerance * size * (1000 if self.floats else 1)
+        agrees = error <= tolerance * scale * (1000 if self.floats else 1)
         if (not agrees or self.relation == ">") and value.vanishes(self.gap):
             return equal, True
         if not agrees:
             return Outcome.IMPRECISE, False
         if self.relation == ">":
-            return Outcome.IMPRECISE if value.absorbed else Outcome.TIED, False
-        return Outcome.HOLDS, bool(self.floats or not (value.absorbed or gap.radius > tolerance))
+            return Outcome.IMPRECISE if value.hidden else Outcome.TIED, False
+        return Outcome.HOLDS, bool(self.floats or not (value.hidden or error > tolerance))
 
 
-def _largest_term(expr: sp.Expr, value: Evaluation) -> Any:
+def _largest_term(expr: sp.Expr, value: Evaluation) -> arb:
     """The size that the expression would have if nothing in it cancelled."""
     ball = value(expr)
-    if ball.nonzero or ball.zero:
-        return abs(ball.mid)
+    if nonzero(ball) or ball.is_zero():
+        return size(ball)
     if expr.is_Add:
         return max(_largest_term(term, value) for term in expr.args)
     if expr.is_Mul:
-        return value.ctx.fprod(_largest_term(factor, value) for factor in expr.args)
+        return size(math.prod(_largest_term(factor, value) for factor in expr.args))
     if expr.is_Piecewise:
         return _largest_term(next(e for e, where in expr.args if value.holds(where)), value)
     if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
-        return _largest_term(expr.base, value) ** int(expr.exp)
-    return _largest_term(expr.args[0], value) if isinstance(expr, sp.Abs) else 1
+        return size(_largest_term(expr.base, value) ** int(expr.exp))
+    return _largest_term(expr.args[0], value) if isinstance(expr, sp.Abs) else arb(1)
 
 
 def exact(value: Any) -> sp.Basic:

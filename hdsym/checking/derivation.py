@@ -20,6 +20,7 @@ from hdsym.checking.extras import pyplot
 from hdsym.checking.steps import Step, Text, formula, prose, table
 from hdsym.checking.verify import Verdict, check_digits, verify
 from hdsym.errors import HdsymError, InvalidInput
+from hdsym.symbolic.precision import exclusive_methods
 
 T = TypeVar("T")
 _SPELLINGS = {"=": "==", "≤": "<=", "≥": ">=", **{r: r for r in ("==", "<=", ">=", "<", ">")}}
@@ -32,6 +33,7 @@ class StepFailed(HdsymError):
     derivation: "Derivation"
 
 
+@exclusive_methods
 class Derivation:
     """A record to which steps are added, and printed as they come unless `echo` is false.
 

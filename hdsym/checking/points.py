@@ -5,12 +5,13 @@ import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.checking.balls import Evaluation, Imprecise, Point, Undefined, Zero
-from hdsym.checking.zeros import BITS, bracketed_roots, exact_roots, position, slope
+from hdsym.checking.balls import Evaluation, Imprecise, Point, Undefined, Zero, nonzero, size
+from hdsym.checking.switches import exact_roots
+from hdsym.checking.zeros import BITS, bracketed_roots, position, slope
 from hdsym.errors import InvalidInput
 
 DECADES = (0, -1, 1, -2, 2, -3, 3, -6, 6, -12, 12, -30, 30)
@@ -93,6 +94,17 @@ class Domain:
                 return None
             point[symbol] = rng.choice(values)
         return point if self.contains(point) else None
+
+
+def place(point: Point) -> str:
+    """The point as the end of a sentence."""
+    values = (f"{s} = {v if _short(v) else v.evalf(16)}" for s, v in point.items())
+    return f" at {', '.join(values)}" if point else ""
+
+
+def _short(value: sp.Expr) -> bool:
+    small = all(max(abs(n.p), n.q) < 10**24 for n in value.atoms(sp.Rational))
+    return small and len(str(value)) < 24
 
 
 def _with_assumptions(symbol: sp.Symbol, given: Range) -> Range:
@@ -207,10 +219,10 @@ def _crossings(
     yield from ({s: zeros.get((s, v), v) for s, v in point.items()} for point in beam)
 
 
-def _distance(point: Point, breaking: Sequence[sp.Expr]) -> Any:
+def _distance(point: Point, breaking: Sequence[sp.Expr]) -> float:
     """Small where the point is near many break points."""
-    at, total = Evaluation(point, BITS), 0
+    at, total = Evaluation(point, BITS), 0.0
     for switch in breaking:
         with suppress(Undefined, Imprecise, NotImplementedError):
-            total += at.ctx.mag(at(switch).mid) if at(switch).nonzero else -30
+            total += float(size(at(switch)).log_base(2)) if nonzero(at(switch)) else -30
     return total

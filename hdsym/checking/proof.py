@@ -9,7 +9,8 @@ import sympy as sp
 
 from hdsym.checking.balls import Evaluation, Point
 from hdsym.checking.points import Domain, Range
-from hdsym.checking.zeros import BITS, JUMPS, exact_roots, position, switches
+from hdsym.checking.switches import JUMPS, exact_roots, switches
+from hdsym.checking.zeros import BITS, position
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.special import Phi, phi, x
 
@@ -43,11 +44,10 @@ def _is_zero(expr: sp.Expr) -> bool:
     )
 
 
-def _has_sign(expr: sp.Expr, strict: bool) -> bool:
+def has_sign(expr: sp.Expr, strict: bool) -> bool:
+    """Whether sympy's assumptions show that the expression is > 0, or else ≥ 0."""
     forms: list[Callable[[sp.Expr], sp.Expr]] = [sp.S, sp.factor]
-    if any(form(expr).is_positive if strict else form(expr).is_nonnegative for form in forms):
-        return True
-    return not strict and _is_zero(expr)
+    return any(form(expr).is_positive if strict else form(expr).is_nonnegative for form in forms)
 
 
 def _interior(gap: sp.Expr, domain: Domain) -> sp.Expr:
@@ -66,7 +66,8 @@ def _interior(gap: sp.Expr, domain: Domain) -> sp.Expr:
 
 def _by_algebra(gap: sp.Expr, relation: str, domain: Domain) -> bool:
     def holds(expr: sp.Expr) -> bool:
-        return _is_zero(expr) if relation == "==" else _has_sign(expr, relation == ">")
+        signed = relation != "==" and has_sign(expr, relation == ">")
+        return signed or (relation != ">" and _is_zero(expr))
 
     if holds(gap):
         return True

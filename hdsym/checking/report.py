@@ -6,6 +6,7 @@ from typing import Protocol
 
 from hdsym.checking.markup import latex_text, markdown_text
 from hdsym.checking.steps import Step, table
+from hdsym.symbolic.precision import exclusive
 
 # \fit shrinks what is wider than the line. \formula takes its second, breakable form
 # where the first would shrink too far.
@@ -74,6 +75,7 @@ def latex(pages: Sequence[Page], title: str | None = None) -> str:
     return PREAMBLE + "\n\n".join(blocks) + "\n\\end{document}\n"
 
 
+@exclusive
 def write_report(
     derivations: Sequence[Page], folder: str | Path, title: str | None = "Derivations"
 ) -> None:

@@ -1,119 +1,323 @@
-"""Searches in floats for places where a claim may fail. They only propose points."""
+"""A search, in all symbols at once, for a point of a box at which some conditions all hold.
 
+Interval arithmetic rules out boxes. If it rules out all, there is no such point. What is left is
+searched by descents, from the lowest boxes and from each narrow feature of the last condition.
+Where that is not enough, as with many waves, the result says so.
+"""
+
+import itertools
 import random
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
 import sympy as sp
+from flint import arb
 
-from hdsym.checking.balls import Evaluation, Imprecise, Point, Undefined
-from hdsym.checking.points import Domain, breaks
-from hdsym.checking.zeros import JUMPS
-from hdsym.errors import InvalidInput
-from hdsym.numeric.features import features
-from hdsym.numeric.kernel import Kernel
-from hdsym.numeric.kits import ARRAYS
-from hdsym.symbolic.special import x
+from hdsym.checking.boxes import Box, halves, inside
+from hdsym.checking.descent import Height, Vector, clamped, descend, scale
+from hdsym.checking.linear import Condition
+from hdsym.symbolic import deadline
+from hdsym.symbolic.enclosures import ONE, ZERO, Enclosure, Span, hull, signs
 
-SCANNED = 100_000  # values of one symbol
-_NARROW = 0.05  # of a feature's distance from 0; the fixed points meet a wider one
-_ROUNDS = 30
-_NO_FLOATS = (InvalidInput, ArithmeticError, TypeError, ValueError, NotImplementedError)
-
-
-class _Line:
-    """The gap along one symbol, in floats, with the other symbols as parameters."""
-
-    def __init__(self, gap: sp.Expr, symbol: sp.Symbol, domain: Domain) -> None:
-        self.symbol, self.ends = symbol, domain.ranges[symbol][:2]
-        self.others = {s: sp.Dummy(real=True) for s in domain.ranges if s != symbol}
-        self.expr = gap.xreplace({**self.others, symbol: x})
-
-    def _numbers(self, point: Point) -> tuple[float, float, dict[sp.Symbol, float]]:
-        lower, upper = (float(end.xreplace(point)) for end in self.ends)
-        return lower, upper, {name: float(point[s]) for s, name in self.others.items()}
-
-    def _exact(self, value: float) -> sp.Expr:
-        if self.symbol.is_integer:
-            return sp.Integer(round(value))
-        short = sp.Rational(value).limit_denominator(10**6)
-        return short if abs(float(short) - value) <= 1e-15 * abs(value) else sp.Rational(value)
-
-    def bumps(self, point: Point) -> list[list[sp.Expr]]:
-        """Values across each narrow feature, the narrowest first and its centre first."""
-        found: list[tuple[float, float]] = []
-        for part in _smooth_parts(self.expr):
-            with suppress(*_NO_FLOATS):
-                found += features(part, *self._numbers(point))
-        narrow = sorted((width, at) for at, width in found if width < _NARROW * abs(at))
-        steps = (0, 0.5, -0.5, 1, -1, 3, -3)
-        return [[self._exact(at + k * width) for k in steps] for width, at in narrow[:5]]
-
-    def dips(self, point: Point) -> list[list[sp.Expr]]:
-        """The lowest few local minima of a fine scan, each with its two neighbours."""
-        with suppress(*_NO_FLOATS), np.errstate(all="ignore"):
-            lower, upper, values = self._numbers(point)
-            reach = SCANNED / 2 if self.symbol.is_integer else 1000
-            if self.symbol.is_integer or upper - lower == np.inf:
-                centre = np.clip(0, lower, upper)
-                lower, upper = max(lower, centre - reach), min(upper, centre + reach)
-            grid = np.linspace(lower, upper, SCANNED + 1)
-            grid = np.unique(grid.round()) if self.symbol.is_integer else grid
-            kernel = Kernel([x, *values], [self.expr]).on(ARRAYS)
-            gap = kernel(grid, *values.values())[0] + 0 * grid
-            inner = np.flatnonzero((gap[1:-1] < gap[:-2]) & (gap[1:-1] < gap[2:])) + 1
-            best = inner[np.argsort(gap[inner], kind="stable")[:3]]
-            return [[self._exact(grid[i + k]) for k in (0, -1, 1)] for i in best]
-        return []
+BOXES = 1200  # for one search
+WHOLE_BOXES = 40_000  # where the box holds finitely many points
+STARTS = 6  # of descents, from the lowest boxes, and as many from random points
+WIDEST_WAVE = 30  # radians, about five turns: the descents may miss one minimum of more
+WAVES = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc, sp.besselj, sp.bessely)
+_SIGNS = {">": {1}, ">=": {0, 1}, "==": {0}}
+_FAR, _INSET = arb(10) ** 40, arb(2) ** -90  # a descent stays within this, and this far off an end
+_NEGLIGIBLE = arb(10) ** -20
+_WEIGHTS = (10**4, 10**16, 10**40)  # of a broken condition, in the stages of a descent
+_MARGINS = (-4, -20, -60, -200)  # powers of 2 by which a condition is made to hold
 
 
-def _smooth_parts(expr: sp.Basic) -> Iterator[sp.Expr]:
-    """The terms in x, taken apart wherever they hold a kink or a jump."""
-    if expr.has(x) and not isinstance(expr, sp.Sum | sp.Product):
-        if expr.is_Add or expr.has(*JUMPS, sp.Abs, sp.Max, sp.Min) or not isinstance(expr, sp.Expr):
-            for arg in expr.args:
-                yield from _smooth_parts(arg)
-        else:
-            yield expr
+@dataclass
+class Found:
+    """What a search found."""
+
+    points: list[Vector] = field(default_factory=list)  # at which all the conditions hold
+    lows: list[Vector] = field(default_factory=list)  # at which all but the last do
+    empty: bool = False  # it is proved that there is no point
+    doubt: str | None = None  # why there may be a point that was not found
+    touch: Vector | None = None  # where the doubt is
+    boxes: int = 0
+    descents: int = 0
 
 
-def suspects(gap: sp.Expr, domain: Domain, slopes: dict[sp.Symbol, sp.Expr]) -> Iterator[Point]:
-    """Points on narrow bumps and, given the `slopes` of an inequality, in its deepest dips."""
-    rng = random.Random(2)
-    point = next(filter(None, (domain.draw(rng, tame=True) for _ in range(10))), None)
-    lines = [_Line(gap, symbol, domain) for symbol in domain.ranges]
-    for sweep in range(_ROUNDS if point else 0):  # a bump in several symbols is neared by turns
-        start = point = dict(point or {})
-        for line in lines:
-            symbol, bumps = line.symbol, line.bumps(point)
-            for values in bumps + (line.dips(point) if slopes else []) if not sweep else ():
-                values = values + breaks(symbol, point, values, [slopes.get(symbol, sp.S.One)])
-                yield from filter(domain.contains, ({**point, symbol: v} for v in values))
-            if bumps and domain.contains(moved := {**point, symbol: bumps[0][0]}):
-                point = moved
-        if point == start or len(lines) == 1:
+class _Reached(Exception):
+    """A descent came to a point at which every condition holds."""
+
+
+def wide_wave(expr: sp.Expr, symbols: Sequence[sp.Symbol], boxes: Sequence[Box]) -> sp.Expr | None:
+    """A part that goes up and down many times over the boxes."""
+    for node in sp.preorder_traversal(expr):
+        alternating = node.is_Pow and node.base.is_negative
+        if (isinstance(node, WAVES) or alternating) and boxes:
+            phase, reach = Enclosure(symbols, node.args[-1:]), None
+            for box in boxes:
+                (span,) = phase.over(*box)
+                reach = hull(reach or span, span)
+                if not reach[1] - reach[0] < WIDEST_WAVE:
+                    return node
+    return None
+
+
+class Search:
+    """One search, at flint's current precision. `starts` meet all the conditions but the last."""
+
+    def __init__(
+        self,
+        symbols: Sequence[sp.Symbol],
+        box: Box,
+        conditions: Sequence[Condition],
+        starts: Sequence[Vector] = (),
+    ) -> None:
+        self.symbols, self.box, self.conditions = symbols, box, conditions
+        self.whole = [bool(symbol.is_integer) for symbol in symbols]
+        self.values = Enclosure(symbols, [condition.expr for condition in conditions])
+        self.allowed = [_SIGNS[condition.relation] for condition in conditions]
+        self.rng, self.found, self.starts = random.Random(0), Found(), list(starts)
+        self.inner = [
+            side if whole else _inset(side) for side, whole in zip(box, self.whole, strict=True)
+        ]
+
+    def run(self, wanted: int) -> Found:
+        """Stop at `wanted` points."""
+        found = self.found
+        with deadline.uncounted():
+            draws = [inside(self.box, self.whole, self.rng) for _ in range(STARTS)]
+            found.points = [p for p in self.starts + draws if self.meets(p)]
+            left, lowest = self._rule_out(wanted)
+            if found.points or not left:
+                found.empty = not found.points
+                return found
+            wave = wide_wave(sp.Tuple(*(c.expr for c in self.conditions)), self.symbols, left)
+        starts = self.starts[:STARTS] + lowest + draws
+        for start, relative in itertools.chain(
+            ((start, k % 2 == 1) for k, start in enumerate(starts)),
+            ((start, False) for start in self.features(starts[:: len(starts) // STARTS])),
+        ):
+            with deadline.uncounted():
+                self._descend_from(start, relative)
+            if len(found.points) >= wanted or (found.points and found.descents > 3 * wanted):
+                break
+        if wave is not None and not found.doubt:
+            found.doubt = f"{wave} turns too often for a search to try every turn"
+        return found
+
+    def meets(self, point: Vector, count: int | None = None) -> bool:
+        """Whether the first `count` conditions certainly hold."""
+        return all(map(_holds, self.values.at(*point)[:count], self.allowed))
+
+    def _rule_out(self, wanted: int) -> tuple[list[Box], list[Vector]]:
+        """The boxes that interval arithmetic leaves, and the most promising points, spread out."""
+        countable = all(self.whole) and all(end.is_finite() for side in self.box for end in side)
+        waiting, left, seen = deque([(self.box, 0)]), [], []
+        found, size = self.found, len(self.box)
+        while waiting and found.boxes < (WHOLE_BOXES if countable else BOXES):
+            if len(found.points) >= wanted or (found.points and found.boxes > BOXES // 10):
+                break
+            deadline.check()
+            (box, turn), found.boxes = waiting.popleft(), found.boxes + 1
+            spans = self.values.over(*box)
+            if any(ok.isdisjoint(signs(s)) for s, ok in zip(spans, self.allowed, strict=True)):
+                continue
+            values = self.values.at(*(point := inside(box, self.whole, self.rng)))
+            if all(map(_holds, values, self.allowed)):
+                found.points.append(point)
+            elif values[-1].is_finite():
+                seen.append((self._broken(values[:-1], ZERO).mid(), abs(values[-1]).mid(), point))
+            for axis in (k % size for k in range(turn, turn + size)):
+                if parts := halves(box, axis, self.whole[axis]):
+                    waiting += [(part, axis + 1) for part in parts]
+                    break
+            else:
+                left.append(box)
+                found.lows += [point] * countable
+        lowest: list[Vector] = []
+        for *_, point in sorted(seen, key=lambda entry: entry[:2]):
+            if len(lowest) < STARTS * (1 + (size == 1)) and not any(
+                _near(point, p, 0.05) for p in lowest
+            ):
+                lowest.append(point)
+        return left + [box for box, _ in waiting], lowest
+
+    def _broken(self, values: Sequence[arb], margin: arb) -> arb:
+        """The sum of the squares by which conditions fail to hold with a margin."""
+        total = ZERO
+        for value, (_, relation) in zip(values, self.conditions, strict=False):
+            short = value if relation == "==" else ZERO if value > margin else value - margin
+            total += short * short
+        return total
+
+    def _descend(self, height: Height, start: Vector, box: Sequence[Span] = ()) -> Vector:
+        deadline.check()
+        return descend(height, start, box or self.inner)
+
+    def _descend_from(self, start: Vector, relative: bool) -> None:
+        """Follow the last condition towards holding. `relative` divides it by its terms' size."""
+        self.found.descents += 1
+        try:
+            if relative and self.conditions[-1].expr.is_Add:
+                start = self._lowest(start, self.inner, self._relative())
+                self._keep(start)
+            end = self._lowest(start, self.inner)
+        except _Reached as reached:
+            (end,) = reached.args
+        if not any(self.whole):
+            return self._keep(end)
+        if sum(self.whole) > 1 and (self.meets(end) or self._touches(end)):
+            self.found.doubt = "it fails between whole numbers, and may at some that were not tried"
+        choices = (
+            [(v.floor().mid(),) * 2, (v.ceil().mid(),) * 2] if whole else [side]
+            for v, whole, side in zip(end, self.whole, self.inner, strict=True)
+        )
+        for box in itertools.product(*choices):
+            try:
+                self._keep(self._lowest(end, box))
+            except _Reached as reached:
+                self._keep(*reached.args)
+
+    def _relative(self) -> Callable[[Vector], arb]:
+        if not hasattr(self, "_terms"):
+            self._terms = Enclosure(self.symbols, self.conditions[-1].expr.args)
+        return lambda point: sum((term * term for term in self._terms.at(*point)), ZERO).sqrt()
+
+    def _lowest(self, point: Vector, box: Sequence[Span], unit: Height | None = None) -> Vector:
+        """A descent in which the other conditions weigh more and more, and in the end hold."""
+        level = self.conditions[-1].relation == "=="
+
+        def height(at: Vector, weight: int) -> arb:
+            *others, last = values = self.values.at(*at)
+            if all(map(_holds, values, self.allowed)) and clamped(at, box) == at:
+                raise _Reached(at)
+            last = last / unit(at) if unit else last
+            return (last * last if level else -last) + weight * self._broken(others, ZERO)
+
+        def repair(at: Vector, margin: arb) -> arb:
+            values = self.values.at(*at)[:-1]
+            return ZERO if all(map(_holds, values, self.allowed)) else self._broken(values, margin)
+
+        for weight in _WEIGHTS:
+            point = self._descend(lambda at, w=weight: height(at, w), point, box)
+            if self.meets(point, -1):
+                return point
+        # A margin is first small, to stay near the minimum, then large, to enter a thin region.
+        for power in (-120, *_MARGINS):
+            moved = self._descend(lambda at, k=power: repair(at, arb(2) ** k), point, box)
+            if self._admitted(moved):
+                return moved
+        return point
+
+    def _admitted(self, point: Vector) -> bool:
+        """Whether the other conditions hold, an equation as nearly as a descent can make it."""
+        pairs = zip(self.values.at(*point)[:-1], self.allowed, strict=False)
+        return all(abs(v) < _NEGLIGIBLE**2 if ok == {0} else _holds(v, ok) for v, ok in pairs)
+
+    def _keep(self, point: Vector) -> None:
+        found = self.found
+        if not all(v.is_integer() for v, whole in zip(point, self.whole, strict=True) if whole):
             return
-        yield point
+        if self.meets(point):
+            found.points.append(self._jiggled(point))
+        elif self._admitted(point) and not any(_near(point, p, 1e-12) for p in found.lows):
+            found.lows.append(point)
+            if self._touches(point):
+                found.doubt, found.touch = "it may fail just", point
+
+    def _jiggled(self, point: Vector) -> Vector:
+        """A point nearby with nothing special about it, at which the conditions still hold."""
+        for power in range(2, 200, 3):
+            shares = (0 if whole else self.rng.uniform(-1, 1) for whole in self.whole)
+            moved = [
+                v + scale(v) * s * arb(2) ** -power for v, s in zip(point, shares, strict=True)
+            ]
+            if self.meets(moved := clamped(moved, self.inner)):
+                point = moved
+                if self.rng.random() < 0.3:
+                    break
+        return point
+
+    def _touches(self, point: Vector) -> bool:
+        """Whether the last condition may hold at an exact point that this one only nears."""
+        *others, last = self.values.at(*point)
+        strict, relations = (
+            self.conditions[-1].relation == ">",
+            [c.relation for c in self.conditions],
+        )
+        if "==" in relations[:-1] and last > (_NEGLIGIBLE if strict else -_NEGLIGIBLE):
+            return True
+        if strict or any(
+            r == ">" and v < _NEGLIGIBLE for v, r in zip(others, relations, strict=False)
+        ):
+            return False  # the edge of a strict condition is another case, or is not in the domain
+        # A zero is the bottom of a pit, which a tail that merely fades is not.
+        for axis, value in enumerate(point):
+            step = max(abs(value).mid(), ONE / 1000) / 10**4
+            sides = [[*point[:axis], (value + d).mid(), *point[axis + 1 :]] for d in (step, -step)]
+            walls = [self.values.at(*p)[-1] for p in sides if clamped(p, self.inner) == p]
+            if abs(value) < _FAR / 2 and walls and all(abs(w) > 10**8 * abs(last) for w in walls):
+                return True
+        return False
+
+    def features(self, starts: list[Vector]) -> Iterator[Vector]:
+        """Points on the bumps, steps and ridges of the last condition, however narrow."""
+        reached: list[Vector] = []
+        for formula, aim in _aims(self.conditions[-1].expr):
+            values = Enclosure(self.symbols, [formula])
+            linear = all(not term.as_coeff_Mul()[1].args for term in sp.Add.make_args(formula))
+            # Going on from the last feature leads to where two of them cross.
+            for start in reached[-2:] + starts[: 1 if linear else None]:
+                with deadline.uncounted():
+                    end = self._descend(lambda at, f=values, g=aim: g(f.at(*at)[0]), start)
+                if max(abs(v).mid() for v in end) < _FAR / 2 and not any(
+                    _near(end, p, 1e-20) for p in reached
+                ):
+                    reached.append(end)
+                    yield end
 
 
-def lowest(gap: sp.Expr, domain: Domain) -> Iterator[Point]:
-    """Where a descent in all symbols at once ends: a dip that no line of points may cross."""
-    from scipy.optimize import minimize
+def _aims(expr: sp.Expr) -> list[tuple[sp.Expr, Callable[[arb], arb]]]:
+    """Parts of the expression, each with a function of it that is least on a feature."""
+    aims: dict[tuple[sp.Expr, str], Callable[[arb], arb]] = {}
+    for node in sp.postorder_traversal(expr):
+        if node.is_Function or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
+            for part in (a for a in node.args if isinstance(a, sp.Expr) and a.free_symbols):
+                aims[part, "zero"] = lambda value: value * value
+        curved = (
+            [f for f in node.args if f.free_symbols and not f.is_polynomial()]
+            if node.is_Mul
+            else []
+        )
+        if (
+            len(curved) > 1
+            or (node.is_Function and not node.is_Piecewise and not node.args[-1].is_polynomial())
+            or isinstance(node, sp.exp)
+        ):
+            part = sp.Mul(*curved) if curved else node
+            if part.free_symbols:
+                aims[part, "peak"] = lambda value: -abs(value).log()
+    return [(part, aim) for (part, _), aim in aims.items()]
 
-    def exact(values: Iterable[float]) -> Point:
-        return dict(zip(domain.ranges, (sp.Rational(float(v)) for v in values), strict=True))
 
-    def height(values: Iterable[float]) -> float:
-        with suppress(Undefined, Imprecise):
-            if domain.contains(point := exact(values)):
-                return max(-1e300, min(1e300, float(Evaluation(point, 120)(gap).mid.real)))
-        return 1e300
+def _holds(value: arb, allowed: set[int]) -> bool:
+    return bool((1 in allowed and value > ZERO) or (0 in allowed and value.is_zero()))
 
-    rng = random.Random(1)
-    draws = filter(None, (domain.draw(rng, tame=True) for _ in range(10)))
-    starts = [[float(v) for v in point.values()] for point in draws]
-    if starts := [start for start in starts if max(map(abs, start)) < 1e100]:
-        options = {"maxfev": min(400, 100 * len(domain.ranges)), "xatol": 1e-9, "fatol": 1e300}
-        found = minimize(height, min(starts, key=height), method="Nelder-Mead", options=options)
-        yield from filter(domain.contains, [exact(found.x)])
+
+def _near(first: Vector, second: Vector, share: float) -> bool:
+    return all(abs(a - b) <= share * scale(a) for a, b in zip(first, second, strict=True))
+
+
+def _inset(side: Span) -> Span:
+    """The part of a side that a descent may visit: finite, and clear of its ends."""
+    low, high = side
+    if not high - low > 0:
+        return side
+    if not low.is_finite():
+        low = -_FAR * (abs(high) + 1) if high < -_FAR / 2 else -_FAR
+    if not high.is_finite():
+        high = _FAR * (abs(low) + 1) if low > _FAR / 2 else _FAR
+    width = (high - low).mid()
+    steps = (min(max(abs(end).mid(), ONE), width) * _INSET for end in (low, high))
+    return (low + next(steps)).mid(), (high - next(steps)).mid()

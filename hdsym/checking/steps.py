@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from hdsym.checking import markup
+from hdsym.symbolic.precision import exclusive_methods
 
 RELATIONS = {"=": "=", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">", ":=": ":=", "≈": r"\approx"}
 
@@ -86,6 +87,7 @@ def table(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Text:
     )
 
 
+@exclusive_methods
 @dataclass(frozen=True, repr=False)
 class Step:
     """One step: its `reason`, and its `status` and `how` it was established."""

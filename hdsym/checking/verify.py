@@ -1,12 +1,7 @@
 """`verify`: prove a claim, check it to many digits, or refute it."""
 
-import itertools
-import math
 import numbers
-import time
-from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,19 +9,23 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 
 from hdsym.checking import proof
-from hdsym.checking.balls import Point, Zero
-from hdsym.checking.compare import EXTRA_BITS, LAST_RESORT_BITS, Comparison, Outcome, exact
-from hdsym.checking.points import Domain, Range, sample
-from hdsym.checking.search import lowest, suspects
-from hdsym.checking.zeros import JUMPS, closed_form, slope, switches
+from hdsym.checking.cases import Uncovered
+from hdsym.checking.closed_forms import ClosedForms
+from hdsym.checking.compare import Comparison, exact
+from hdsym.checking.coverage import Coverage
+from hdsym.checking.points import Domain, Range, place
+from hdsym.checking.trial import Refuted, Trial
+from hdsym.checking.zeros import BITS
 from hdsym.errors import InvalidInput
-from hdsym.symbolic.deadline import within
+from hdsym.symbolic.deadline import timed, within
+from hdsym.symbolic.precision import exclusive, exclusive_methods, precision
 
 MAX_DIGITS = 2000
 STATUSES = ("refuted", "undecided", "checked", "proved")  # a conjunction has its parts' first
-EXPAND_SECONDS, PROOF_SECONDS, DOIT_SECONDS = 0.3, 1.0, 4.0
+EXPAND_SECONDS, PROOF_SECONDS, DOIT_SECONDS = 0.3, 1.0, 3.0  # of work, as `within` counts it
 
 
+@exclusive_methods
 @dataclass(frozen=True, repr=False)
 class Verdict:
     """What `verify` found. It is true only if the claim was proved or checked."""
@@ -48,25 +47,34 @@ class Verdict:
         return f"{self.status} {self.reason}"
 
 
+@exclusive
 def verify(
     claim: Any, domain: Mapping[Any, Any] | None = None, digits: int = 40, timeout: float = 20
 ) -> Verdict:
     """Prove, check or refute a sympy equation or inequality, or an `And` or list of them.
 
     Symbols range over the reals that their assumptions and `domain={symbol: (lower, upper)}`
-    allow. A claim that is not settled in `timeout` seconds is undecided.
+    allow. A claim that takes the processor for more than `timeout` seconds is undecided.
     """
     check_digits(digits)
     if not isinstance(timeout, numbers.Real) or not 0 < timeout <= 86400:
         raise InvalidInput(f"timeout must be a number of seconds up to 86400, not {timeout!r}")
-    parts, end = _relations(claim), time.monotonic() + timeout
+    parts = [(part, _domain(part, domain)) for part in _relations(claim)]
     if not parts:
         raise InvalidInput("the list of claims is empty: give at least one")
-    verdicts = []
-    for part in parts:
-        verdicts.append(_verify(part, _domain(part, domain), int(digits), end))
-        if verdicts[-1].status == "refuted":
-            break
+    verdicts: list[Verdict] = []
+
+    def settle_all() -> bool:
+        for part, ranges in parts:
+            verdicts.append(_verify(part, ranges, int(digits)))
+            if verdicts[-1].status == "refuted":
+                break
+        return True
+
+    with precision(BITS):
+        if not timed(timeout, settle_all):
+            late = "because time ran out: raise `timeout`, or split the claim"
+            verdicts.append(Verdict("undecided", late))
     return min(verdicts, key=lambda verdict: STATUSES.index(verdict.status))
 
 
@@ -152,46 +160,32 @@ def _range(symbol: Any, ends: Any) -> Range:
     return Range(lower, upper, closed)
 
 
-def _verify(claim: sp.Basic, domain: Domain, digits: int, end: float) -> Verdict:
-    def bounded(seconds: float, work: Any) -> Any:
-        return within(min(seconds, end - time.monotonic()), work)
-
-    floats = {f: sp.Dummy(real=True) for f in claim.atoms(sp.Float)}
+def _verify(claim: sp.Basic, domain: Domain, digits: int) -> Verdict:
+    floats = {f: sp.Dummy(real=True) for f in sp.ordered(claim.atoms(sp.Float))}
     held = min((prec_to_dps(f._prec) for f in floats), default=digits)
     sides = sp.Tuple(*(claim.args if isinstance(claim, sp.Eq) else (claim.gts, claim.lts)))
     if sides.has(sp.nan, sp.zoo) and not sides.has(sp.Piecewise):
         return Verdict("undecided", "because a side is undefined")
-    sides = sides.xreplace(floats).replace(sp.frac, lambda z: z - sp.floor(z))
-    sides = sides.replace(sp.Mod, lambda z, period: z - period * sp.floor(z / period))
-    if sides.has(sp.Derivative, sp.Subs, sp.Limit, sp.Integral, sp.Sum, sp.Product):
-        sides = (
-            bounded(min(DOIT_SECONDS, (end - time.monotonic()) / 2), lambda: _carried_out(sides))
-            or sides
-        )
+    forms, values = ClosedForms(DOIT_SECONDS), {v: k for k, v in floats.items()}
+    exactly = {v: Range(*[sp.Rational(k)] * 2, (True, True)) for k, v in floats.items()}
+    sides = _by_floors(sides.xreplace(floats))
+    if sides[0] != sides[1]:
+        sides = _by_floors(forms.carry_out(sides, Domain(domain.ranges | exactly)))
     relation = claim.rel_op.replace("<", ">")
-    test = Comparison(
-        sides[0], relation, sides[1], {v: k for k, v in floats.items()}, min(digits, held)
-    )
-
-    proved = Verdict("proved", "by algebra")
-    if relation != ">" and (
-        test.lhs == test.rhs or bounded(EXPAND_SECONDS, lambda: proof.expands_to_zero(test.gap))
-    ):
-        return proved
-    verdict = bounded(math.inf, lambda: _try_points(test, domain))
-    if verdict is None:
-        return Verdict("undecided", "because time ran out: raise `timeout`, or split the claim")
-    if verdict.status == "refuted":
-        return verdict
-    found = bounded(PROOF_SECONDS, lambda: proof.prove(test.gap, relation, domain))
-    if found is True:
-        return proved
-    if found and domain.contains(found):
-        return _refuted(found)
-    ordered = verdict and relation != "==" and not test.costly
-    if limit := ordered and bounded(PROOF_SECONDS, lambda: proof.failing_end(test.gap, domain)):
-        return Verdict("undecided", f"because it seems to fail as {limit}, past every point")
-    if verdict and held < digits:
+    trial = Trial(Comparison(sides[0], relation, sides[1], values, min(digits, held)), domain)
+    try:
+        verdict = _settle(trial)
+    except Refuted as failure:
+        vague = failure.faint and relation == "==" and domain.ranges
+        refuted = Coverage(trial).plainer(failure) if vague else failure
+        if not forms.hold_at(refuted.point | {v: r.lower for v, r in exactly.items()}):
+            cause = f"it fails{place(refuted.point)} by a closed form that numbers cannot confirm"
+            return Verdict("undecided", f"because {cause}")
+        point = {symbol: refuted.point[symbol] for symbol in domain.ranges}
+        return Verdict("refuted", place(point).strip() or "outright", _point=tuple(point.items()))
+    if verdict.status == "proved" and forms.used:
+        return replace(verdict, reason=f"{verdict.reason}, with closed forms that numbers confirm")
+    if verdict.status == "checked" and held < digits:
         return replace(
             verdict,
             status="undecided",
@@ -201,124 +195,39 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int, end: float) -> Verdict
     return verdict
 
 
-def _carried_out(sides: sp.Tuple) -> sp.Tuple:
-    """The sides with their derivatives, limits, integrals and sums done, where sympy can."""
-    with suppress(Exception):  # sympy gives up by raising almost anything
-        real = {s: sp.Dummy(real=True) for s in sides.free_symbols if s.is_real is None}
-        ready = sides.xreplace(real)
-        done = (proof.elementary(ready) if ready.has(sp.Integral) else ready).doit()
-        return done.xreplace({v: k for k, v in real.items()})
-    return sides
+def _by_floors(sides: sp.Tuple) -> sp.Tuple:
+    sides = sides.replace(sp.frac, lambda z: z - sp.floor(z))
+    return sides.replace(sp.Mod, lambda z, period: z - period * sp.floor(z / period))
 
 
-def _try_points(test: Comparison, domain: Domain) -> Verdict:
-    rational = {symbol: sp.Rational(value) for symbol, value in test.floats.items()}
-    breaking = switches(sp.Tuple(test.lhs, test.rhs).xreplace(rational))
-    breaking = [s for s in breaking if s.free_symbols <= set(domain.ranges)]
-    slopes = {}
-    if test.relation != "==" and not test.costly:  # an inequality fails first at a minimum
-        slopes = {symbol: slope(test.gap.xreplace(rational), symbol) for symbol in domain.ranges}
-    if test.relation == ">" and test.gap.xreplace(rational).is_rational_function():
-        breaking.append(test.gap.xreplace(rational))
-    if len(slopes) > 1:  # a narrow valley runs where a square vanishes
-        terms = sp.Add.make_args(test.gap.xreplace(rational))
-        factors = (factor for term in terms for factor in sp.Mul.make_args(term))
-        breaking += dict.fromkeys(f.base for f in factors if f.is_Pow and f.exp.is_even)
-    points = sample(domain, breaking, slopes, sparse=test.costly)
-    if not test.costly:
-        points = itertools.chain(points, suspects(test.gap.xreplace(rational), domain, slopes))
-    if len(slopes) > 1:
-        points = itertools.chain(points, lowest(test.gap.xreplace(rational), domain))
-    results: list[tuple[Point, Outcome, set[Any]]] = []
-    try:
-        for point in points:
-            results.append((point, *_at(test, domain, point, EXTRA_BITS)))
-            if results[-1][1] is not Outcome.HOLDS and sp.Tuple(*point.values()).has(Zero):
-                results[-1] = _at_formula(test, domain, point) or results[-1]
-                point = results[-1][0]
-            if results[-1][1] is Outcome.FAILS:
-                return _refuted(_simplest(test, domain, point))
-        if not results:
-            raise InvalidInput(
-                "found no point that is in the domain and meets the symbols' assumptions: "
-                "make the two agree"
-            )
-        for index, (point, outcome, _) in enumerate(results):
-            if outcome is Outcome.IMPRECISE and _doubt(results):
-                results[index] = (
-                    point,
-                    *_at(test.by_tails(point), domain, point, LAST_RESORT_BITS),
-                )
-                if results[index][1] is Outcome.FAILS:
-                    return _refuted(point)
-                if results[index][1] is Outcome.IMPRECISE and index < 2:
-                    break
-    except NotImplementedError as error:
-        return Verdict("undecided", f"because {error}")
-    for point, outcome, _ in results if test.relation == ">" or test.gap.has(*JUMPS) else ():
-        if outcome is Outcome.IMPRECISE and sp.Tuple(*point.values()).has(Zero):
-            return Verdict("undecided", f"because it may fail just{_place(point)}: leave that out")
-    if doubt := _doubt(results):
+def _settle(trial: Trial) -> Verdict:
+    """Numbers try to refute the claim, algebra to prove it, and a search to cover it."""
+    test, domain = trial.test, trial.domain
+    proved = Verdict("proved", "by algebra")
+    if test.relation != ">" and (
+        test.lhs == test.rhs or within(EXPAND_SECONDS, lambda: proof.expands_to_zero(test.gap))
+    ):
+        trial.try_samples(brief=True)
+        return proved
+    doubt = trial.try_samples()
+    found = within(PROOF_SECONDS, lambda: proof.prove(test.gap, test.relation, domain))
+    if found is True and not trial.unreal:
+        return proved
+    if found and found is not True and trial.judge(found):
+        doubt = f"it seems to fail{place(found)}, by less than can be seen"
+    if doubt:
         return Verdict("undecided", f"because {doubt}")
-    count = sum(outcome is Outcome.HOLDS for _, outcome, _ in results)
-    where = f" at {count} point{'s' * (count > 1)}" if domain.ranges else ""
-    return Verdict("checked", f"to {test.digits} digits{where}", test.digits)
-
-
-def _at_formula(
-    test: Comparison, domain: Domain, point: Point
-) -> tuple[Point, Outcome, set[Any]] | None:
-    """The result with each `Zero` in closed form, if that settles it."""
-    solved = within(PROOF_SECONDS, lambda: {s: closed_form(value) for s, value in point.items()})
-    if solved and solved != point:
-        outcome, branches = _at(test, domain, solved, EXTRA_BITS)
-        if outcome in (Outcome.HOLDS, Outcome.FAILS):
-            return solved, outcome, branches
-    return None
-
-
-def _simplest(test: Comparison, domain: Domain, point: Point) -> Point:
-    """A counterexample with shorter numbers, if there is one nearby."""
-    for limit in (1, 10, 1000) if all(v.is_Rational for v in point.values()) else ():
-        near = {symbol: value.limit_denominator(limit) for symbol, value in point.items()}
-        with suppress(NotImplementedError):
-            if domain.contains(near) and _at(test, domain, near, (0,))[0] is Outcome.FAILS:
-                return near
-    return point
-
-
-def _at(
-    test: Comparison, domain: Domain, point: Point, extras: tuple[int, ...]
-) -> tuple[Outcome, set[Any]]:
-    if test.relation == ">" and not domain.contains(point, strict=True):
-        test = replace(test, relation=">=")
-    return test.at(point, extras)
-
-
-def _doubt(results: list[tuple[Point, Outcome, set[Any]]]) -> str | None:
-    """Why points at which nothing failed are still not enough."""
-    count = Counter(outcome for _, outcome, _ in results)
-    covered = set().union(*(sides for _, outcome, sides in results if outcome is Outcome.HOLDS))
-    for point, outcome, sides in results:
-        if outcome is Outcome.COMPLEX:
-            return f"a side is not real{_place(point)}: narrow the domain"
-        if outcome is Outcome.TIED:
-            return f"the sides cannot be told apart{_place(point)}: try ≤ or ≥"
-        if outcome is Outcome.UNDEFINED and (
-            not sides <= covered or count[outcome] * 2 > len(results)
-        ):
-            return f"a side is undefined{_place(point)}: narrow the domain"
-        if outcome is Outcome.IMPRECISE and (
-            not sides <= covered or count[outcome] > count[Outcome.HOLDS]
-        ):
-            return f"cancellation takes every digit{_place(point)}: rewrite the claim without it"
-    return None
-
-
-def _place(point: Point) -> str:
-    values = (f"{s} = {v if len(str(v)) < 24 else v.evalf(16)}" for s, v in point.items())
-    return f" at {', '.join(values)}" if point else ""
-
-
-def _refuted(point: Point) -> Verdict:
-    return Verdict("refuted", _place(point).strip() or "outright", _point=tuple(point.items()))
+    if not domain.ranges:
+        return Verdict("checked", f"to {test.digits} digits", test.digits)
+    coverage = Coverage(trial)
+    try:
+        searched = coverage.run()
+    except (Uncovered, NotImplementedError) as cause:
+        return Verdict("undecided", f"because {cause}")
+    if coverage.proved and not test.floats:
+        return Verdict("proved", "by interval arithmetic")
+    ordered = test.relation != "==" and not test.costly
+    if limit := ordered and within(PROOF_SECONDS, lambda: proof.failing_end(test.gap, domain)):
+        return Verdict("undecided", f"because it seems to fail as {limit}, past every point")
+    count = f"{trial.count} point{'s' * (trial.count > 1)}"
+    return Verdict("checked", f"to {test.digits} digits at {count}, {searched}", test.digits)

@@ -33,11 +33,16 @@ class _Limit:
     """What is left to one piece of work."""
 
     def __init__(self, calls: float, seconds: float) -> None:
-        self.calls, self.end = calls, time.thread_time() + seconds
+        self.calls, self.earliest = calls, time.monotonic() + seconds
+        self.end = time.thread_time() + seconds if seconds < math.inf else seconds
 
     @property
     def spent(self) -> bool:
-        return self.calls <= 0 or time.thread_time() > self.end
+        if time.monotonic() < self.earliest:  # the thread's own clock is slow to read
+            return self.calls <= 0
+        left = self.end - time.thread_time()
+        self.earliest = time.monotonic() + left
+        return left <= 0
 
 
 _limits: list[_Limit] = []  # those of the thread that holds LOCK, the outermost first

@@ -13,6 +13,7 @@ import sympy as sp
 from flint import arb, fmpq
 
 from hdsym.errors import HdsymError
+from hdsym.symbolic.ball_functions import ON_BALLS
 
 Span = tuple[arb, arb]
 ZERO, ONE, INF, NEG_INF = arb(0), arb(1), arb.pos_inf(), arb.neg_inf()
@@ -24,32 +25,30 @@ class NoEnclosure(HdsymError):
     """The formula holds something for which no bounds are known."""
 
 
-def _normal_cdf(z: Any) -> Any:
-    return (-z / arb(2).sqrt()).erfc() / 2
-
-
-def _scaled_cdf(z: arb) -> arb:
-    below = z.min(ZERO)
-    return _normal_cdf(z) * (below * below / 2).exp()
+def _bessel(kind: str) -> Callable[[Any, Any], Any]:
+    return lambda order, z: getattr(z, f"bessel_{kind}")(order)
 
 
 _SAME_NAME = (
     "exp log sqrt sin cos tan cot sec csc sinc asin acos atan sinh cosh tanh coth sech csch "
-    "asinh acosh atanh erf erfc erfi erfinv erfcinv gamma digamma zeta"
+    "asinh acosh atanh erf erfc erfi erfinv erfcinv gamma digamma"
 )
-_OTHER_NAME = {"Log1p": "log1p", "loggamma": "lgamma", "LambertW": "lambertw", "ceiling": "ceil"}
+_OTHER_NAME = {"Log1p": "log1p", "loggamma": "lgamma", "ceiling": "ceil"}
 _OTHER_NAME |= {"floor": "floor", "sign": "sgn", "Ei": "ei", "Si": "si", "Ci": "ci"}
 
-# Each function of one ball, by the name of its sympy class. Most take complex balls too.
-FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+# Each function of balls, by the name of its sympy class. Most take complex balls too.
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **ON_BALLS,
     **{name: operator.methodcaller(name) for name in _SAME_NAME.split()},
     **{name: operator.methodcaller(method) for name, method in _OTHER_NAME.items()},
     "Abs": abs,
+    "zeta": lambda s, *a: s.zeta(*a),
     "factorial": lambda z: (z + 1).gamma(),
-    "GammaRatio": lambda z: (z + ONE / 2).gamma() / z.gamma(),
-    "Phi": _normal_cdf,
-    "phi": lambda z: (-z * z / 2).exp() / (2 * arb.pi()).sqrt(),
-    "ScaledPhi": _scaled_cdf,
+    "harmonic": lambda n, k=1: (
+        (n + 1).digamma() + arb.const_euler() if k == 1 else k.zeta() - k.zeta(n + 1)
+    ),
+    "binomial": lambda n, k: (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma(),
+    **{f"bessel{kind}": _bessel(kind) for kind in "jyik"},
     "LogCosh": lambda z: z.cosh().log(),
     "Softplus": lambda z: z.exp().log1p(),
     "Expit": lambda z: 1 / (1 + (-z).exp()),
@@ -172,12 +171,8 @@ def _rising(
     return bounds
 
 
-def _by_ball(function: Callable[[arb], arb], values: Span = LINE) -> Callable[[Span], Span]:
-    def bounds(r: Span) -> Span:
-        low, high = span(function(r[0].union(r[1])))
-        return max(values[0], low), min(values[1], high)
-
-    return bounds
+def _by_ball(function: Callable[..., arb]) -> Callable[..., Span]:
+    return lambda *parts: span(function(*(low.union(high) for low, high in parts)))
 
 
 def _wave(function: Callable[[arb], arb], crest: float) -> Callable[[Span], Span]:
@@ -213,7 +208,7 @@ _phi = _rising(FUNCTIONS["phi"], _SHARE)  # on the negative half-line
 _acos = _rising(lambda z: (-z).acos(), (ZERO, arb.pi().upper()), _UNIT)
 _RIGHT_ANGLES = span(arb.pi() / 2 * arb(0, 1))
 _RISING: dict[str, tuple[Span, ...]] = {
-    **dict.fromkeys(["sinh", "asinh", "erfi", "floor", "ceiling"], ()),
+    **dict.fromkeys(["sinh", "asinh", "erfi", "floor", "ceiling", "Expm1", "WrightOmega"], ()),
     **dict.fromkeys(["tanh", "erf", "sign"], (_UNIT,)),
     **dict.fromkeys(["Phi", "ScaledPhi", "Expit"], (_SHARE,)),
     **dict.fromkeys(["atanh", "erfinv"], (LINE, _UNIT)),
@@ -224,7 +219,7 @@ _RISING: dict[str, tuple[Span, ...]] = {
     "acosh": (_POSITIVE, (ONE, INF)),
     "LambertW": ((-ONE, INF), (_below(-1 / arb.const_e()), INF)),
 }
-SPANS: dict[str, Callable[[Span], Span]] = {
+SPANS: dict[str, Callable[..., Span]] = {
     **{name: _by_ball(function) for name, function in FUNCTIONS.items()},
     **{name: _rising(FUNCTIONS[name], *limits) for name, limits in _RISING.items()},
     "exp": _exp,
@@ -288,6 +283,8 @@ def over_spans(e: sp.Basic) -> Callable[..., Any]:
         return lambda truths: {not truth for truth in truths}
     if e is sp.true or e is sp.false:
         return lambda: {bool(e)}
+    if isinstance(e, sp.LambertW) and len(e.args) > 1:
+        return _by_ball(FUNCTIONS["LambertW"])
     return _named(e, SPANS)
 
 
@@ -304,7 +301,7 @@ def at_point(e: sp.Basic) -> Callable[..., Any]:
         return lambda z: z ** arb(exponent)
     if e.is_Pow:
         return operator.pow
-    if e.is_Function and len(e.args) == 1 and not e.is_Piecewise and not e.is_Boolean:
+    if type(e).__name__ in FUNCTIONS:
         return _named(e, FUNCTIONS)
     wide = over_spans(e)
 
@@ -317,7 +314,7 @@ def at_point(e: sp.Basic) -> Callable[..., Any]:
 
 def _named(e: sp.Basic, table: dict[str, Callable]) -> Callable:
     name = type(e).__name__
-    if len(e.args) != 1 or name not in table or isinstance(e, sp.core.function.AppliedUndef):
+    if name not in table or isinstance(e, sp.core.function.AppliedUndef):
         raise NoEnclosure(f"{e} has no known real bounds")
     return table[name]
 
