@@ -24,7 +24,9 @@ def _offsets(rng, centre):
         form = symbol + sum(rng.randint(-2, 2) * other for other in symbols[:index])
         if rng.random() < 0.3:
             other = rng.choice(symbols)
-            form += rng.choice([other**3 / 10, sp.atan(other), sp.exp(other / 10), symbol * other**2])
+            form += rng.choice(
+                [other**3 / 10, sp.atan(other), sp.exp(other / 10), symbol * other**2]
+            )
         offsets.append(form - form.subs(centre))
     return offsets
 
@@ -63,7 +65,10 @@ def false_claim(seed):
         centre[symbols[0]] += sp.sqrt(2)
     offsets, width = _offsets(rng, centre), R(1, 10 ** rng.randint(0, 9))
     domain = {
-        s: (sp.floor(at) - rng.randint(1, 30), rng.choice([sp.oo, sp.floor(at) + rng.randint(2, 30)]))
+        s: (
+            sp.floor(at) - rng.randint(1, 30),
+            rng.choice([sp.oo, sp.floor(at) + rng.randint(2, 30)]),
+        )
         for s, at in centre.items()
         if rng.random() < 0.5
     }
@@ -79,7 +84,11 @@ def false_claim(seed):
             ]
         )
         height = R(rng.choice([1, -1]), 10 ** rng.randint(0, 20))
-        return sp.Eq(lhs + height * _spike(rng, offsets, width), rhs, evaluate=False), domain, centre
+        return (
+            sp.Eq(lhs + height * _spike(rng, offsets, width), rhs, evaluate=False),
+            domain,
+            centre,
+        )
     if kind == "spike":
         slack = rng.choice(
             [sp.S.One, 1 + v**2, sp.exp(u) - u, sp.cosh(v / 5) - 1, 2 + sp.sin(u), abs(v) + u**2]
@@ -90,7 +99,11 @@ def false_claim(seed):
     wells += [lambda t: sp.cosh(t) - 1, lambda t: sp.exp(t) - 1 - t, lambda t: sp.tanh(t) ** 2]
     bowl = sum(rng.choice(wells)(offset) for offset in offsets)
     bowl = sp.expand(bowl, power_exp=False) if rng.random() < 0.3 else bowl
-    claim = sp.Gt(bowl, 0, evaluate=False) if kind == "touch" else sp.Ge(bowl, width**2 / 2, evaluate=False)
+    claim = (
+        sp.Gt(bowl, 0, evaluate=False)
+        if kind == "touch"
+        else sp.Ge(bowl, width**2 / 2, evaluate=False)
+    )
     return claim, domain, centre
 
 

@@ -19,6 +19,7 @@ from hdsym.checking.points import Domain
 from hdsym.checking.search import Found, Search
 from hdsym.checking.switches import exact_roots
 from hdsym.checking.zeros import BITS
+from hdsym.symbolic.deadline import uncounted
 from hdsym.symbolic.enclosures import LINE, Enclosure, NoEnclosure, Span, rational, signs
 from hdsym.symbolic.sign_forms import MAX_TERMS, expand, term_count
 
@@ -86,7 +87,7 @@ class Region:
             region = region.meeting(Condition(expr.xreplace(put), relation))
         return region
 
-    def search(self, wanted: int) -> Found:
+    def search(self, wanted: int, thorough: bool = True) -> Found:
         """Look for points, steering by the last condition."""
         live = []
         for condition in self.conditions:
@@ -94,12 +95,13 @@ class Region:
                 live.append(condition)
             elif not _true(condition):
                 return Found(empty=True)
-        if any(low > high for low, high in self.box) or contradictory(live, self.bounds):
-            return Found(empty=True)
+        with uncounted():
+            if any(low > high for low, high in self.box) or contradictory(live, self.bounds):
+                return Found(empty=True)
         if not self.sides:
             return Found(points=[[]])
         live = live or [Condition(sp.S.One, ">")]
-        return Search(self.symbols, self.box, live, self.known).run(wanted)
+        return Search(self.symbols, self.box, live, self.known).run(wanted, thorough)
 
 
 def _true(condition: Condition) -> bool:

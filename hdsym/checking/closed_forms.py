@@ -46,11 +46,11 @@ class ClosedForms:
             *inner, last = expr.limits
             body = expr.func(expr.function, *inner) if inner else expr.function
             variable, *ends = last = self.carry_out(last, domain)
-            if not isinstance(expr, sp.Integral) and (ends[1] - ends[0]).is_Integer:
-                if 0 <= (count := ends[1] - ends[0] + 1) <= WRITTEN_OUT:
-                    terms = (body.subs(variable, ends[0] + k) for k in range(count))
-                    join = sp.Add if isinstance(expr, sp.Sum) else sp.Mul
-                    return self.carry_out(join(*terms), domain)
+            count = sp.nan if isinstance(expr, sp.Integral) else ends[1] - ends[0] + 1
+            if count.is_Integer and 0 <= count <= WRITTEN_OUT:
+                terms = (body.subs(variable, ends[0] + k) for k in range(count))
+                join = sp.Add if isinstance(expr, sp.Sum) else sp.Mul
+                return self.carry_out(join(*terms), domain)
             own = sp.Dummy(**{"real" if isinstance(expr, sp.Integral) else "integer": True})
             if body.has(*PENDING):
                 wider = Domain(domain.ranges | {own: Range(*ends) if len(ends) == 2 else Range()})
@@ -96,6 +96,8 @@ class ClosedForms:
 
 def _done(node: sp.Expr, domain: Domain) -> sp.Expr:
     """sympy's closed form, given what the domain says of each symbol's sign."""
+    if isinstance(node, sp.Integral) and not proof.tame(node):
+        return node
     real = {}
     for symbol in node.free_symbols & set(domain.ranges):
         lower, upper, _ = domain.ranges[symbol]
@@ -199,7 +201,7 @@ def _roughly(node: sp.Expr, claimed: Ball) -> bool:
     variable, *ends = node.limits[0]
     with suppress(Exception), precision(BITS):  # any failure leaves the formula unconfirmed
         f = sp.lambdify(variable, node.function, "mpmath")
-        a, b = (mpmath.mpf(end.evalf(30)) for end in ends)
+        a, b = (mpmath.mpf(float(end) if end.is_infinite else end.evalf(30)) for end in ends)
         if infinite(claimed):
             return _diverges(node, claimed)
         if isinstance(node, sp.Integral):

@@ -25,7 +25,7 @@ from hdsym.checking.points import Domain, Range, place
 from hdsym.checking.search import Search, wide_wave
 from hdsym.checking.switches import JUMPS, MANY_VALUED, analytic, switches
 from hdsym.checking.totals import TOTALS, inner_switches
-from hdsym.checking.trial import DENOMINATORS, Refuted, Trial
+from hdsym.checking.trial import DENOMINATORS, Trial
 from hdsym.symbolic.deadline import within
 from hdsym.symbolic.enclosures import NoEnclosure, ball, rational, signs
 
@@ -34,57 +34,61 @@ CASE_SECONDS = 0.2  # for a proof of one case by algebra
 
 
 class Coverage:
-    """One covering. It raises `Refuted` where the claim fails, and `Uncovered` if it may."""
+    """One covering. It raises `Refuted` where the claim fails, and keeps doubts where it may."""
 
     def __init__(self, trial: Trial) -> None:
         gap, relation = trial.gap, trial.test.relation
         self.gap, self.relation, self.domain, self.judge = gap, relation, trial.domain, trial.judge
         self.splitter = Splitter(zeros=relation == ">" or gap.has(*JUMPS))
-        self.proved, self.count = relation != "==", 0
+        self.proved, self.searched = False, ""
         self.doubts: list[str] = []
 
-    def run(self) -> str:
-        """Cover the domain, and say what was searched."""
+    def run(self) -> None:
+        """Cover the domain, once. Sets `proved`, `doubts`, and `searched`, which says how."""
+        if not (self.searched or self.doubts):
+            self.proved = self.relation != "=="
+            try:
+                self.searched = self._cover()
+            except NoEnclosure as cause:
+                self.doubts.append(f"no search can cover it: {cause}")
+            except (Uncovered, NotImplementedError) as cause:
+                self.doubts.append(str(cause))
+            self.proved &= self.splitter.exhaustive and not self.doubts
+
+    def _cover(self) -> str:
         region = whole_region(self.domain, strict=self.relation == ">")
         gap = self.gap.xreplace(region.fixed)
-        try:
-            region = one_period(gap, region)
-            region = replace(region, known=tuple(self.splitter.search(region).points))
-            if all(s.is_integer for s in region.sides) and self._point_by_point(region):
-                return "which cover every whole number of the domain"
-            if self._between_steps(gap):
-                return ""
-            for formula, part in self.splitter.cases(gap, region):
-                self.count += 1
-                (self._equation if self.relation == "==" else self._inequality)(formula, part)
-        except NoEnclosure as cause:
-            self.doubts.append(f"no search can cover it: {cause}")
-        except Uncovered as cause:
-            self.doubts.append(str(cause))
-        if self.doubts:
-            raise Uncovered(self.doubts[0])
-        self.proved &= self.splitter.exhaustive
-        cases = (
-            f"each of its {self.count} smooth cases" if self.count > 1 else "its one smooth case"
-        )
+        region = one_period(gap, region)
+        if not (start := self.splitter.search(region)).points:
+            raise Uncovered("the inside of the domain holds no point that could be found")
+        region = replace(region, known=tuple(start.points))
+        if all(s.is_integer for s in region.sides) and self._point_by_point(region):
+            return "which cover every whole number of the domain"
+        if self._between_steps(gap):
+            return "and between the steps"
+        count = 0
+        for formula, part in self.splitter.cases(gap, region):
+            count += 1
+            (self._equation if self.relation == "==" else self._inequality)(formula, part)
+        cases = f"each of its {count} smooth cases" if count > 1 else "its one smooth case"
         if self.relation == "==":
             return f"which lie in {cases}"
         work = f"{self.splitter.boxes} boxes and {self.splitter.descents} descents"
         return f"after a search of {cases} by {work}"
 
-    def plainer(self, faint: Refuted) -> Refuted:
-        """A failure on the very bump whose far tail refuted the claim, if one is found."""
-        region = whole_region(self.domain, strict=True)
-        with suppress(NoEnclosure, Uncovered):
-            starts = self.splitter.search(region).points
-            formula = Condition(self.gap.xreplace(region.fixed), ">")
-            for vector in Search(region.symbols, region.box, [formula]).features(starts):
-                try:
+    def glance(self) -> None:
+        """Try the narrow features of the whole gap, and a dip or two. This may only refute."""
+        with suppress(NoEnclosure, Uncovered, NotImplementedError):
+            region = whole_region(self.domain, strict=True)
+            gap = self.gap.xreplace(region.fixed)
+            if self.relation != "==":
+                found = region.meeting(self._failure(gap)).search(1, thorough=False)
+                for vector in found.points + [found.touch] * bool(found.touch):
+                    self._tried(region, vector, *DENOMINATORS, None)
+            elif region.sides:
+                search = Search(region.symbols, region.box, [Condition(gap, ">")])
+                for vector in search.features(region.search(2).points[:2]):
                     self._tried(region, vector)
-                except Refuted as refuted:
-                    if not refuted.faint:
-                        return refuted
-        return faint
 
     def _point_by_point(self, region: Region) -> bool:
         if not math.prod(high - low + 1 for low, high in region.box) <= MAX_POINTS:
@@ -133,7 +137,9 @@ class Coverage:
         if found.empty:
             return None
         results = [
-            r for v in found.points + found.lows for r in self._tried(region, v, *DENOMINATORS, None)
+            r
+            for v in found.points + found.lows
+            for r in self._tried(region, v, *DENOMINATORS, None)
         ]
         results += [r for v in region.known for r in self._tried(region, v)]
         if found.points or found.touch:

@@ -14,6 +14,7 @@ Vector = list[arb]
 Height = Callable[[Vector], arb]
 
 MAX_STEPS = 40
+FAR = arb(10) ** 40  # a descent that gets this far has run off
 _DIFFERENCE = arb(2) ** -110  # of a coordinate; at 400 bits it leaves 180 in second differences
 _SMALLEST = arb(2) ** -40  # the size that a coordinate near 0 is taken to have
 _SETTLED = arb(2) ** -100  # a relative gain below this ends the descent
@@ -39,7 +40,7 @@ def descend(height: Height, start: Vector, box: Sequence[Span]) -> Vector:
         else:
             break
         gain, (point, level) = level - found[1], found
-        if gain < abs(level) * _SETTLED:
+        if gain < abs(level) * _SETTLED or any(abs(v) > FAR / 2 for v in point):
             break
     return point
 
@@ -59,8 +60,7 @@ def _directions(height: Height, point: Vector, level: arb, box: Sequence[Span]) 
         if (
             (up < down and point[i] < high)
             or (up > down and point[i] > low)
-            or (up + down != 2 * level
-            and low < point[i] < high)
+            or (up + down != 2 * level and low < point[i] < high)
         ):
             slope[i], ahead[i] = ((up - down) / (2 * steps[i])).mid(), up
             curve[i, i] = ((up + down - 2 * level) / steps[i] ** 2).mid()

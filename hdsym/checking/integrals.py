@@ -97,7 +97,9 @@ class Integrand:
         numbers = (e for e in sp.preorder_traversal(formula) if isinstance(e, sp.Expr))
         sizes = (abs(ball(e)) for e in numbers if e.is_number)
         scales = [abs(float(s.log_base(2))) for s in sizes if s > 0 and s.is_finite()]
-        self.reach = MARGIN + 2 * min(max(scales, default=0), FURTHEST)
+        self.reach = MARGIN + 2 * max(
+            (scale for scale in scales if scale < FURTHEST / 16), default=0
+        )
 
     @functools.cached_property
     def complex(self) -> Callable[[acb], acb]:

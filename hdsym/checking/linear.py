@@ -9,9 +9,10 @@ from typing import NamedTuple
 import sympy as sp
 
 from hdsym.symbolic.enclosures import Span, rational
-from hdsym.symbolic.sign_forms import expand
+from hdsym.symbolic.sign_forms import expand, term_count
 
-MAX_ROWS = 300  # elimination can square their number at each step
+MAX_TERMS = 12
+MAX_ROWS = 100  # elimination can square their number at each step
 
 Row = tuple[dict[sp.Expr, Fraction], bool]  # the weight of each term, and whether the sum is > 0
 
@@ -26,7 +27,7 @@ class Condition(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _weights(expr: sp.Expr) -> dict[sp.Expr, Fraction]:
     weights: dict[sp.Expr, Fraction] = {}
-    for term in sp.Add.make_args(expand(expr)):
+    for term in sp.Add.make_args(expand(expr) if term_count(expr) < 4 * MAX_TERMS else expr):
         number, rest = term.as_coeff_Mul(rational=True)
         weights[rest] = weights.get(rest, 0) + Fraction(int(number.p), int(number.q))
     return weights
@@ -42,6 +43,8 @@ def contradictory(conditions: Iterable[Condition], bounds: Callable[[sp.Expr], S
         rows.append((_weights(expr), relation == ">"))
         rows += [(_weights(-expr), False)] * (relation == "==")
     terms = list(dict.fromkeys(term for row, _ in rows for term in row if term != 1))
+    if len(terms) > MAX_TERMS:
+        return False
     for term in terms:
         for side, end in zip((1, -1), bounds(term), strict=True):
             if end.is_zero() or 1e-100 < abs(end) < 1e100:

@@ -38,7 +38,7 @@ def one_period(gap: sp.Expr, region: Region) -> Region:
 
 def _period(gap: sp.Expr, symbol: sp.Symbol, group: list[sp.Symbol]) -> sp.Expr | None:
     """A common period of the symbol's waves and steps, if moving the group by it does nothing."""
-    periods = []
+    periods, waves = [], gap.atoms(*_WAVES, sp.floor, sp.ceiling)
     for node in sp.preorder_traversal(gap):
         turn = 2 * sp.pi if isinstance(node, _WAVES) else isinstance(node, sp.floor | sp.ceiling)
         if (turn := 2 if node.is_Pow and node.base == -1 else turn) and node.has(symbol):
@@ -46,6 +46,14 @@ def _period(gap: sp.Expr, symbol: sp.Symbol, group: list[sp.Symbol]) -> sp.Expr 
             if not (rate.is_number and rate.is_nonzero):
                 return None
             periods.append((1 if turn is True else turn) / abs(rate))
+    steady = gap.xreplace({node: sp.Dummy() for node in waves})
+    if (
+        len(group) == 1
+        and not gap.has(sp.floor, sp.ceiling)
+        and not symbol.is_integer
+        and steady.has(symbol)
+    ):
+        return None
     whole = [sp.S.One] * any(s.is_integer for s in group)
     ratios = [period / periods[0] for period in periods + whole] if periods else []
     if not ratios or not all(ratio.is_Rational for ratio in ratios):
@@ -58,7 +66,10 @@ def _period(gap: sp.Expr, symbol: sp.Symbol, group: list[sp.Symbol]) -> sp.Expr 
 def _opened(expr: sp.Expr) -> sp.Expr:
     """With the arguments of functions multiplied out, so that sympy drops whole turns."""
     expr = expr.replace(lambda e: e.is_Pow and e.base == -1, sp.expand_power_exp)
-    return expr.replace(
-        lambda e: isinstance(e, (*_WAVES, sp.floor, sp.ceiling)),
-        lambda e: e.func(expand(e.args[0])),
-    )
+    expr = expr.replace(lambda e: isinstance(e, _WAVES), lambda e: e.func(expand(e.args[0])))
+
+    def without_wholes(step: sp.Expr) -> sp.Expr:
+        constant, rest = expand(step.args[0]).as_coeff_Add()
+        return sp.floor(constant) + step.func(rest + constant % 1)
+
+    return expr.replace(lambda e: isinstance(e, sp.floor | sp.ceiling), without_wholes)

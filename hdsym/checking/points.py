@@ -1,5 +1,6 @@
 """The domain of a claim, and the exact points at which the claim is tried."""
 
+import functools
 import graphlib
 import itertools
 import random
@@ -14,7 +15,7 @@ from hdsym.checking.switches import exact_roots
 from hdsym.checking.zeros import BITS, bracketed_roots, position, slope
 from hdsym.errors import InvalidInput
 
-DECADES = (0, -1, 1, -2, 2, -3, 3, -6, 6, -12, 12, -30, 30)
+DECADES = (0, 0, 0, -1, 1, -2, 2, -3, 3, -6, 6, -12, 12, -30, 30)
 
 
 class Range(NamedTuple):
@@ -48,23 +49,27 @@ class Domain:
             at = Evaluation(point, BITS)
             for symbol, (lower, upper, closed) in self.ranges.items():
                 value = point[symbol]
-                facts = symbol.assumptions0.items()
+                facts = _facts(symbol)
                 if any(getattr(value, f"is_{k}") not in (fact, None) for k, fact in facts):
                     return False
-                for room, shut in zip((value - lower, upper - value), closed, strict=True):
-                    if at.sign(room) < (0 if shut or (shut is None and not strict) else 1):
+                for end, side, shut in zip((lower, upper), (1, -1), closed, strict=True):
+                    if end is not -side * sp.oo and side * at.sign(value - end) < (
+                        0 if shut or (shut is None and not strict) else 1
+                    ):
                         return False
             return True
         return False
 
-    def values(self, symbol: sp.Symbol, point: Point, rng: random.Random) -> list[sp.Expr]:
+    def values(
+        self, symbol: sp.Symbol, point: Point, rng: random.Random, decades: Sequence[int] = DECADES
+    ) -> list[sp.Expr]:
         """Values of one symbol, given the earlier ones: plain ones, ends, then every scale."""
         lower, upper = (end.xreplace(point) for end in self.ranges[symbol][:2])
         if not (lower.is_extended_real and upper.is_extended_real):
             return []
         steps = [
-            sp.Rational(rng.randrange(3000, 30000), 9973) * sp.Integer(10) ** decade
-            for decade in (0, 0, *DECADES)
+            sp.Rational(rng.randrange(3000, 30000) * 10 ** max(k, 0), 9973 * 10 ** max(-k, 0))
+            for k in decades
         ]
         values = [sp.Integer(n) for n in (1, 0, -1, 2)]
         values += [end for end in (lower, upper) if end.is_finite]
@@ -87,13 +92,21 @@ class Domain:
         """A random point. A tame one is at moderate scales, where most terms matter."""
         point: dict[sp.Symbol, sp.Expr] = {}
         for symbol in self.ranges:
-            values = self.values(symbol, point, rng)
+            values = self.values(symbol, point, rng, [0, 0] if tame else [rng.choice(DECADES)])
             if tame:
-                values = [v for v in values if 0.05 < abs(v) < 8 and not v.is_Integer] or values
+                plain = (v for v in values if not v.is_Integer)
+                values = [v for v in plain if 0.05 < abs(position(v)) < 8] or values
             if not values:
                 return None
             point[symbol] = rng.choice(values)
         return point if self.contains(point) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _facts(symbol: sp.Symbol) -> list[tuple[str, bool]]:
+    """What the symbol's assumptions ask of a value, beyond its being real."""
+    real = sp.Symbol("x", real=True).assumptions0
+    return [(k, fact) for k, fact in symbol.assumptions0.items() if real.get(k) != fact]
 
 
 def place(point: Point) -> str:
@@ -162,10 +175,12 @@ def sample(
     if not symbols:
         yield {}
         return
-    count = 5 if sparse else 4 if len(symbols) == 1 else 40
+    count = 5 if sparse else 4 if len(symbols) == 1 else 20
     draws = (domain.draw(rng, tame=k < 300 and (sparse or k % 2 == 0)) for k in range(600))
-    drawn = list(itertools.islice(filter(None, draws), count))
-    yield from drawn
+    drawn: list[Point] = []
+    for point in itertools.islice(filter(None, draws), count):
+        drawn.append(point)
+        yield point
     if sparse:
         return
     tried = {tuple(point.values()) for point in drawn}

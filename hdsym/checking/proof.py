@@ -12,9 +12,11 @@ from hdsym.checking.points import Domain, Range
 from hdsym.checking.switches import JUMPS, exact_roots, switches
 from hdsym.checking.zeros import BITS, position
 from hdsym.symbolic.sign import Undecided, negative_point
+from hdsym.symbolic.sign_forms import expand
 from hdsym.symbolic.special import Phi, phi, x
 
 BRANCHING = (sp.Piecewise, sp.sign, sp.Heaviside, sp.Abs, sp.Max, sp.Min)
+LARGEST_RATE = 100
 LONGEST_SIMPLIFIED = 60  # operations; past this, simplify is slow and seldom succeeds
 
 
@@ -23,9 +25,20 @@ def elementary(expr: sp.Expr) -> sp.Expr:
     return expr.rewrite([Phi, phi, sp.erfc], sp.erf)
 
 
+def tame(expr: sp.Expr) -> bool:
+    """Whether sympy can afford to rearrange it: it takes exp(n·x) for a polynomial of degree n."""
+    inner = [node.exp for node in expr.atoms(sp.Pow)]
+    inner += [
+        node for node in expr.atoms(sp.Function) if not isinstance(node, (*BRANCHING, sp.log))
+    ]
+    numbers = sp.Tuple(*inner).atoms(sp.Rational)
+    return all(max(abs(n.p), n.q) <= LARGEST_RATE for n in numbers)
+
+
 def expands_to_zero(expr: sp.Expr) -> bool:
     """The quickest proof, which holds wherever the expression is defined."""
-    return expr == 0 or sp.expand(elementary(expr).as_numer_denom()[0]) == 0
+    multiply_out = sp.expand if tame(expr) else expand
+    return expr == 0 or multiply_out(elementary(expr).as_numer_denom()[0]) == 0
 
 
 def _is_zero(expr: sp.Expr) -> bool:
@@ -34,6 +47,8 @@ def _is_zero(expr: sp.Expr) -> bool:
         return folded.is_Piecewise and all(
             not piece.has(sp.Piecewise) and _is_zero(piece) for piece, _ in folded.args
         )
+    if not tame(expr):
+        return expands_to_zero(expr)
     expr = elementary(expr).replace(
         lambda e: e.is_Pow and not e.exp.is_Integer, lambda e: sp.factor(e.base) ** e.exp
     )
@@ -46,7 +61,7 @@ def _is_zero(expr: sp.Expr) -> bool:
 
 def has_sign(expr: sp.Expr, strict: bool) -> bool:
     """Whether sympy's assumptions show that the expression is > 0, or else ≥ 0."""
-    forms: list[Callable[[sp.Expr], sp.Expr]] = [sp.S, sp.factor]
+    forms: list[Callable[[sp.Expr], sp.Expr]] = [sp.S, sp.factor] if tame(expr) else [sp.S]
     return any(form(expr).is_positive if strict else form(expr).is_nonnegative for form in forms)
 
 
@@ -127,7 +142,12 @@ def _by_pieces(gap: sp.Expr, relation: str, domain: Domain) -> bool | Point:
 
 def failing_end(gap: sp.Expr, domain: Domain) -> str | None:
     """An end towards which the gap turns negative: a logarithm may get there past every point."""
-    if len(domain.ranges) == 1 and gap.has(sp.log) and not gap.has(*JUMPS, sp.sin, sp.cos):
+    if (
+        len(domain.ranges) == 1
+        and gap.has(sp.log)
+        and tame(gap)
+        and not gap.has(*JUMPS, sp.sin, sp.cos)
+    ):
         ((symbol, (lower, upper, _)),) = domain.ranges.items()
         for end, side in ((lower, "+"), (upper, "-")) if lower != upper else ():
             with suppress(Exception):  # sympy gives up by raising almost anything

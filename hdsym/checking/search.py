@@ -15,18 +15,18 @@ import sympy as sp
 from flint import arb
 
 from hdsym.checking.boxes import Box, halves, inside
-from hdsym.checking.descent import Height, Vector, clamped, descend, scale
+from hdsym.checking.descent import FAR, Height, Vector, clamped, descend, scale
 from hdsym.checking.linear import Condition
 from hdsym.symbolic import deadline
 from hdsym.symbolic.enclosures import ONE, ZERO, Enclosure, Span, hull, signs
 
-BOXES = 1200  # for one search
+FIRST_BOXES, BOXES = 60, 1000  # before the first descents, and in all
 WHOLE_BOXES = 40_000  # where the box holds finitely many points
 STARTS = 6  # of descents, from the lowest boxes, and as many from random points
 WIDEST_WAVE = 30  # radians, about five turns: the descents may miss one minimum of more
 WAVES = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc, sp.besselj, sp.bessely)
 _SIGNS = {">": {1}, ">=": {0, 1}, "==": {0}}
-_FAR, _INSET = arb(10) ** 40, arb(2) ** -90  # a descent stays within this, and this far off an end
+_INSET = arb(2) ** -90  # a descent stays this far off an end
 _NEGLIGIBLE = arb(10) ** -20
 _WEIGHTS = (10**4, 10**16, 10**40)  # of a broken condition, in the stages of a descent
 _MARGINS = (-4, -20, -60, -200)  # powers of 2 by which a condition is made to hold
@@ -78,31 +78,43 @@ class Search:
         self.values = Enclosure(symbols, [condition.expr for condition in conditions])
         self.allowed = [_SIGNS[condition.relation] for condition in conditions]
         self.rng, self.found, self.starts = random.Random(0), Found(), list(starts)
+        self._waiting = deque([(box, 0)])  # each with the axis to be cut next
+        self._left: list[Box] = []  # too thin to cut
+        self._seen: list[tuple[arb, arb, Vector]] = []
+        self._features: list[Vector] = []
         self.inner = [
             side if whole else _inset(side) for side, whole in zip(box, self.whole, strict=True)
         ]
 
-    def run(self, wanted: int) -> Found:
-        """Stop at `wanted` points."""
+    def run(self, wanted: int, thorough: bool = True) -> Found:
+        """Stop at about `wanted` points. A search that is not `thorough` only takes a first look."""
         found = self.found
-        with deadline.uncounted():
-            draws = [inside(self.box, self.whole, self.rng) for _ in range(STARTS)]
-            found.points = [p for p in self.starts + draws if self.meets(p)]
-            left, lowest = self._rule_out(wanted)
+        draws = [inside(self.box, self.whole, self.rng) for _ in range(STARTS)]
+        found.points = [p for p in self.starts + draws if self.meets(p)]
+        countable = all(self.whole) and all(end.is_finite() for side in self.box for end in side)
+        for limit in (FIRST_BOXES, WHOLE_BOXES if countable else BOXES)[: 1 + thorough]:
+            with deadline.uncounted():
+                left, lowest = self._rule_out(wanted, limit, countable)
             if found.points or not left:
                 found.empty = not found.points
                 return found
-            wave = wide_wave(sp.Tuple(*(c.expr for c in self.conditions)), self.symbols, left)
-        starts = self.starts[:STARTS] + lowest + draws
-        for start, relative in itertools.chain(
-            ((start, k % 2 == 1) for k, start in enumerate(starts)),
-            ((start, False) for start in self.features(starts[:: len(starts) // STARTS])),
-        ):
-            with deadline.uncounted():
-                self._descend_from(start, relative)
-            if len(found.points) >= wanted or (found.points and found.descents > 3 * wanted):
-                break
-        if wave is not None and not found.doubt:
+            starts = lowest + self.starts[:STARTS] + draws
+            if limit == FIRST_BOXES:
+                starts, origins = lowest[:1] + draws[:1], draws[:2]
+            else:
+                origins = starts[:: len(starts) // STARTS]
+            tries = ((start, k % 2 == 1) for k, start in enumerate(starts))
+            for start, relative in itertools.chain(
+                ((p, False) for p in self.features(origins)), tries
+            ):
+                with deadline.uncounted():
+                    self._descend_from(start, relative)
+                if found.points:
+                    found.points += [self._jiggled(found.points[0]) for _ in range(wanted - 1)]
+                if found.points or (found.touch and not thorough):
+                    return found
+        conditions = sp.Tuple(*(condition.expr for condition in self.conditions))
+        if thorough and (wave := wide_wave(conditions, self.symbols, left)) and not found.doubt:
             found.doubt = f"{wave} turns too often for a search to try every turn"
         return found
 
@@ -110,14 +122,11 @@ class Search:
         """Whether the first `count` conditions certainly hold."""
         return all(map(_holds, self.values.at(*point)[:count], self.allowed))
 
-    def _rule_out(self, wanted: int) -> tuple[list[Box], list[Vector]]:
+    def _rule_out(self, wanted: int, limit: int, countable: bool) -> tuple[list[Box], list[Vector]]:
         """The boxes that interval arithmetic leaves, and the most promising points, spread out."""
-        countable = all(self.whole) and all(end.is_finite() for side in self.box for end in side)
-        waiting, left, seen = deque([(self.box, 0)]), [], []
+        waiting, left, seen = self._waiting, self._left, self._seen
         found, size = self.found, len(self.box)
-        while waiting and found.boxes < (WHOLE_BOXES if countable else BOXES):
-            if len(found.points) >= wanted or (found.points and found.boxes > BOXES // 10):
-                break
+        while waiting and found.boxes < limit and len(found.points) < wanted:
             deadline.check()
             (box, turn), found.boxes = waiting.popleft(), found.boxes + 1
             spans = self.values.over(*box)
@@ -180,9 +189,8 @@ class Search:
                 self._keep(*reached.args)
 
     def _relative(self) -> Callable[[Vector], arb]:
-        if not hasattr(self, "_terms"):
-            self._terms = Enclosure(self.symbols, self.conditions[-1].expr.args)
-        return lambda point: sum((term * term for term in self._terms.at(*point)), ZERO).sqrt()
+        terms = Enclosure(self.symbols, self.conditions[-1].expr.args)
+        return lambda point: sum((term * term for term in terms.at(*point)), ZERO).sqrt()
 
     def _lowest(self, point: Vector, box: Sequence[Span], unit: Height | None = None) -> Vector:
         """A descent in which the other conditions weigh more and more, and in the end hold."""
@@ -228,15 +236,13 @@ class Search:
 
     def _jiggled(self, point: Vector) -> Vector:
         """A point nearby with nothing special about it, at which the conditions still hold."""
-        for power in range(2, 200, 3):
+        for power in range(2, 200):
             shares = (0 if whole else self.rng.uniform(-1, 1) for whole in self.whole)
             moved = [
                 v + scale(v) * s * arb(2) ** -power for v, s in zip(point, shares, strict=True)
             ]
             if self.meets(moved := clamped(moved, self.inner)):
-                point = moved
-                if self.rng.random() < 0.3:
-                    break
+                return moved
         return point
 
     def _touches(self, point: Vector) -> bool:
@@ -257,21 +263,20 @@ class Search:
             step = max(abs(value).mid(), ONE / 1000) / 10**4
             sides = [[*point[:axis], (value + d).mid(), *point[axis + 1 :]] for d in (step, -step)]
             walls = [self.values.at(*p)[-1] for p in sides if clamped(p, self.inner) == p]
-            if abs(value) < _FAR / 2 and walls and all(abs(w) > 10**8 * abs(last) for w in walls):
+            if abs(value) < FAR / 2 and walls and all(abs(w) > 10**8 * abs(last) for w in walls):
                 return True
         return False
 
     def features(self, starts: list[Vector]) -> Iterator[Vector]:
         """Points on the bumps, steps and ridges of the last condition, however narrow."""
-        reached: list[Vector] = []
+        reached = self._features
         for formula, aim in _aims(self.conditions[-1].expr):
             values = Enclosure(self.symbols, [formula])
-            linear = all(not term.as_coeff_Mul()[1].args for term in sp.Add.make_args(formula))
             # Going on from the last feature leads to where two of them cross.
-            for start in reached[-2:] + starts[: 1 if linear else None]:
+            for start in reached[-2:] + starts[: 1 if _plain(formula) else None]:
                 with deadline.uncounted():
                     end = self._descend(lambda at, f=values, g=aim: g(f.at(*at)[0]), start)
-                if max(abs(v).mid() for v in end) < _FAR / 2 and not any(
+                if max(abs(v).mid() for v in end) < FAR / 2 and not any(
                     _near(end, p, 1e-20) for p in reached
                 ):
                     reached.append(end)
@@ -282,23 +287,32 @@ def _aims(expr: sp.Expr) -> list[tuple[sp.Expr, Callable[[arb], arb]]]:
     """Parts of the expression, each with a function of it that is least on a feature."""
     aims: dict[tuple[sp.Expr, str], Callable[[arb], arb]] = {}
     for node in sp.postorder_traversal(expr):
-        if node.is_Function or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
-            for part in (a for a in node.args if isinstance(a, sp.Expr) and a.free_symbols):
-                aims[part, "zero"] = lambda value: value * value
-        curved = (
-            [f for f in node.args if f.free_symbols and not f.is_polynomial()]
-            if node.is_Mul
-            else []
-        )
-        if (
-            len(curved) > 1
-            or (node.is_Function and not node.is_Piecewise and not node.args[-1].is_polynomial())
-            or isinstance(node, sp.exp)
-        ):
-            part = sp.Mul(*curved) if curved else node
-            if part.free_symbols:
-                aims[part, "peak"] = lambda value: -abs(value).log()
+        if node.is_Relational:
+            inner = [node.lhs - node.rhs]
+        elif not isinstance(node, sp.Expr) or node.is_Piecewise:
+            continue
+        elif node.is_Function or isinstance(node, sp.Max | sp.Min):
+            inner = node.args
+        else:
+            inner = node.args if node.is_Pow and not (node.exp.is_Integer and node.exp > 0) else []
+        for part in (part for part in inner if part.free_symbols):
+            aims[part, "zero"] = lambda value: value * value
+            if not _plain(part):
+                aims[part, "top"] = lambda value: -value
+                aims[part, "bottom"] = lambda value: value
+        curved = [f for f in node.args if f.free_symbols and not _algebraic(f)] * node.is_Mul
+        if len(curved) > 1:  # ridges that cross
+            aims[sp.Mul(*curved), "peak"] = lambda value: -abs(value).log()
     return [(part, aim) for (part, _), aim in aims.items()]
+
+
+def _plain(expr: sp.Expr) -> bool:
+    """Whether it is written as a linear form."""
+    return all(not term.as_coeff_Mul()[1].args for term in sp.Add.make_args(expr))
+
+
+def _algebraic(expr: sp.Basic) -> bool:
+    return not expr.has(sp.Function) and all(power.exp.is_positive for power in expr.atoms(sp.Pow))
 
 
 def _holds(value: arb, allowed: set[int]) -> bool:
@@ -315,9 +329,9 @@ def _inset(side: Span) -> Span:
     if not high - low > 0:
         return side
     if not low.is_finite():
-        low = -_FAR * (abs(high) + 1) if high < -_FAR / 2 else -_FAR
+        low = -FAR * (abs(high) + 1) if high < -FAR / 2 else -FAR
     if not high.is_finite():
-        high = _FAR * (abs(low) + 1) if low > _FAR / 2 else _FAR
+        high = FAR * (abs(low) + 1) if low > FAR / 2 else FAR
     width = (high - low).mid()
     steps = (min(max(abs(end).mid(), ONE), width) * _INSET for end in (low, high))
     return (low + next(steps)).mid(), (high - next(steps)).mid()

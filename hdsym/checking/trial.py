@@ -16,7 +16,7 @@ from hdsym.errors import InvalidInput
 from hdsym.symbolic.deadline import within
 
 DENOMINATORS = (1, 10, 10**3, 10**6, 10**12)  # to which a point is rounded
-BRIEF = 8  # points for a claim that expanding has proved
+FEW = 4
 
 
 class Refuted(Exception):
@@ -33,6 +33,7 @@ class Trial:
         self.test, self.domain = test, domain
         self._fractions = {symbol: sp.Rational(value) for symbol, value in test.floats.items()}
         self.gap = test.gap.xreplace(self._fractions)
+        self.plain_only = False  # whether to pass over faint failures
         self._results: dict[frozenset, Result] = {}
 
     @property
@@ -54,20 +55,21 @@ class Trial:
             result = self._at(self.test, point, EXTRA_BITS)
             if result.outcome is not Outcome.HOLDS and sp.Tuple(*point.values()).has(Zero):
                 result = self._at_formula(point) or result
-            if result.outcome is Outcome.FAILS:
+            if result.outcome is Outcome.FAILS and not (self.plain_only and result.hidden):
                 raise Refuted(self._simplest(result))
             self._results[key] = result
         return self._results[key]
 
-    def try_samples(self, brief: bool = False) -> str | None:
+    def try_few(self) -> None:
+        """Try the first few points. A claim that has no numerical value may still be proved."""
+        points = sample(self.domain, [], {}, sparse=self.test.costly)
+        with suppress(NotImplementedError):
+            for point in itertools.islice(points, 1 if self.test.costly else FEW):
+                self._result(point)
+
+    def try_samples(self) -> str | None:
         """Try the ends, scales, breaks and minima along each symbol. Gives a doubt, if any."""
         test = self.test
-        if brief:
-            points = sample(self.domain, [], {}, sparse=test.costly)
-            with suppress(NotImplementedError):  # algebra needs no numbers
-                for point in itertools.islice(points, 1 if test.costly else BRIEF):
-                    self._result(point)
-            return None
         try:
             results = list(map(self._result, sample(self.domain, *self._guides(), test.costly)))
             if not results:

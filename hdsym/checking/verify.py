@@ -9,7 +9,6 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 
 from hdsym.checking import proof
-from hdsym.checking.cases import Uncovered
 from hdsym.checking.closed_forms import ClosedForms
 from hdsym.checking.compare import Comparison, exact
 from hdsym.checking.coverage import Coverage
@@ -22,7 +21,7 @@ from hdsym.symbolic.precision import exclusive, exclusive_methods, precision
 
 MAX_DIGITS = 2000
 STATUSES = ("refuted", "undecided", "checked", "proved")  # a conjunction has its parts' first
-EXPAND_SECONDS, PROOF_SECONDS, DOIT_SECONDS = 0.3, 1.0, 3.0  # of work, as `within` counts it
+EXPAND_SECONDS, PROOF_SECONDS, DOIT_SECONDS = 0.3, 0.7, 2.0  # of work, as `within` counts it
 
 
 @exclusive_methods
@@ -176,8 +175,7 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int) -> Verdict:
     try:
         verdict = _settle(trial)
     except Refuted as failure:
-        vague = failure.faint and relation == "==" and domain.ranges
-        refuted = Coverage(trial).plainer(failure) if vague else failure
+        refuted = _plainest(trial, failure)
         if not forms.hold_at(refuted.point | {v: r.lower for v, r in exactly.items()}):
             cause = f"it fails{place(refuted.point)} by a closed form that numbers cannot confirm"
             return Verdict("undecided", f"because {cause}")
@@ -195,6 +193,17 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int) -> Verdict:
     return verdict
 
 
+def _plainest(trial: Trial, failure: Refuted) -> Refuted:
+    """A failure on the very bump whose far tail refuted the claim, if one is found."""
+    try:
+        if failure.faint:
+            trial.plain_only = True
+            Coverage(trial).glance()
+    except Refuted as plainer:
+        return plainer
+    return failure
+
+
 def _by_floors(sides: sp.Tuple) -> sp.Tuple:
     sides = sides.replace(sp.frac, lambda z: z - sp.floor(z))
     return sides.replace(sp.Mod, lambda z, period: z - period * sp.floor(z / period))
@@ -204,30 +213,33 @@ def _settle(trial: Trial) -> Verdict:
     """Numbers try to refute the claim, algebra to prove it, and a search to cover it."""
     test, domain = trial.test, trial.domain
     proved = Verdict("proved", "by algebra")
+    trial.try_few()
     if test.relation != ">" and (
         test.lhs == test.rhs or within(EXPAND_SECONDS, lambda: proof.expands_to_zero(test.gap))
     ):
-        trial.try_samples(brief=True)
         return proved
-    doubt = trial.try_samples()
+    coverage = Coverage(trial)
+    coverage.glance()
+    if len(domain.ranges) > 1 and not test.costly:  # the joint search is then the quicker to refute
+        coverage.run()
+    doubt = None if coverage.proved else trial.try_samples()
     found = within(PROOF_SECONDS, lambda: proof.prove(test.gap, test.relation, domain))
     if found is True and not trial.unreal:
         return proved
-    if found and found is not True and trial.judge(found):
+    if isinstance(found, dict) and trial.judge(found) and not test.floats:
         doubt = f"it seems to fail{place(found)}, by less than can be seen"
-    if doubt:
+    if not doubt and domain.ranges:
+        coverage.run()
+    if doubt := doubt or next(iter(coverage.doubts), None):
         return Verdict("undecided", f"because {doubt}")
     if not domain.ranges:
         return Verdict("checked", f"to {test.digits} digits", test.digits)
-    coverage = Coverage(trial)
-    try:
-        searched = coverage.run()
-    except (Uncovered, NotImplementedError) as cause:
-        return Verdict("undecided", f"because {cause}")
     if coverage.proved and not test.floats:
         return Verdict("proved", "by interval arithmetic")
     ordered = test.relation != "==" and not test.costly
     if limit := ordered and within(PROOF_SECONDS, lambda: proof.failing_end(test.gap, domain)):
         return Verdict("undecided", f"because it seems to fail as {limit}, past every point")
     count = f"{trial.count} point{'s' * (trial.count > 1)}"
-    return Verdict("checked", f"to {test.digits} digits at {count}, {searched}", test.digits)
+    return Verdict(
+        "checked", f"to {test.digits} digits at {count}, {coverage.searched}", test.digits
+    )
