@@ -122,6 +122,7 @@ def test_questions_with_gaussian_answers(run):
     assert run(f"bounds --alpha 1 {laws}")["mean_field"] == pytest.approx(golden)
     tune = f"tune --alpha 1 {laws} --loss x^2 --penalty w*x^2"
     assert run(tune)["w"] == pytest.approx(1)
+    assert run(tune)["searched"] in run(tune.replace("--json", ""))
     assert run(f"{tune} --over w=2:inf")["w"] == pytest.approx(2)
     assert run(f"required-alpha --q-s {golden} {laws}  --optimal")["alpha"] == pytest.approx(1)
     rows = run(f"required-alpha --q-s 0.5,0.25 {SQUARES} --csv")

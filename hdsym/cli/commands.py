@@ -141,7 +141,12 @@ def tune(request: Request) -> None:
     results = _fields(request, solution)
     taken = [*results, "alpha"]
     best = {f"best_{k}" if str(k) in taken else str(k): v for k, v in solution.parameters.items()}
+    style = request.text["style"]
+    if solution.searched and style == "json":
+        results["searched"] = solution.searched
     request.write(best | results, problem=problem, **estimator)
+    if solution.searched and style != "json":  # CSV and LaTeX have no place for a sentence
+        print(solution.searched, file=sys.stderr if style else sys.stdout)
 
 
 def required_alpha(request: Request) -> None:

@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
@@ -36,13 +37,17 @@ def report(names: Sequence[str], quick: bool, folder: Path) -> bool:
     return not failed
 
 
+def _start_worker() -> None:
+    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a stopped worker leaks
+
+
 def _run_all(paths: list[Path], quick: bool) -> dict[str, hd.Derivation]:
     """Each script's result by name, with a line printed as each ends."""
     os.environ.setdefault("MPLBACKEND", "Agg")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the scripts already fill the cores
     done = {}
     workers = min(len(paths), max(2, os.cpu_count() or 2))
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
         try:
             # The workers start here, and inherit this: Ctrl-C is for this process to act on.
             usual = signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -13,6 +13,7 @@ from hdsym.numeric import branches
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Value, read
+from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import x
 from hdsym.theory.alpha_curve import log_alpha
 from hdsym.theory.design_formulas import alpha_formula, alpha_in_symbols
@@ -21,6 +22,7 @@ from hdsym.theory.learning_curve import Tracer, polished
 from hdsym.theory.problem import Problem
 
 
+@exclusive
 def required_alpha(
     *,
     q_s: Value,
@@ -66,7 +68,7 @@ def required_alpha(
         value, error = polished(ar.memo["end"], setting, ar, ar.number(target))
         return [value], [error]
 
-    return answer(attempt, free, digits, errors)[0]
+    return answer(attempt, free, digits, errors, method=method)[0]
 
 
 def _for_optimum(problem: Problem, ar: Arithmetic, target: Any) -> tuple[Any, Any]:

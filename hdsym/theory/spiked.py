@@ -126,7 +126,7 @@ class SpikedWigner(Frozen):
             value, error = potential(self.law.bind(ar), ar.number(m), ar.number(snr), method)
             return [value], [error]
 
-        return answer(attempt, free, digits, errors)[0]
+        return answer(attempt, free, digits, errors, method=method)[0]
 
     def _spikes(self, method: str | None = None) -> Callable[[Arithmetic], Spike]:
         """The curve at each point of one call. A sweep of snr alone traces it once."""
@@ -157,7 +157,7 @@ class SpikedWigner(Frozen):
                 return [m, square**2 - m**2], [0, 0]
             return _fields([_states(spikes(ar), ar, snr, True)[1]])
 
-        values = answer(attempt, free, digits, errors, 2)
+        values = answer(attempt, free, digits, errors, 2, method=method)
         return SpikeSolution(values[0], values[1], "formula" if all(routes) else "quadrature")
 
     def fixed_points(self, snr: Value, *, digits: Digits = None) -> Any:
