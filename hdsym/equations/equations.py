@@ -1,0 +1,234 @@
+"""`Equations`: unknowns with ranges, and equations between formulas that may hold averages."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from hdsym.averages.plan import at_values
+from hdsym.averages.reading import by_name, formula, relations
+from hdsym.equations import solving
+from hdsym.equations.iteration import Iterates, iterate
+from hdsym.equations.point import Point, Points
+from hdsym.equations.reading import listed, read_unknowns, sides, signed
+from hdsym.equations.search import Found
+from hdsym.equations.system import Ends, System
+from hdsym.errors import InvalidInput, NoSolution
+from hdsym.numeric.answer import Digits
+from hdsym.numeric.inputs import Frozen
+from hdsym.symbolic.precision import exclusive
+
+Definitions = tuple[tuple[sp.Symbol, sp.Expr], ...]
+
+
+class Equations(Frozen):
+    """Equations in some unknowns, which may hold averages. It is a sequence of `sympy.Eq`.
+
+    Parameters
+    ----------
+    equations : list of text with `=`, or of `sympy.Eq`
+        As many as there are unknowns. Every other name in them is a parameter.
+    unknowns : dict or list
+        Each unknown with its range `(lower, upper)`, whose finite ends belong to it. A list of
+        names means the whole line. There may be up to 12.
+    conditions : relations, optional
+        What the parameters must satisfy for the equations to hold.
+
+    Attributes
+    ----------
+    unknowns, parameters : tuple of symbols
+        The unknowns in the order given, and the parameters in the order of their names.
+    ranges : dict
+        The ends of each unknown's range.
+    short, definitions
+        The equations as they are displayed, and the pairs (name, value) that those use.
+
+    Raises
+    ------
+    InvalidInput
+        If an equation cannot be read, or their number is not that of the unknowns.
+
+    Examples
+    --------
+    >>> sk = hd.Equations(["q = Average(tanh(beta*(sqrt(q)*z + h))^2, z)"], {"q": (0, 1)})
+    >>> sk.solve({"beta": 2, "h": 0.5}, digits=30).q
+    0.621523294292122421517596724063
+    """
+
+    equations: tuple[sp.Eq, ...]
+    unknowns: tuple[sp.Symbol, ...]
+    ranges: Mapping[sp.Symbol, Ends]
+    conditions: tuple[sp.Rel, ...]
+    short: tuple[sp.Eq, ...]
+    definitions: Definitions
+
+    @exclusive
+    def __init__(self, equations: Any, unknowns: Any, conditions: Any = ()) -> None:
+        ranges, parts = read_unknowns(
+            unknowns, [side for e in listed(equations) for side in sides(e)]
+        )
+        if len(parts) != 2 * len(ranges):
+            raise InvalidInput(
+                f"The numbers of equations ({len(parts) // 2}) and of unknowns ({len(ranges)}) "
+                "differ. Give one equation for each unknown."
+            )
+        stated = tuple(
+            sp.Eq(a, b, evaluate=False) for a, b in zip(parts[::2], parts[1::2], strict=True)
+        )
+        conditions = relations(conditions, sp.Tuple(*parts))
+        vars(self).update(
+            _given={"equations": stated, "unknowns": ranges, "conditions": conditions},
+            unknowns=tuple(ranges),
+            ranges=dict(ranges),
+            short=stated,
+            definitions=(),
+        )
+
+    def __iter__(self) -> Iterator[sp.Eq]:
+        return iter(self.equations)
+
+    def __len__(self) -> int:
+        return len(self.equations)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.equations[index]
+
+    @cached_property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        """The other symbols, by name."""
+        parts = (
+            *self.equations,
+            *self._stated_observables().values(),
+            *(e for p in self.ranges.values() for e in p),
+        )
+        symbols = set().union(*(part.free_symbols for part in parts))
+        return tuple(sorted(symbols - set(self.unknowns), key=str))
+
+    # What a model may add.
+
+    def _stated_observables(self) -> dict[str, sp.Expr]:
+        """Expressions that each solution carries, by name."""
+        return {}
+
+    @property
+    def _preference(self) -> sp.Expr | None:
+        """What `solve` makes least, to pick among several solutions."""
+        return None
+
+    def _known_solutions(self, values: Mapping[sp.Symbol, sp.Expr]) -> Found | None:
+        """Starts for all solutions, if the model knows them without a search."""
+        return None
+
+    # The same, in the symbols that the solvers use.
+
+    def _internal(self, expr: sp.Expr) -> sp.Expr:
+        return expr.xreplace({s: signed(s, ends) for s, ends in self.ranges.items()})
+
+    @cached_property
+    def _system(self) -> System:
+        residuals = tuple(self._internal(e.lhs - e.rhs) for e in self.equations)
+        return System(
+            residuals, tuple(map(self._internal, self.unknowns)), tuple(self.ranges.values())
+        )
+
+    @cached_property
+    def _observables(self) -> dict[str, sp.Expr]:
+        return {name: self._internal(e) for name, e in self._stated_observables().items()}
+
+    @cached_property
+    def _explicit(self) -> tuple[int, ...] | None:
+        """For each unknown, the index of the equation `unknown = ...`, if there is one for each."""
+        lefts = [equation.lhs for equation in self.equations]
+        return tuple(map(lefts.index, self.unknowns)) if set(lefts) == set(self.unknowns) else None
+
+    @exclusive
+    def solve(
+        self, values: Any = None, near: Any = None, digits: Digits = None, *, errors: str = "raise"
+    ) -> Point:
+        """The one solution.
+
+        Parameters
+        ----------
+        values : dict
+            A number or an array for each parameter. Arrays broadcast.
+        near : dict or solution, optional
+            Values of some of the unknowns. The closest solution is taken, and no wide search is
+            made if Newton's method goes straight to it.
+        digits : int, optional
+            Right digits to give. By default floats, right to 1e-11.
+        errors : {"raise", "nan"}
+            What to do at the points of a sweep that have no answer.
+
+        Returns
+        -------
+        Point
+
+        Raises
+        ------
+        NoSolution
+            If none is found, or several, which the message lists.
+
+        Examples
+        --------
+        >>> magnet = hd.Equations("m = tanh(J*m)", {"m": (-1, 1)})
+        >>> magnet.solve({"J": [2, 3]}, near={"m": 1}).m
+        array([0.95750402, 0.99490153])
+        """
+        return solving.solve(self, values, near, digits, errors)
+
+    @exclusive
+    def solutions(self, values: Any = None, digits: Digits = None) -> Points:
+        """All solutions that are found, by rising first unknown.
+
+        With one unknown the search is exhaustive. The result's `.searched` says what was covered.
+
+        Raises
+        ------
+        NoSolution
+            If the solutions form a line.
+
+        Examples
+        --------
+        >>> magnet = hd.Equations("m = tanh(J*m)", {"m": (-1, 1)})
+        >>> [(round(s.m, 4), s.stable) for s in magnet.solutions({"J": 2})]
+        [(-0.9575, True), (0.0, False), (0.9575, True)]
+        """
+        return solving.solutions(self, values, digits)
+
+    @exclusive
+    def iterate(self, values: Any, start: Any, steps: int, digits: Digits = None) -> Iterates:
+        """Apply equations of the form `unknown = ...` again and again, all at once.
+
+        Examples
+        --------
+        >>> hd.Equations("m = tanh(J*m)", "m").iterate({"J": 2}, {"m": 0.1}, 2).m
+        array([0.1       , 0.19737532, 0.37544774])
+        """
+        return iterate(self, values, start, steps, digits)
+
+    @exclusive
+    def subs(self, *values: Any) -> "Equations":
+        """The equations with values for some parameters: a name and a value, or a dict."""
+        table = self._substitutions(values)
+        pairs = [sp.Eq(*(at_values(side, table) for side in e.args), evaluate=False) for e in self]
+        return Equations(pairs, self._ranges_at(table), self._conditions_at(table))
+
+    def _substitutions(self, values: tuple) -> dict[sp.Symbol, sp.Expr]:
+        given = values[0] if len(values) == 1 else [values] if len(values) == 2 else None
+        named = by_name(dict(given) if isinstance(given, list | tuple) else given or "")
+        own = {s.name: s for s in self.parameters}
+        if strange := sorted(named.keys() - own.keys()):
+            raise InvalidInput(
+                f"{strange[0]} is no parameter. Those are: {', '.join(own) or 'none'}."
+            )
+        return {own[name]: formula(value) for name, value in named.items()}
+
+    def _ranges_at(self, table: dict) -> dict[sp.Symbol, Ends]:
+        return {s: (a.xreplace(table), b.xreplace(table)) for s, (a, b) in self.ranges.items()}
+
+    def _conditions_at(self, table: dict) -> list[sp.Rel]:
+        for condition in self.conditions:
+            if condition.xreplace(table) is sp.false:
+                raise NoSolution(f"These equations hold provided {condition}, which fails here.")
+        return [condition.xreplace(table) for condition in self.conditions]

@@ -1,0 +1,214 @@
+"""A solution of some equations: its unknowns and parameters, and what follows from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.averages.evaluate import plan_for
+from hdsym.averages.reading import formula
+from hdsym.equations.roots import locate
+from hdsym.equations.system import Given, System, linearisation
+from hdsym.errors import InvalidInput, NoSolution
+from hdsym.numeric.answer import Digits, answer
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import Frozen, show
+from hdsym.numeric.kits import FLOATS
+from hdsym.solvers.newton import Located, applied
+from hdsym.symbolic.precision import exclusive
+
+if TYPE_CHECKING:
+    from hdsym.equations.equations import Equations
+
+_MARGINAL = 1e-9  # a gain this near 1 cannot be told from it in floats
+
+
+class Point(Frozen):
+    """A solution of `Equations`, or a sweep of them.
+
+    Each unknown and parameter is an attribute, and an item by its name or symbol.
+
+    Attributes
+    ----------
+    stable : bool, array or None
+        Whether iterating the equations leads back here, if each has the form `unknown = ...`. It
+        is None if they do not, or if the gain is 1 to within rounding.
+    potential : number
+        The value of the potential, for the solutions of a `Potential`.
+    searched : str
+        Where solutions were looked for.
+    digits : int or None
+        The digits that it was solved to.
+
+    Examples
+    --------
+    >>> point = hd.Equations("m = tanh(J*m)", {"m": (0.1, 1)}).solve({"J": 2})
+    >>> round(point.m, 6), point["J"], point.stable
+    (0.957504, 2, True)
+    >>> point.evaluate("J*(1 - m^2)", digits=20)
+    0.16637208775167423497
+    """
+
+    equations: "Equations"
+    searched: str
+    digits: Any
+    _system: System
+    _parameters: Given
+    _start: Sequence
+
+    def __init__(self, fields: Mapping[str, Any], **context: Any) -> None:
+        """`_system` has a root near `_start` at the `_parameters`. It may have further unknowns."""
+        vars(self).update(context, _given=dict(fields))
+
+    def __reduce__(self) -> tuple:
+        return object.__new__, (type(self),), vars(self)
+
+    def __getitem__(self, name: str | sp.Symbol) -> Any:
+        try:
+            return self._given[str(name)]
+        except KeyError:
+            raise KeyError(f"{name} is none of {', '.join(self._given)}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The unknowns, then the parameters, by name."""
+        return dict(self._given)
+
+    @exclusive
+    def evaluate(self, expression: Any, digits: Any = ..., errors: str = "raise") -> Any:
+        """An expression in the unknowns and parameters, to the solution's digits or to others."""
+        expr, digits = formula(expression), self.digits if digits is ... else digits
+        known = {s.name: s for s in (*self._system.unknowns, *self._parameters)}
+        if strange := sorted(s.name for s in expr.free_symbols if s.name not in known):
+            raise InvalidInput(f"{strange[0]} is none of this solution's {', '.join(self._given)}.")
+        expr = expr.xreplace({s: known[s.name] for s in expr.free_symbols})
+        return observed(self._system, self._parameters, self._start, (expr,), digits, errors)[0]
+
+    @property
+    def stable(self) -> Any:
+        order = self.equations._explicit
+        if order is None:
+            return None
+        system, fields = self.equations._system, self._given
+        columns = np.broadcast_arrays(*(np.asarray(v, float) for v in fields.values()))
+        table = dict(zip(fields, columns, strict=True))
+        verdicts = np.empty(columns[0].shape, object)
+        for index in np.ndindex(verdicts.shape):
+            given = {s: float(table[s.name][index]) for s in self.equations.parameters}
+            point = np.array([[table[s.name][index] for s in system.unknowns]])
+            with np.errstate(all="ignore"):
+                jacobian = system.function(given)(
+                    Arithmetic(FLOATS), point, np.zeros(1, int)
+                ).jacobian[0]
+            verdicts[index] = _is_stable(np.eye(len(order)) - jacobian[list(order)])
+        return verdicts.astype(bool) if verdicts.ndim and None not in verdicts else verdicts[()]
+
+    def certify(self, digits: int | None = None, *, box: Any = None) -> Any:
+        """Prove that there is exactly one solution near this one, and enclose its unknowns."""
+        from hdsym.equations.certificate import certify_point
+
+        return certify_point(self, digits, box)
+
+    def latex(self) -> str:
+        """The unknowns and parameters as an `aligned` block."""
+        from hdsym.equations.display import latex_values
+
+        return latex_values(self._given)
+
+    def _repr_latex_(self) -> str | None:
+        swept = any(isinstance(value, np.ndarray) for value in self._given.values())
+        return None if swept else f"$${self.latex()}$$"
+
+    def __repr__(self) -> str:
+        return f"Point({', '.join(f'{name}={show(value)}' for name, value in self._given.items())})"
+
+
+def _is_stable(gain: np.ndarray) -> bool | None:
+    if np.isnan(gain).any():
+        return None
+    radius = abs(np.linalg.eigvals(gain)).max() if np.isfinite(gain).all() else math.inf
+    return None if abs(radius - 1) < _MARGINAL else bool(radius < 1)
+
+
+class Points(tuple[Point, ...]):
+    """Solutions by rising first unknown. `searched` says where they were looked for."""
+
+    searched: str
+
+    def __new__(cls, points: Sequence[Point], searched: str = "") -> "Points":
+        self = super().__new__(cls, points)
+        self.searched = searched
+        return self
+
+    def __repr__(self) -> str:
+        count = f"{len(self)} solution{'s' * (len(self) != 1)}"
+        return "\n".join(
+            [f"{count} (searched: {self.searched})", *(f"  {point}" for point in self)]
+        )
+
+
+def free_in(*values: Any) -> list:
+    return [value for value in values if isinstance(value, np.ndarray)]
+
+
+def observed(
+    system: System,
+    given: Given,
+    start: Sequence,
+    outputs: tuple[sp.Expr, ...],
+    digits: Digits,
+    errors: str,
+) -> Sequence:
+    """Expressions at the root near a start, by the rule for answers."""
+    numbers_only(digits)
+    plan_for(outputs, digits)
+
+    def attempt(ar: Arithmetic) -> tuple:
+        if not ar.sweep and any(
+            ar.pick(value) != ar.pick(value) or ar.pick(value) is sp.nan for value in start
+        ):
+            raise NoSolution("This point of the sweep has no solution.")
+        return at_root(ar, system, given, locate_finely(ar, system, given, start), outputs)
+
+    return answer(attempt, free_in(*given.values(), *start), digits, errors, len(outputs))
+
+
+def numbers_only(digits: Digits) -> None:
+    if isinstance(digits, str):
+        raise InvalidInput(
+            "A typed system is solved in numbers. Give digits a whole number, or None."
+        )
+
+
+def locate_finely(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Located:
+    """An expression may magnify the error of a root, so that is made as small as an integral's."""
+    if ar.symbolic:
+        from hdsym.errors import NoClosedForm
+
+        raise NoClosedForm("Newton's method gives numbers only.")
+    goal, ar.goal = ar.goal, 10 * ar.tolerance
+    try:
+        return locate(ar, system, given, start)
+    finally:
+        ar.goal = goal
+
+
+def at_root(
+    ar: Arithmetic, system: System, given: Given, root: Located, outputs: tuple[sp.Expr, ...]
+) -> tuple[list, list]:
+    """Expressions at a root, with the errors that they inherit from it."""
+    points, slips = np.atleast_2d(root.point), np.atleast_2d(root.errors)
+    held = set().union(*(output.free_symbols for output in outputs))
+    # An unknown that is exactly 0 passes on no error, and may have no derivative there.
+    moving = [i for i, s in enumerate(system.unknowns) if s in held and (slips[:, i] != 0).any()]
+    still = {s: 0 for i, s in enumerate(system.unknowns) if i not in moving}
+    symbols, which = tuple(system.unknowns[i] for i in moving), np.arange(len(points))
+    values, errors, slopes = linearisation(outputs, symbols, {**given, **still})(
+        ar, points[:, moving], which
+    )
+    errors = errors + applied(abs(slopes), slips[:, moving])
+    errors = np.where(
+        np.all(slips < math.inf, axis=1, keepdims=True) & (errors == errors), errors, math.inf
+    )
+    return (list(values.T), list(errors.T)) if ar.sweep else (list(values[0]), list(errors[0]))

@@ -1,0 +1,156 @@
+"""One root of a system, from a point near it to every digit.
+
+Newton's method cannot reach the end of a range where √q has no derivative, and no precision shows
+that an unknown is exactly 0. So such values are put in exactly, and the residuals that then vanish
+are dropped.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from hdsym.averages.plan import at_values
+from hdsym.averages.shapes import as_exact
+from hdsym.equations.system import Given, System, exactly
+from hdsym.errors import InvalidInput
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.solvers.newton import Located, newton, sharpened
+
+_SNAP = 1e-6  # how near Newton's method is sure to get to an end or to a multiple root
+_SHARP = 1e-9  # a point with this relative error lies well inside the basin of its root
+_SIMPLE = 1000  # the largest denominator of a fraction that is tried as an exact root
+_MAX_MULTIPLICITY = 6
+
+
+class Root(NamedTuple):
+    """Exact values of some unknowns, and a point near the root of the system that is left."""
+
+    system: System
+    start: tuple
+    pins: dict[sp.Symbol, sp.Expr]
+    sharp: bool = False  # whether floats have converged at the start
+
+
+def locate(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Located:
+    """The root near `start`, as arrays [unknown], or [point, unknown] in a sweep."""
+    if ar.sweep:
+        starts = np.array([np.broadcast_to(ar.number(v), ar.where[1][0].shape) for v in start]).T  # type: ignore[index]
+        return newton(ar, system.function(given), starts, system.box(ar, given), system.wanted)
+    key = "root", system
+    if key not in ar.memo:
+        ar.memo[key] = Root(system, tuple(ar.pick(value) for value in start), {})
+        if not ar.kit.tiny:  # floats find the pins, and the first digits
+            with suppress(ArithmeticError):
+                locate(ar.at(None), system, given, start)
+    root, found = _settled(ar, ar.memo[key], given)
+    ar.memo[key] = root
+    values = dict(
+        zip(root.system.unknowns, zip(found.point, found.errors, strict=True), strict=True)
+    )
+    for symbol, pin in root.pins.items():
+        number = ar.kit.number(pin)
+        values[symbol] = number, ar.kit.eps * abs(number)
+    point, errors = zip(*(values[symbol] for symbol in system.unknowns), strict=True)
+    return Located(ar.vector(point), ar.vector(errors), found.contraction)
+
+
+def _settled(ar: Arithmetic, root: Root, given: Given) -> tuple[Root, Located]:
+    """The root with all pins that it needs, and Newton's result for the other unknowns."""
+    if any(
+        value in (0, *map(_plain, ends))
+        for value, ends in zip(root.start, root.system.ranges, strict=True)
+    ):
+        point = ar.vector([ar.kit.number(value) for value in root.start])
+        root = next(_pinnings(ar, root, given, point, 0 * point), root)
+    found = _newton(ar, root, given)
+    if not _is_within(root, found, _SHARP):
+        for other in _other_readings(ar, root, given, found):
+            if _is_within(other, result := _newton(ar, other, given), _SHARP):
+                root, found = other, result
+                break
+    if _is_within(root, found, _SHARP):
+        root = root._replace(start=tuple(map(as_number(ar), found.point)), sharp=True)
+    return root, found
+
+
+def _plain(end: sp.Expr) -> float:
+    return float(end) if end.is_number else math.nan
+
+
+def as_number(ar: Arithmetic) -> Any:
+    """What turns a number of this arithmetic into one that every arithmetic takes."""
+    return float if ar.kit.tiny else as_exact
+
+
+def _newton(ar: Arithmetic, root: Root, given: Given) -> Located:
+    system = root.system
+    if not system.unknowns:
+        return Located(ar.vector([]), ar.vector([]), 0)
+    start = ar.vector([[ar.kit.number(value) for value in root.start]])
+    function = system.function(given)
+    if root.sharp and not ar.kit.tiny and all(isinstance(v, float) for v in root.start):
+        found = sharpened(ar, function, start, lambda at: system.box(at, given), system.wanted)
+    else:
+        found = newton(ar, function, start, system.box(ar, given), system.wanted)
+    return Located(*(column[0] for column in found))
+
+
+def _is_within(root: Root, found: Located, share: float) -> bool:
+    within = found.errors <= abs(found.point) * share
+    return bool(within[: root.system.wanted].all() and (found.errors < math.inf).all())
+
+
+def _other_readings(ar: Arithmetic, root: Root, given: Given, found: Located) -> Iterator[Root]:
+    """What a root may be that Newton's method leaves unsure: pinned, a fraction, or multiple."""
+    system, lost = root.system, not (found.errors < math.inf).all()
+    point = found.point
+    if lost and len(point) == 1:  # one unknown starts nearer than a failed iteration ends
+        point = ar.vector([ar.kit.number(root.start[0])])
+    reach = 4 * found.errors if not lost else 0 * point + _SNAP * (len(point) > 1 or ar.kit.eps)
+    yield from _pinnings(ar, root, given, point, reach)
+    fractions = [as_exact(value).limit_denominator(_SIMPLE) for value in point]
+    if all(abs(ar.kit.number(f) - v) <= r for f, v, r in zip(fractions, point, reach, strict=True)):
+        yield from _with_pins(
+            ar, root, given, dict(zip(system.unknowns, fractions, strict=True)), point
+        )
+    # Floats may be unsure of a simple root too. A multiple one must hold in many more digits.
+    if (
+        len(point) == 1
+        and ar.kit.digits > 60
+        and (lost or found.errors[0] > ar.tolerance**0.7 * abs(point[0]))
+    ):
+        for _ in range(len(system.residuals), _MAX_MULTIPLICITY):
+            system = system.deflated()
+            yield root._replace(system=system, sharp=False)
+
+
+def _pinnings(ar: Arithmetic, root: Root, given: Given, point: Any, reach: Any) -> Iterator[Root]:
+    """The root with the unknowns that lie within reach of 0 or of an end put there: all, or one."""
+    system, near = root.system, {}
+    values = exactly(ar, given)
+    for i, unknown in enumerate(system.unknowns[: system.wanted]):
+        for end in (*system.ranges[i], sp.S.Zero):
+            with suppress(InvalidInput):
+                end = at_values(end, values)
+                if end.is_finite and abs(point[i] - ar.kit.number(end)) <= reach[i]:
+                    near[unknown] = end
+    choices = [near] + [
+        {s: v for s, v in near.items() if s != out} for out in near if len(near) > 1
+    ]
+    for pins in filter(None, choices):
+        yield from _with_pins(ar, root, given, pins, point)
+
+
+def _with_pins(ar: Arithmetic, root: Root, given: Given, pins: dict, point: Any) -> Iterator[Root]:
+    left = root.system.pinned(pins, exactly(ar, given))
+    if left is not None and len(left.residuals) >= len(left.unknowns):
+        start = (
+            as_number(ar)(v)
+            for s, v in zip(root.system.unknowns, point, strict=True)
+            if s not in pins
+        )
+        yield Root(left, tuple(start), root.pins | pins)

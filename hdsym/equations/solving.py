@@ -1,0 +1,234 @@
+"""`solve` and `solutions`: from the starts that a search finds to the solutions that users get."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.averages.evaluate import numbers_for, plan_for
+from hdsym.averages.reading import by_name
+from hdsym.equations.point import Point, Points, at_root, locate_finely, numbers_only, observed
+from hdsym.equations.roots import locate
+from hdsym.equations.search import Found, search
+from hdsym.equations.system import Given, System, exactly
+from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
+from hdsym.numeric.answer import Digits, answer, wants_formula
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import REAL, Value, read
+from hdsym.numeric.kits import FLOATS
+
+if TYPE_CHECKING:
+    from hdsym.equations.equations import Equations
+
+# If Newton's second step is at most this share of its first, no other root is nearer to the start.
+_CONTRACTION = 0.2
+_TIE = 1e-12  # distances that differ by less than this share cannot be told apart
+_LISTED = 8  # solutions that a message names
+
+
+def parameters_from(
+    equations: "Equations", values: Any, digits: Digits, free: list, swept: Any = None
+) -> dict:
+    """A checked value for each parameter, but for the one that is `swept`."""
+    numbers_only(digits)
+    named, symbols = by_name(values), [s for s in equations.parameters if s != swept]
+    if strange := sorted(named.keys() - {s.name for s in symbols}):
+        role = (
+            "an unknown" if strange[0] in map(str, (*equations.unknowns, swept)) else "no parameter"
+        )
+        raise InvalidInput(
+            f"{strange[0]} is {role} here, so it takes no value. The parameters are: "
+            f"{', '.join(s.name for s in symbols) or 'none'}."
+        )
+    given = numbers_for(symbols, named, free)
+    if wants_formula(free, digits):
+        raise InvalidInput(
+            "Solving needs a number for each parameter. For symbols, use .subs or .series."
+        )
+    plan_for(equations._system.residuals, digits)
+    return given
+
+
+def solutions(equations: "Equations", values: Any, digits: Digits) -> Points:
+    free: list = []
+    given = parameters_from(equations, values, digits, free)
+    if free:
+        raise InvalidInput(
+            "solutions takes one number for each parameter. For a range, use follow."
+        )
+    found = found_by_search(Arithmetic(FLOATS), equations, given, {})
+    points = [
+        point_at(equations, equations._system, given, s, digits, found.searched)
+        for s in found.starts
+    ]
+    return Points(points, found.searched)
+
+
+def point_at(
+    equations: "Equations",
+    system: System,
+    given: Given,
+    start: Sequence,
+    digits: Digits,
+    searched: str,
+) -> Point:
+    """The solution near a start. The system may have further unknowns, as at a fold."""
+    values = answer(lambda ar: _fields(ar, equations, system, given, start), (), digits)
+    return _point(equations, system, given, start, values, digits, searched)
+
+
+def _fields(
+    ar: Arithmetic, equations: "Equations", system: System, given: Given, start: Sequence
+) -> tuple:
+    """The unknowns, then the observables, with their errors."""
+    if ar.symbolic:
+        raise NoClosedForm("Newton's method gives numbers only.")
+    outputs = tuple(equations._observables.values())
+    root = (locate_finely if outputs else locate)(ar, system, given, start)
+    values, errors = (list(table.T[: system.wanted]) for table in root[:2])
+    ar.memo["contraction"] = root.contraction
+    if outputs:
+        more = at_root(ar, system, given, root, outputs)
+        return values + more[0], errors + more[1]
+    return values, errors
+
+
+def _point(
+    equations: "Equations",
+    system: System,
+    given: Given,
+    start: Sequence,
+    values: Sequence,
+    digits: Digits,
+    searched: str,
+) -> Point:
+    names = [*(s.name for s in system.unknowns[: system.wanted]), *equations._observables]
+    table = dict(zip(names, values, strict=True)) | {s.name: value for s, value in given.items()}
+    order = [
+        *(s.name for s in equations.unknowns),
+        *equations._observables,
+        *(s.name for s in equations.parameters),
+    ]
+    return Point(
+        {name: table[name] for name in order},
+        equations=equations,
+        searched=searched,
+        digits=digits,
+        _system=system,
+        _parameters=given,
+        _start=tuple(start),
+    )
+
+
+def found_by_search(ar: Arithmetic, equations: "Equations", given: Given, near: Mapping) -> Found:
+    _check_conditions(ar, equations, given)
+    return equations._known_solutions(exactly(ar, given)) or search(
+        ar, equations._system, given, near
+    )
+
+
+def _check_conditions(ar: Arithmetic, equations: "Equations", given: Given) -> None:
+    for condition in equations.conditions:
+        if condition.free_symbols <= given.keys() and not condition.xreplace(exactly(ar, given)):
+            raise NoSolution(f"These equations hold provided {condition}, which fails here.")
+
+
+def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors: str) -> Point:
+    free: list = []
+    given = parameters_from(equations, values, digits, free)
+    system, target = equations._system, _read_near(equations, near, free)
+    direct = len(target) == len(system.unknowns) and not (free and equations.conditions)
+    searched = ["only around the point given"]
+
+    def attempt(ar: Arithmetic) -> tuple:
+        if ar.sweep and direct:
+            values, bounds = _fields(
+                ar, equations, system, given, [target[s] for s in system.unknowns]
+            )
+            return values, [
+                np.where(ar.memo["contraction"] < _CONTRACTION, e, math.inf) for e in bounds
+            ]
+        ar.single()
+        if "start" not in ar.memo:
+            if direct and (result := from_target(ar)) and ar.kit.tiny:
+                return result
+            if "start" not in ar.memo:
+                at = {s: float(ar.kit.number(ar.pick(value))) for s, value in target.items()}
+                found = found_by_search(ar, equations, given, at)
+                ar.memo["start"], searched[0] = (
+                    _chosen(ar, equations, given, found, at),
+                    found.searched,
+                )
+        return _fields(ar, equations, system, given, ar.memo["start"])
+
+    def from_target(ar: Arithmetic) -> tuple | None:
+        _check_conditions(ar, equations, given)
+        floats, start = Arithmetic(FLOATS, where=ar.where), [target[s] for s in system.unknowns]
+        values, bounds = _fields(floats, equations, system, given, start)
+        sure = all(e <= 1e-6 * abs(v) for v, e in zip(values, bounds, strict=True))
+        if sure and floats.memo["contraction"] < _CONTRACTION:
+            ar.memo.update(floats.memo, start=start)
+            return values, bounds
+        return None
+
+    count = len(system.unknowns) + len(equations._observables)
+    results = answer(attempt, free, digits, errors, count)
+    return _point(
+        equations, system, given, results[: len(system.unknowns)], results, digits, searched[0]
+    )
+
+
+def _read_near(equations: "Equations", near: Any, free: list) -> dict[sp.Symbol, Value]:
+    named = near.to_dict() if isinstance(near, Point) else by_name(near, "near")
+    own = {s.name: s for s in equations._system.unknowns}
+    if not isinstance(near, Point) and (strange := sorted(named.keys() - own.keys())):
+        raise InvalidInput(f"near takes the unknowns {', '.join(own)}, and not {strange[0]}.")
+    target = {
+        s: read(named[name], f"near[{name!r}]", REAL, free)
+        for name, s in own.items()
+        if name in named
+    }
+    if any(isinstance(item, sp.Basic) for item in free):
+        raise InvalidInput("near takes numbers.")
+    return target
+
+
+def _chosen(
+    ar: Arithmetic, equations: "Equations", given: Given, found: Found, near: Mapping
+) -> tuple:
+    """The one start: the only one, the closest to `near`, or the one that the equations prefer."""
+    system, starts = equations._system, found.starts
+    if not starts:
+        raise NoSolution(f"No solution was found. Searched: {found.searched}. Widen the ranges.")
+    remedy = "Pick one with near=, narrow the ranges, or call .solutions()."
+    if near:
+        index = [system.unknowns.index(symbol) for symbol in near]
+        scores = [math.dist([float(s[i]) for i in index], near.values()) for s in starts]
+        starts = [
+            s for s, score in zip(starts, scores, strict=True) if score <= min(scores) * (1 + _TIE)
+        ]
+    if len(starts) > 1 and (preference := equations._preference) is not None:
+        point = exactly(ar, given)
+        for digits in None, 30:
+            scores = [
+                observed(system, point, start, (preference,), digits, "raise")[0]
+                for start in starts
+            ]
+            slack = abs(min(scores)) * (1e-10 if digits is None else 1e-27)
+            starts = [
+                s for s, score in zip(starts, scores, strict=True) if score - min(scores) <= slack
+            ]
+            if len(starts) == 1:
+                break
+        remedy = "Their potentials are equal. Pick one with near=, or narrow the ranges."
+    if len(starts) > 1:
+        shown = "; ".join(
+            ", ".join(f"{s} = {float(v):.10g}" for s, v in zip(system.unknowns, start, strict=True))
+            for start in starts[:_LISTED]
+        )
+        raise NoSolution(
+            f"There are {len(starts)} solutions: {shown}{'; …' * (len(starts) > _LISTED)}. {remedy}"
+        )
+    return starts[0]

@@ -1,0 +1,172 @@
+"""Residuals in unknowns, compiled with their Jacobian for the solvers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.averages.closed import closed
+from hdsym.averages.derivative import derivative
+from hdsym.averages.evaluate import plan_for
+from hdsym.averages.plan import Plan, at_values
+from hdsym.averages.shapes import as_exact
+from hdsym.averages.stein import stein
+from hdsym.errors import InvalidInput
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import Value, exact
+from hdsym.solvers.newton import Box, Function, Linearised
+
+Given = Mapping[sp.Symbol, Value]  # the parameters, as the user gave them
+Ends = tuple[sp.Expr, sp.Expr]
+
+
+@lru_cache(maxsize=4096)
+def slope(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """The derivative in the form that stays finite where a variance vanishes."""
+    return stein(derivative(expr, symbol))
+
+
+@lru_cache(maxsize=1024)
+def with_slopes(outputs: tuple[sp.Expr, ...], symbols: tuple[sp.Symbol, ...]) -> Plan:
+    """The plan of some expressions, followed by the derivatives of each by the symbols."""
+    return plan_for((*outputs, *(slope(e, s) for e in outputs for s in symbols)), None)
+
+
+@dataclass(frozen=True)
+class System:
+    """Residuals that are to vanish, at unknowns within their ranges.
+
+    There may be more residuals than unknowns, if they agree. Only the first `wanted` unknowns need
+    every digit; the others are aids, such as the entries of a null vector.
+    """
+
+    residuals: tuple[sp.Expr, ...]
+    unknowns: tuple[sp.Symbol, ...]
+    ranges: tuple[Ends, ...]
+    wanted: int | None = None
+
+    def box(self, ar: Arithmetic, given: Given) -> Box:
+        """The ranges in numbers, as arrays [point of a sweep, unknown] or [unknown]."""
+        columns = []
+        for end in (end for ends in zip(*self.ranges, strict=True) for end in ends):
+            if end.free_symbols:
+                numbers = {s: ar.number(given[s]) for s in end.free_symbols}
+                columns.append(plan_for((end,), None).generic(ar, numbers)[0][0])
+            else:
+                columns.append(_number(ar.kit, end))
+        table = ar.vector(np.broadcast_arrays(*columns) if ar.sweep else columns).T
+        return Box(table[..., : len(self.unknowns)], table[..., len(self.unknowns) :])
+
+    def function(self, given: Given) -> Function:
+        """The residuals and their Jacobian at these parameters."""
+        return linearisation(self.residuals, self.unknowns, given)
+
+    def pinned(
+        self, pins: Mapping[sp.Symbol, sp.Expr], values: Mapping[sp.Symbol, sp.Expr]
+    ) -> "System | None":
+        """The system in the other unknowns, if each pin makes one residual vanish identically.
+
+        `values` are exact parameters. As few of them as need be are put in, so that the result
+        serves other values too.
+        """
+        zeros = {symbol: value for symbol, value in values.items() if value == 0}
+        for put_in in {}, zeros, values:
+            if found := _pinned(self, tuple(pins.items()), tuple(put_in.items())):
+                return found
+        return None
+
+    def deflated(self) -> "System":
+        """One unknown's system with one more derivative, which makes a multiple root simple."""
+        more = slope(self.residuals[-1], self.unknowns[0])
+        return System((*self.residuals, more), self.unknowns, self.ranges, self.wanted)
+
+
+_number = lru_cache(maxsize=256)(lambda kit, end: kit.number(end))
+
+
+@lru_cache(maxsize=1024)
+def _pinned(system: System, pins: tuple, values: tuple) -> System | None:
+    table = dict(pins + values)
+    try:
+        residuals = [at_values(residual, table) for residual in system.residuals]
+    except InvalidInput:  # a pole is no root
+        return None
+    left = tuple(residual for residual in residuals if not vanishes(residual))
+    if len(left) > max(0, len(residuals) - len(pins)):
+        return None
+    kept = [i for i, unknown in enumerate(system.unknowns) if unknown not in table]
+    wanted = system.wanted and sum(i < system.wanted for i in kept)
+    unknowns = tuple(system.unknowns[i] for i in kept)
+    return System(left, unknowns, tuple(system.ranges[i] for i in kept), wanted)
+
+
+@lru_cache(maxsize=4096)
+def vanishes(expr: sp.Expr) -> bool:
+    """Whether an expression is plainly 0 for all values of its symbols."""
+    if expr.is_number and abs(expr.evalf(15)) > 1e-100:
+        return False
+    done = closed(expr)
+    return bool(done == 0 or sp.expand(done) == 0 or (done.is_number and sp.simplify(done) == 0))
+
+
+def linearisation(
+    outputs: tuple[sp.Expr, ...], symbols: tuple[sp.Symbol, ...], given: Given
+) -> Function:
+    """Expressions, their errors and their derivatives by some symbols, as a function of those."""
+    plan, count = with_slopes(outputs, symbols), len(outputs)
+
+    def function(ar: Arithmetic, points: np.ndarray, which: np.ndarray) -> Linearised:
+        values, errors = tabulated(ar, plan, symbols, points, given, which)
+        jacobian = values[:, count:].reshape(len(points), count, len(symbols))
+        return Linearised(values[:, :count], errors[:, :count], jacobian)
+
+    return function
+
+
+def tabulated(
+    ar: Arithmetic,
+    plan: Plan,
+    symbols: Sequence[sp.Symbol],
+    points: np.ndarray,
+    given: Given,
+    which: Any = ...,
+) -> np.ndarray:
+    """A plan's values and errors [point, output] at points [point, symbol].
+
+    Where it has no real value, they are nan and inf.
+    """
+    parameters = {s: given[s] for s in plan.symbols if s not in symbols}
+    numbers = {s: ar.number(value) for s, value in parameters.items()}
+    if ar.sweep:
+        numbers = {s: v[which] if isinstance(v, np.ndarray) else v for s, v in numbers.items()}
+    alone = len(points) == 1 and not ar.sweep
+    numbers.update(zip(symbols, points[0] if alone else points.T, strict=True))
+    table = np.empty((2, len(plan.outputs), len(points)), ar.kit.dtype)
+    try:
+        results = plan.generic(ar, numbers)
+    except InvalidInput:
+        if len(points) > 1 and not ar.sweep:  # the other points may have a value
+            halves = np.array_split(points, 2)
+            return np.concatenate([tabulated(ar, plan, symbols, h, given) for h in halves], axis=1)
+        results = plan.nowhere(ar)
+    for rows, columns in zip(table, results, strict=True):
+        for row, column in zip(rows, columns, strict=True):
+            row[...] = column
+    if not (ar.sweep or (table[1] < math.inf).all(axis=0).any()):  # a special case, perhaps
+        with suppress(InvalidInput):
+            if parameters:
+                return tabulated(ar, plan.at(exactly(ar, parameters)), symbols, points, {})
+            if alone and plan.symbols and all(abs(points[0]) < math.inf):
+                point = dict(zip(symbols, map(as_exact, points[0]), strict=True))
+                return tabulated(ar, plan.at(point), symbols, points, {})
+    return table.transpose(0, 2, 1)
+
+
+def exactly(ar: Arithmetic, given: Given) -> dict[sp.Symbol, sp.Expr]:
+    """The parameters at one point, as exact numbers."""
+    return {symbol: exact(ar.pick(value)) for symbol, value in given.items()}

@@ -1,0 +1,275 @@
+"""All roots of one equation in one unknown.
+
+On each panel the function is replaced by its Chebyshev interpolant, whose error is estimated. A
+panel is cleared where that stays further from 0 than its error, and yields a root where it crosses
+0 with a slope that is surely not 0. Whatever is left is looked at more closely, with more digits
+once rounding hides it. So two roots are told apart however near they are, down to the limits below.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from hdsym.errors import AccuracyError, NoSolution
+
+_ORDER = 24  # of the interpolant: it resolves a power law over one graded panel to about 1e-3
+_NODES = chebyshev.chebpts1(_ORDER)
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _ORDER - 1))
+_FINE = chebyshev.chebpts2(8 * _ORDER + 1)
+_ON_FINE = chebyshev.chebvander(_FINE, _ORDER - 1)
+_GRADING = 8  # the ratio of the lengths of neighbouring panels, away from a feature
+_PRECISIONS = (None, 40, 90)  # floats, then digits
+RESOLUTION = Fraction(1, 10**30)  # roots nearer than this share of their size count as one
+_TINY, _HUGE = Fraction(1, 10**300), Fraction(10**300)  # the range of floats
+NEAREST = Fraction(1, 10**60)  # to a root at exactly 0 that another is looked for
+FARTHEST = Fraction(10**60)  # beyond it, the search goes on only if the sign is seen to change
+_LOG_VANISHING = -15  # a fourth root falls below this within the resolution
+_MAX_PANELS = 6000  # a few hundred roots; a function that needs more oscillates without end
+
+Mark = tuple[float, float]  # a place and a width: inf for a plain break, 0 for a singularity
+
+
+class Samples(NamedTuple):
+    """Values as signs, nan if undefined, and as the logarithms of their sizes and errors."""
+
+    signs: np.ndarray
+    logs: np.ndarray
+    log_errors: np.ndarray
+    sure: np.ndarray  # whether the value is several times its error
+
+
+class Panel(NamedTuple):
+    lower: Fraction
+    upper: Fraction
+    precision: int = 0  # an index of _PRECISIONS
+
+
+# The function at centre + radius·node, for a list of pairs (centre, radius), at some digits.
+Sampler = Callable[[list[tuple[Fraction, Fraction]], np.ndarray, int | None], Samples]
+
+
+class Equation(NamedTuple):
+    """A function's samples, a test for an exact 0, and a proof that it keeps its sign."""
+
+    sample: Sampler
+    is_root: Callable[[Fraction], bool]
+    keeps_sign: Callable[[Fraction, Fraction], bool]
+
+
+def isolate(
+    equation: Equation,
+    lower: float | Fraction,
+    upper: float | Fraction,
+    marks: Sequence[Mark],
+) -> list[Fraction]:
+    """A point near each root, rising: so near that Newton's method goes to that root."""
+    sample, is_root, _ = equation
+    low, high = (
+        _reached(sample, end) if abs(end) == math.inf else Fraction(end) for end in (lower, upper)
+    )
+    special = {Fraction(end) for end in (lower, upper, 0) if low <= end <= high}
+    simple = (
+        Fraction(at).limit_denominator(10**6) for at, width in marks if width in (0, math.inf)
+    )
+    special |= {at for at in simple if low < at < high and any(float(at) == m for m, _ in marks)}
+    roots = {at for at in special if is_root(at)}
+    search = _Search(
+        equation, special, {Fraction(at) for at, w in marks if w in (0, math.inf)}, roots
+    )
+    panels, count = _first_panels(low, high, special, marks), 0
+    while panels:
+        if (count := count + len(panels)) > _MAX_PANELS:
+            raise AccuracyError(
+                "The equation varies too often for all its solutions to be listed. "
+                "Narrow the range, or give near=."
+            )
+        precision = min(panel.precision for panel in panels)
+        batch = [panel for panel in panels if panel.precision == precision]
+        panels = [panel for panel in panels if panel.precision != precision]
+        spans = [((a + b) / 2, (b - a) / 2) for a, b, _ in batch]
+        for panel, *values in zip(
+            batch, *sample(spans, _NODES, _PRECISIONS[precision]), strict=True
+        ):
+            panels += search.examine(panel, Samples(*values))
+    return search.roots()
+
+
+def _reached(sample: Sampler, end: float | Fraction) -> Fraction:
+    """How far to search towards an infinite end."""
+    near, far = (size if end > 0 else -size for size in (FARTHEST, _HUGE))
+    signs, _, _, sure = sample([(near, near), (far, far)], np.zeros(1), None)
+    return far if sure[0, 0] and signs[0, 0] * signs[1, 0] < 0 else near
+
+
+def _first_panels(
+    low: Fraction, high: Fraction, special: set, marks: Sequence[Mark]
+) -> list[Panel]:
+    """Panels that grow geometrically away from each feature."""
+    unit = min(float(high - low), 1.0) / _GRADING
+    breaks = {low, high}
+    for at, width in [*((float(at), math.inf) for at in special), *marks]:
+        breaks.add(next((s for s in special if float(s) == at), Fraction(at)))
+        width = max(width if 0 < width < math.inf else unit, 16 * math.ulp(at))
+        reach = float(max(abs(low - Fraction(at)), abs(high - Fraction(at))))
+        others = [abs(other - at) for other, _ in marks if other != at]
+        reach = min([reach, *others]) if at else reach
+        while width < reach:
+            breaks |= {Fraction(at - width), Fraction(at + width)}
+            width *= _GRADING
+    return [Panel(a, b) for a, b in pairwise(sorted(b for b in breaks if low <= b <= high))]
+
+
+def _interpolant(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Chebyshev coefficients, and an estimate of what they leave out."""
+    coefficients = _TO_COEFFICIENTS @ values
+    return coefficients, 4 * float(abs(coefficients[-6:]).sum())
+
+
+class _Search:
+    """The roots so far: exact ones, and intervals that each hold one."""
+
+    def __init__(self, equation: Equation, special: set, kinks: set, exact: set) -> None:
+        """The `special` points have been tried exactly, and the `exact` roots are among them."""
+        self.is_root, self.keeps_sign = equation[1:]
+        self.special, self.breaks, self.exact = special, special | kinks, exact
+        self.found: list[tuple[Fraction, Fraction]] = []  # a point, and how far the root may be
+
+    def roots(self) -> list[Fraction]:
+        """A root on the edge between two panels is found from both."""
+        kept = [(at, Fraction(0)) for at in self.exact]
+        for at, radius in sorted(self.found, key=lambda pair: pair[1]):
+            if all(abs(at - other) > radius + own for other, own in kept):
+                kept.append((at, radius))
+        return sorted(at for at, _ in kept)
+
+    def examine(self, panel: Panel, samples: Samples) -> list[Panel]:
+        """Note the panel's roots, and return the parts of it that are still open."""
+        signs, logs, log_errors, sure = samples
+        missing = np.isnan(logs) | ~(log_errors < math.inf)
+        undefined = np.isnan(signs)
+        if undefined.all():
+            return []
+        if (missing & ~undefined).any() and panel.precision == 0:  # an overflow, perhaps
+            return [panel._replace(precision=1)]
+        if missing.all():
+            raise AccuracyError(
+                f"The equation has no value near {float(panel.lower):.6g}. Narrow the range."
+            )
+        if missing.any():  # the edge of where the equation is real
+            return self._split(panel, np.nanmax(logs))
+        if not sure.any():
+            return self._all_noise(panel, logs)
+        if sure.all() and abs(signs.sum()) == _ORDER and self._is_steady(logs):
+            return []
+        top = max(logs.max(), log_errors.max())
+        noise = 4 * float(np.exp(log_errors - top).max()) + 16 * np.finfo(float).eps
+        coefficients, missed = _interpolant(signs * np.exp(logs - top))
+        if noise > 1e-3:
+            return self._all_noise(panel, logs)
+        if missed > 1e-2:
+            return self._split(panel, top)
+        return self._near_zero(panel, coefficients, missed + noise, bool(noise > 1e-7))
+
+    @staticmethod
+    def _is_steady(logs: np.ndarray) -> bool:
+        """Whether the logarithm is resolved, so that the function cannot dip to 0 unseen."""
+        rises = np.diff(logs)
+        steep = bool(rises.min() > 100 or rises.max() < -100)  # as exp(−q²) is, far out
+        return steep or _interpolant(logs)[1] < 0.01
+
+    def _near_zero(
+        self, panel: Panel, coefficients: np.ndarray, error: float, noisy: bool
+    ) -> list[Panel]:
+        """Look at each stretch on which the interpolant comes within its error of 0."""
+        slope = chebyshev.chebder(coefficients)
+        values, slopes = _ON_FINE @ coefficients, _ON_FINE[:, :-1] @ slope
+        if abs(values).min() > error + np.abs(np.diff(values)).max():
+            return []
+        turning = slopes[:-1] * slopes[1:] <= 0
+        reach = error + turning * np.diff(_FINE) * (abs(slopes[:-1]) + abs(slopes[1:]))
+        close = (values[:-1] * values[1:] <= 0) | (
+            np.minimum(abs(values[:-1]), abs(values[1:])) <= reach
+        )
+        edges = np.flatnonzero(np.diff(close, prepend=False, append=False)).reshape(-1, 2)
+        centre, radius, left = (panel.lower + panel.upper) / 2, (panel.upper - panel.lower) / 2, []
+        for first, last in edges:
+            own = slopes[first : last + 1]
+            a, b = (centre + radius * Fraction(_FINE[i]) for i in (first, last))
+            steady = (
+                abs(own).min() > max(2 * _ORDER**2 * error, abs(own).max() / 2)
+                and own[0] * own[-1] > 0
+            )
+            if steady and any(a <= at <= b for at in self.exact):
+                continue
+            on_break = any(
+                abs(values[i]) <= error and end in self.breaks for i, end in ((first, a), (last, b))
+            )
+            if steady and not on_break:
+                at = (_FINE[first] + _FINE[last]) / 2
+                for _ in range(5):
+                    at -= chebyshev.chebval(at, coefficients) / chebyshev.chebval(at, slope)
+                off = 2 * error / abs(own).min()
+                self.found.append((centre + radius * Fraction(at), radius * Fraction(off)))
+            elif self._is_least(part := Panel(a, b, panel.precision)):
+                self._note_multiple(part)
+            elif b - a > radius:
+                left += self._split(part)
+            else:
+                left.append(
+                    part._replace(precision=min(part.precision + noisy, len(_PRECISIONS) - 1))
+                )
+        return left
+
+    def _is_least(self, panel: Panel) -> bool:
+        size = max(abs(panel.lower), abs(panel.upper))
+        return panel.upper - panel.lower < RESOLUTION * size or size < (
+            NEAREST if 0 in self.exact else _TINY
+        )
+
+    def _note_multiple(self, panel: Panel) -> None:
+        """At a special point the function may only tend to 0, as q log q does."""
+        if not any(panel.lower <= at <= panel.upper for at in self.special):
+            self.found.append(((panel.lower + panel.upper) / 2, panel.upper - panel.lower))
+
+    def _split(self, panel: Panel, log_size: float = math.inf) -> list[Panel]:
+        """Halves, or a graded row towards a break, where a pole or a root's branch point may be."""
+        lower, upper, precision = panel
+        if self._is_least(panel):  # never smooth: a jump or a pole is no root, but a cusp may be
+            if log_size < _LOG_VANISHING:
+                self._note_multiple(panel)
+            return []
+        shares = {Fraction(0), Fraction(1, 2), Fraction(1)}
+        for k in range(1, 9):
+            shares |= {Fraction(1, _GRADING**k)} if lower in self.breaks else set()
+            shares |= {1 - Fraction(1, _GRADING**k)} if upper in self.breaks else set()
+        ends = [lower + share * (upper - lower) for share in sorted(shares)]
+        return [Panel(a, b, precision) for a, b in pairwise(ends)]
+
+    def _all_noise(self, panel: Panel, logs: np.ndarray) -> list[Panel]:
+        """The function cannot be told from 0 on the whole panel."""
+        lower, upper, precision = panel
+        exactly = bool((logs == -math.inf).all()) or precision > 0
+        if exactly and all(self.is_root(lower + (upper - lower) * Fraction(k, 7)) for k in (2, 5)):
+            raise NoSolution(
+                f"The solutions form a line: every value near {float(lower + upper) / 2:.6g} is "
+                "one. Narrow the range, or add an equation."
+            )
+        if upper - lower > max(abs(lower), abs(upper)) / 100 and self.keeps_sign(lower, upper):
+            return []  # a tail such as that of erf(q) − 1
+        if precision + 1 < len(_PRECISIONS):
+            return [panel._replace(precision=precision + 1)]
+        if upper - lower < min(abs(lower), abs(upper)) / 10**8:
+            self._note_multiple(panel)
+        elif not any(
+            max(abs(lower - at), abs(upper - at)) < Fraction(1, 10**8) for at in self.exact
+        ):
+            raise AccuracyError(
+                f"The two sides agree to {_PRECISIONS[-1]} digits from {float(lower):.6g} to "
+                f"{float(upper):.6g}, so no solution there can be told apart. Narrow the range."
+            )
+        return []

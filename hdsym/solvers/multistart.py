@@ -1,0 +1,112 @@
+"""A search for the roots of several equations: Newton's method from many starts, in floats."""
+
+import math
+
+import numpy as np
+
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.solvers.newton import Box, Function, applied, inverse, kept_inside
+
+_STEPS = 50  # a start that has not settled by then is wandering
+_SETTLED = 1e-9  # a step this small, against the size of its unknown, ends an iteration
+_SAME = 1e-8  # points this near, against their size, are one
+_DECADES = 3  # on either side of 1 that the starts cover, where a range has no end
+_RUNAWAY = 1e30  # an iterate beyond this is on its way to infinity
+
+
+def start_count(size: int) -> int:
+    """Twice as many starts for each unknown more, up to what a few seconds allow."""
+    return min(32 * 2 ** (size - 1), 1024)
+
+
+def spread(box: Box, count: int) -> np.ndarray:
+    """Points that fill a box evenly, by value or by order of magnitude in turn."""
+    from scipy.stats import qmc
+
+    shares = qmc.Sobol(len(box.lower), seed=0).random(count)
+    by_magnitude = np.arange(count) % 2 == 1
+    columns = []
+    for t, lower, upper in zip(shares.T, *box, strict=True):
+        decades = np.where(by_magnitude, _DECADES, 1)
+        if math.isfinite(lower) and math.isfinite(upper):
+            near_ends = 1 / (1 + 10 ** (_DECADES * (1 - 2 * t)))
+            other = (
+                lower * (upper / lower) ** t
+                if lower * upper > 0
+                else lower + (upper - lower) * near_ends
+            )
+            columns.append(np.where(by_magnitude, other, lower + (upper - lower) * t))
+        elif math.isfinite(lower) or math.isfinite(upper):
+            end, side = (lower, 1) if math.isfinite(lower) else (upper, -1)
+            columns.append(end + side * max(1, abs(end)) * 10.0 ** (decades * (2 * t - 1)))
+        else:
+            columns.append(np.sinh((2 * t - 1) * math.log(10) * decades) / 2)
+    return np.transpose(columns)
+
+
+def scales(box: Box) -> np.ndarray:
+    """The size below which an unknown counts as near 0."""
+    return np.minimum(box.upper - box.lower, 1)
+
+
+def distinct(points: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """The indices of the points that are not one of those before them."""
+    gaps = abs(points[:, None] - points) <= _SAME * (abs(points) + floor * _SAME)
+    return np.flatnonzero(~np.tril(gaps.all(axis=-1), -1).any(axis=1))
+
+
+def settle(ar: Arithmetic, function: Function, starts: np.ndarray, box: Box) -> np.ndarray:
+    """The distinct points at which damped Newton steps come to rest, inside the box or at its edge.
+
+    A step is halved until the next one, with the same Jacobian, is shorter. That test does not
+    depend on the units of the equations.
+    """
+    floor, rested = scales(box), []
+    point, origin = starts.copy(), starts.copy()
+    solver = np.full((len(point), point.shape[1], 0), math.nan)
+    length, halvings = np.full(len(point), math.inf), np.zeros(len(point))
+    for _ in range(_STEPS):
+        residuals, errors, jacobian = function(ar, point, np.zeros(len(point), int))
+        fresh = inverse(ar.kit, jacobian)
+        if (
+            singular := np.isnan(fresh).any(axis=(1, 2)) & np.isfinite(jacobian).all(axis=(1, 2))
+        ).any():
+            fresh[singular] = np.linalg.pinv(jacobian[singular])
+        step = -applied(fresh, residuals)
+        solver = solver if solver.size else fresh
+        again = (abs(applied(solver, residuals)) / (abs(origin) + floor)).max(axis=1)
+        valid = np.isfinite(step).all(axis=1) & (errors < math.inf).all(axis=1)
+        back = ~valid | ((again > length) & (halvings < 3))  # after three, it may leave a valley
+        size = abs(point) + floor
+        full = (abs(step) / size).max(axis=1)
+        taken = kept_inside(point, step / np.maximum(1, full)[:, None], box)
+        still = abs(taken) <= _SETTLED * (abs(point) + floor * 1e-4)
+        rests = valid & (still.all(axis=1) | (abs(residuals) <= errors).all(axis=1))
+        rested.append(
+            (point + taken * still)[
+                rests & ((full < 1e-5) | (abs(residuals) <= errors).all(axis=1))
+            ]
+        )
+        moved = np.where(back[:, None], (point + origin) / 2, point + taken)
+        origin = np.where(back[:, None], origin, point)
+        solver = np.where(back[:, None, None], solver, fresh)
+        length, halvings = np.where(back, length, full), np.where(back, halvings + 1, 0)
+        going = np.flatnonzero(~rests & (halvings < 6) & (abs(moved) < _RUNAWAY).all(axis=1))
+        going = going[distinct(moved[going], floor)]
+        point, origin, solver, length, halvings = (
+            v[going] for v in (moved, origin, solver, length, halvings)
+        )
+        if not len(point):
+            break
+    points = np.concatenate([*rested, point[length < 1e-5]])  # those approach a multiple root
+    return points[distinct(points, floor)]
+
+
+def neighbours(point: np.ndarray, jacobian: np.ndarray, box: Box) -> np.ndarray:
+    """Starts along the direction in which the equations change least, towards a twin root."""
+    size = abs(point) + scales(box)
+    rows = jacobian * size
+    rows = rows / np.maximum(abs(rows).max(axis=1, keepdims=True), 1e-3 * abs(rows).max() + 1e-300)
+    direction = np.linalg.svd(rows)[2][-1] * size
+    distances = np.outer([-1, 1], 10.0 ** -np.arange(1, 8)).ravel()
+    return point + kept_inside(point, np.outer(distances, direction), box)
