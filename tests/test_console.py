@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,11 @@ def test_ctrl_c_stops_the_derivations_quietly(tmp_path):
     names = ["stein_lemma", "figure_4", "figure_6", "figure_5"]
     command = [sys.executable, "-u", "-m", "derivations", *names, "--output", tmp_path]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True, **pipes) as process:
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, env=ENVIRONMENT, start_new_session=True, preexec_fn=heed, **pipes
+    ) as process:
         assert process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
