@@ -6,8 +6,7 @@ absolute errors. It is run in floats first, then at rising precision until the b
 
 import itertools
 import math
-import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
@@ -25,7 +24,9 @@ from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPo
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
-from hdsym.symbolic.nodes import plain
+from hdsym.numeric.shapes import derive, piecewise
+from hdsym.numeric.shapes import witnesses as witnesses
+from hdsym.symbolic.nodes import is_zero
 from hdsym.symbolic.precision import exclusive
 
 Digits = int | Literal["exact"] | None
@@ -40,6 +41,7 @@ _UNDERFLOW = 1e-300
 # Digits beyond the goal, for rounding and for integrals, in each try.
 _GUARDS = ((12, 4), (30, 10), (60, 20), (130, 30), (350, 60), (1000, 150), (3000, 400))
 _INTEGRAL_TRIES = 4
+_FEWER = "fewer digits, or "
 
 
 @exclusive
@@ -73,6 +75,14 @@ def answer(
 
 
 @exclusive
+def constant(attempt: Attempt, digits: int) -> sp.Expr:
+    """One value to digits that hdsym chose itself, so that a refusal does not ask for fewer."""
+    try:
+        return answer(attempt, (), digits)[0]
+    except AccuracyError as error:
+        raise AccuracyError(str(error).replace(_FEWER, "")) from None
+
+
 def check(bind: Callable[[Any], Any], free: Sequence) -> None:
     """Bind a new object once, so that a fault in it shows where it is made."""
     if not free:
@@ -139,7 +149,8 @@ def _point(
     attempt: Attempt, digits: int | None, where: Any, progress: Progress | None, precise: Precise
 ) -> Sequence:
     first = Arithmetic(FLOATS, where=where)
-    if digits is None and (floats := in_floats(attempt, first)) is not None:
+    floats = in_floats(attempt, first) if digits is None else None
+    if floats is not None and not (first.longest_input and 0 in floats):
         return floats
     with Progress() as steps, np.errstate(all="ignore"):
         first.progress = progress or steps
@@ -161,7 +172,9 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
     for tries, (rounding, integrals) in enumerate(_GUARDS):
         if tries >= _INTEGRAL_TRIES and first.memo.get("integrated"):
             break
-        with precise(wanted + rounding) as kit:
+        # Rounding a long input can put it on a kink, where an answer is 0 and seems exact.
+        with precise(wanted + rounding + first.longest_input) as kit:
+            longest = first.longest_input
             goal = kit.number(10) ** -wanted
             ar = Arithmetic(
                 kit, goal, goal / 10**integrals, first.where, first.memo, first.progress
@@ -179,20 +192,19 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
                 for i in itertools.compress(range(len(values)), zeros):
                     values[i] = errors[i] = 0
                 cause = "a value cannot be told from zero. If you typed a difference, split it"
-            if _met(values, errors, goal, floor):
+            held = longest == first.longest_input or 0 not in values
+            if held and _met(values, errors, goal, floor):
                 return [kit.context.convert(value) for value in values]
     raise AccuracyError(
         f"The answer was not reached to {wanted - 1} digits: {cause}. "
-        f"Try {'fewer digits, or ' if digits else ''}parameters further from a limit."
+        f"Try {_FEWER if digits else ''}parameters further from a limit."
     )
 
 
 def _exact_zeros(attempt: Attempt, where: Any, count: int) -> list[bool]:
     """No precision shows that a difference is exactly zero, but its formula can."""
     try:
-        return [
-            sp.expand(plain(sp.S(value))) == 0 for value in attempt(Formulas((), where=where))[0]
-        ]
+        return [is_zero(sp.S(value)) for value in attempt(Formulas((), where=where))[0]]
     except NoClosedForm:
         return [False] * count
 
@@ -252,6 +264,8 @@ def _together(
             break
         valid = np.broadcast_to(ar.valid, points.shape) | (points == points[0])
         met = ar.valid & valid & _met(values, errors, FLOAT_GOAL, _UNDERFLOW)
+        for value in values if ar.longest_input else ():
+            met = met & (value != 0)
         for row, value in zip(results, values, strict=True):
             row[points] = np.where(met, value, math.nan)
         progress.advance(int(met.sum()))
@@ -274,80 +288,11 @@ def _failure(failed: dict[int, HdsymError], free: Sequence, shape: tuple) -> Hds
     )
 
 
-def witnesses(free: Sequence) -> Iterator[dict[sp.Symbol, sp.Expr]]:
-    """Values of the symbols that fit their assumptions and roles: positive ones first."""
-    setting = Formulas(free)
-    formulas = [item.xreplace(setting.names) for item in free if isinstance(item, sp.Basic)]
-    symbols = sorted({s for formula in formulas for s in formula.free_symbols}, key=str)
-    draw = random.Random(0)
-    found = False
-    for turn in range(200 if symbols else 1):
-        witness = {}
-        for symbol in symbols:
-            value = sp.Rational(
-                round(10 ** draw.uniform(3, 5) if turn < 100 else 10 ** draw.uniform(0, 8)), 10007
-            )
-            value = 2 * sp.ceiling(value) + bool(symbol.is_odd) if symbol.is_integer else value
-            negative = symbol.is_nonpositive or (
-                turn > 7 and not symbol.is_nonnegative and draw.random() < 0.4
-            )
-            witness[symbol] = -value if negative else value
-        if all(role.xreplace(witness) is sp.true for role in setting.roles):
-            found = True
-            yield witness
-    if not found:
-        raise InvalidInput(f"No values seem to satisfy {setting.roles}. Check the parameters.")
-
-
-def derive(
-    attempt: Callable[[Formulas], Any], free: Sequence, where: Any = None
-) -> Iterator[tuple[Any, Formulas]]:
-    """Each shape that a symbolic result takes, with the arithmetic that holds its conditions."""
-    done: list[Formulas] = []
-    refusals: list[HdsymError] = []
-    found = False
-    for witness in witnesses(free):
-        if any(all(c.xreplace(witness) is sp.true for c in ar.roles + ar.cases) for ar in done):
-            continue
-        ar = Formulas(free, witness, where)
-        try:
-            result = attempt(ar)
-        except HdsymError as error:
-            if isinstance(error, InvalidInput) and witness:
-                tried = ", ".join(f"{s} = {value}" for s, value in witness.items())
-                error = type(error)(f"{error} (This is with {tried}; other values failed too.)")
-            refusals.append(error)
-            # Other values of the symbols may do, unless the refusal did not depend on them.
-            depends = ar.cases or ar.needs
-            if len(refusals) > 12 or not (depends or isinstance(error, InvalidInput)):
-                break
-            done += [ar] if depends and (found or not isinstance(error, InvalidInput)) else []
-            continue
-        done.append(ar)
-        found = True
-        yield result, ar
-        if not (ar.cases or ar.needs):
-            return
-    if not found:
-        raise refusals[0] from None
-
-
 def _formulas(attempt: Attempt, free: Sequence) -> Sequence:
-    def at(where: Any) -> list[sp.Expr]:
-        found = list(derive(attempt, free, where))
-
-        def condition(ar: Formulas) -> sp.Basic:
-            if len(found) == 1:  # a symbol that only makes sense if positive is taken to be so
-                needs = [need for need in ar.needs if need != (need.lhs > 0) or need.lhs.args]
-            else:  # the cases meet
-                needs = [need.gts >= need.lts for need in ar.needs]
-            return sp.And(*ar.cases, *needs)
-
-        branches = [[(plain(sp.S(v)), condition(ar)) for v in result[0]] for result, ar in found]
-        return [sp.Piecewise(*pieces) for pieces in zip(*branches, strict=True)]
-
     shape = sweep_shape(free)
     if not shape:
-        return at(None)
-    points = np.array([at((shape, index)) for index in np.ndindex(shape)], object)
+        return piecewise(attempt, free, None)
+    points = np.array(
+        [piecewise(attempt, free, (shape, index)) for index in np.ndindex(shape)], object
+    )
     return list(points.T.reshape(-1, *shape))

@@ -3,8 +3,12 @@
 Each computation is written once, as a function of an arithmetic `ar`.
 """
 
+import math
+import sys
 import time
 from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,11 +36,12 @@ class Progress:
 
     def advance(self, count: int = 1) -> None:
         if self.bar is None and time.monotonic() - self.start > 2:
-            from tqdm.auto import tqdm
+            from tqdm import tqdm  # its plain bar needs no widgets in a notebook
 
             unit = f" {self.unit}" if self.total else " steps"
+            hidden = False if "ipykernel" in sys.modules else None  # None: unless on a terminal
             self.bar = tqdm(
-                total=self.total, initial=self.done, unit=unit, leave=False, disable=None
+                total=self.total, initial=self.done, unit=unit, leave=False, disable=hidden
             )
         self.done += count
         if self.bar is not None:
@@ -73,7 +78,19 @@ class Arithmetic:
         self.progress = progress
         self.sweep = kit is ARRAYS
         self.valid: Any = True  # in a sweep, the points that have the shape of the first
-        self.number = kit.number if where is None else lambda v: kit.number(self.pick(v))
+
+    def number(self, value: Value) -> Any:
+        """A parameter at this arithmetic's points, in its numbers."""
+        if type(value) is not float:
+            value = self.pick(value)
+            if length := _length(value):
+                self.memo["longest input"] = max(self.longest_input, length)
+        return self.kit.number(value)
+
+    @property
+    def longest_input(self) -> int:
+        """The digits of the longest exact input so far, or 0 if floats tell them all apart."""
+        return self.memo.get("longest input", 0)
 
     def pick(self, value: Value) -> Value:
         """A parameter at this arithmetic's points."""
@@ -116,17 +133,33 @@ class Arithmetic:
         return 4 * self.kit.atan(self.kit.number(1))
 
 
+def _length(value: Value) -> int:
+    """The digits of a whole number or a fraction that is too long for a float, or else 0."""
+    if isinstance(value, np.ndarray):
+        return max(map(_length, value.flat), default=0) if value.dtype == object else 0
+    if not isinstance(value, int | Fraction | sp.Rational):
+        return 0
+    bits = max(int(value.numerator).bit_length(), int(value.denominator).bit_length())
+    return math.ceil(bits * math.log10(2)) if bits > sys.float_info.mant_dig else 0
+
+
 class Formulas(Arithmetic):
     """Exact sympy expressions.
 
     Where a formula's shape depends on the symbols, it is the shape at the `witness` values, and
     `assumed` collects the inequalities under which it holds. `roles` are those that the
-    parameters must satisfy anyway.
+    parameters must satisfy anyway. `fixed` gives some symbols as formulas in the others.
     """
 
     symbolic = True
 
-    def __init__(self, free: Sequence, witness: dict | None = None, where: Any = None) -> None:
+    def __init__(
+        self,
+        free: Sequence,
+        witness: dict | None = None,
+        where: Any = None,
+        fixed: dict | None = None,
+    ) -> None:
         self.where, self.memo, self.sweep, self.valid, self.progress = where, {}, False, True, None
         formulas = [item for item in free if isinstance(item, sp.Basic)]
         self.names = namesakes(formulas)
@@ -137,7 +170,10 @@ class Formulas(Arithmetic):
         self.given = len(self.roles)
         self.witness = witness or {}
         self.assumed: list[sp.Rel] = []
-        self.number = lambda value: exact(self.pick(value)).xreplace(self.names)
+        self.fixed = fixed or {}
+
+    def number(self, value: Value) -> sp.Expr:
+        return exact(self.pick(value)).xreplace(self.names).xreplace(self.fixed)
 
     def evaluate(self, kernel: Kernel, *arguments: Any) -> tuple[Sequence, Sequence]:
         return kernel.substituted(*arguments), [0] * len(kernel.outputs)
@@ -190,7 +226,30 @@ class Formulas(Arithmetic):
     @property
     def cases(self) -> list[sp.Rel]:
         """What was assumed beyond the roles."""
-        return [condition for condition in self.assumed if not self.implied(condition)]
+        needed = tightest(self.roles + self.assumed)
+        return [c for c in self.assumed if c in needed and not self.implied(c)]
+
+
+def tightest(conditions: Sequence[sp.Basic]) -> list[sp.Basic]:
+    """The conditions, without those that a tighter bound on the same formula repeats."""
+    best: dict[Any, tuple] = {}
+    for condition in conditions:
+        if condition is not sp.true:
+            bounded, strength = _as_bound(condition)
+            if bounded not in best or strength > best[bounded][0]:
+                best[bounded] = strength, condition
+    return [condition for _, condition in best.values()]
+
+
+@lru_cache(maxsize=4096)
+def _as_bound(condition: sp.Basic) -> tuple[sp.Basic, tuple]:
+    """An inequality as a formula, and its lower bound with whether that is strict."""
+    if not isinstance(condition, sp.Lt | sp.Le | sp.Gt | sp.Ge) or not condition.free_symbols:
+        return condition, ()
+    gap = sp.expand(condition.gts - condition.lts)
+    number, rest = gap.as_independent(*gap.free_symbols, as_Add=True)
+    factor, formula = rest.primitive()
+    return formula, (-number / factor, isinstance(condition, sp.Lt | sp.Gt))
 
 
 def namesakes(formulas: Sequence[sp.Basic]) -> dict[sp.Symbol, sp.Symbol]:

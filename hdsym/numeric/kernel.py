@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from hdsym.numeric.kits import FLOATS, Kit
+from hdsym.numeric.kits import FLOATS, Kit, evaluated
 from hdsym.numeric.program import Program
 from hdsym.symbolic.precision import LOCK
 from hdsym.symbolic.stable import stable
@@ -54,7 +54,10 @@ class Kernel:
         if kit.inner and not routines:
             inner, adapted = kit.inner
             return adapted(self.on(inner, logs, bounds))
-        namespace = vars(kit) | {name: kit.number(c) for c, name in constants.items()}
+        namespace = vars(kit) | {
+            name: kit.number(evaluated(c, kit.digits + 5) if kit.tiny and c.has(sp.Add) else c)
+            for c, name in constants.items()
+        }
         namespace |= {name: partial(compute, kit) for compute, name in routines.items()}
         exec(code, namespace)
         return namespace["kernel"]

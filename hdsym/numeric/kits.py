@@ -21,6 +21,7 @@ from hdsym.symbolic.special import owen_t_in_floats
 
 _PLAIN = "exp log sqrt sinh cosh tanh asinh acosh atanh sin cos tan asin acos atan".split()  # noqa: SIM905
 _ROOT_HALF, _ROOT_2PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
+_CANCELLED_DIGITS = 2000  # that the terms of a constant may have in common
 _MILLS_STEPS = 130  # of the continued fraction, which then has all its digits from t = 2
 
 
@@ -94,8 +95,9 @@ def _iterate(advance: Callable, state: Sequence, limit: int) -> Sequence:
     return state
 
 
-def _constant(value: sp.Expr, digits: int) -> sp.Expr:
-    return value.evalf(digits, maxn=digits + 2000)
+def evaluated(value: sp.Expr, digits: int, strict: bool = False) -> sp.Expr:
+    """A constant to these digits, even if its terms cancel, as in 1 − Φ(50)."""
+    return value.evalf(digits, maxn=digits + _CANCELLED_DIGITS, strict=strict)
 
 
 @lru_cache(maxsize=1024)
@@ -281,7 +283,7 @@ def multi(digits: int) -> Kit:
             return ctx.mpf(value.numerator) / value.denominator
         if isinstance(value, sp.Expr) and (value.is_infinite or value is sp.nan):
             return ctx.mpf(float(value))
-        return ctx.mpf(_constant(value, digits + 5) if isinstance(value, sp.Expr) else value)
+        return ctx.mpf(evaluated(value, digits + 5) if isinstance(value, sp.Expr) else value)
 
     def dot(values: Any, rules: Any) -> Any:
         rows = values.reshape(-1, values.shape[-1])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hdsym.errors import AccuracyError
-from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic
 
 MAX_NODES = 2 * 10**8, 10**6  # of one lattice, in floats and in mpmath
 _BLOCK = 2**16
@@ -47,9 +47,10 @@ def lattice_mean(
         radius = min(math.sqrt(2 * depth) + 1, reach if axis == 0 else math.inf)
         half = math.ceil(radius / step)
         if (2 * half + 1) * math.prod([len(w) for w in weights]) > MAX_NODES[not ar.kit.lazy]:
+            fewer = "floats, fewer digits or " if ar.goal < FLOAT_GOAL / 10 else ""
             raise AccuracyError(
                 f"This average in {slopes.shape[1]} dimensions needs too many nodes. "
-                "Ask for floats or fewer digits, or an snr further from 0."
+                f"Ask for {fewer}an snr further from 0."
             )
         u = ar.vector(range(-half, half + 1)) * kit.number(step)
         factors.append(kit.exp(np.outer(u, column)))

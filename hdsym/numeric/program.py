@@ -6,16 +6,16 @@ kit's functions, never a user's text.
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from types import CodeType
 from typing import Any
 
 import sympy as sp
 
 from hdsym.errors import InvalidInput
-from hdsym.numeric.kits import FUNCTIONS, Loss
+from hdsym.numeric.kits import FUNCTIONS, Loss, evaluated
 from hdsym.numeric.listing import listing
-from hdsym.symbolic.nodes import Computed, GammaRatio, Where
+from hdsym.symbolic.nodes import Computed, GammaRatio, Where, is_zero
 
 _NAME = re.compile(r"\b[avc]\d+\b")
 _POSITIVE = re.compile(r"(abs|sqrt|exp|cosh|erfc|phi|Phi|ScaledPhi)\(")
@@ -73,6 +73,7 @@ class Program:
         self.arguments += self.stated.values()
         self.sources: dict[str, str] = {}
         self.products: set[str] = set()
+        self.sums: set[str] = set()
         self.derived: dict[tuple[str, str], str | None] = {}
 
     def emit(self, source: str, roundings: int = 1, *partials: tuple[str, Any]) -> str:
@@ -120,7 +121,8 @@ class Program:
 
     def plus(self, a: str, b: str) -> str:
         one = self.constant(1)
-        return self.emit(f"{a}+{b}", 1, (a, lambda: one), (b, lambda: one))
+        self.sums.add(name := self.emit(f"{a}+{b}", 1, (a, lambda: one), (b, lambda: one)))
+        return name
 
     def branch(self, condition: str, a: str, b: str) -> str:
         name = self.emit(f"IF({condition};{a};{b})", 0)
@@ -185,12 +187,16 @@ class Program:
             return self.emit(("&" if isinstance(e, sp.And) else "|").join(map(self.value, e.args)))
         if isinstance(e, sp.logic.boolalg.BooleanFunction):
             return self.value(e.to_nnf(simplify=False))
-        if not e.free_symbols:
+        if not e.free_symbols and _has_digits(e):
             return self.constant(e)
+        if not e.free_symbols and is_zero(e):
+            return self.constant(0)
         if e.is_Add:
             return reduce(self.plus, map(self.value, e.args))
         if e.is_Mul:  # the number last, so that t and −t share their work
-            rest, number = sp.sift(e.args, lambda f: bool(f.free_symbols), binary=True)
+            number, rest = sp.sift(
+                e.args, lambda f: not f.free_symbols and _has_digits(f), binary=True
+            )
             return reduce(self.times, map(self.value, [*rest, sp.Mul(*number)]))
         if e.is_Pow:
             return self._power(self.symbol(e.base), e.exp)
@@ -279,8 +285,18 @@ class Program:
             if errors:
                 terms.append(self._passed_on(name, reduce(self.plus, errors), self.size(slope())))
         terms += self._roundings(name, count)
+        if (
+            name in self.products
+            and len(partials) == 2
+            and all(self._cancels(n) for n, _ in partials)
+        ):
+            first, second = (str(self.propagate(child, "")) for child, _ in partials)
+            terms.append(self.times(self.times(first, "eps"), second))  # both factors may be 0
         terms += ["flushed"] if name in self.losses else []
         return [*terms, self.stated[name]] if name in self.stated else terms
+
+    def _cancels(self, name: str) -> bool:
+        return name in self.sums and name not in self.positive
 
     def _roundings(self, name: str, count: int) -> list[str]:
         return [self.times(self.constant(count), self.size(name))] if count else []
@@ -315,6 +331,21 @@ class Program:
             lines.append((name, source))
         body = listing([*lines, ("", f"return ({''.join(f'{r},' for r in results)})")])
         return "\n".join([f"def kernel({', '.join(self.arguments)}):", *body])
+
+
+@lru_cache(maxsize=4096)
+def _has_digits(constant: sp.Expr) -> bool:
+    """Whether `evalf` can be trusted. Where a sum inside is a hidden zero, it returns noise.
+
+    Such a constant is compiled step by step, so that its error bound shows the cancellation.
+    """
+    try:
+        for total in constant.atoms(sp.Add):
+            if total.is_number:
+                evaluated(total, 2, strict=True)
+    except sp.PrecisionExhausted:
+        return False
+    return True
 
 
 def _is_float(value: sp.Expr) -> bool:

@@ -137,6 +137,11 @@ def plain(expr: sp.Expr) -> sp.Expr:
     return expr.replace(lambda e: type(e) in originals, lambda e: originals[type(e)](*e.args))  # type: ignore[operator]
 
 
+def is_zero(expr: sp.Expr) -> bool:
+    """Whether a formula is 0 once it is multiplied out, given that Φ(z) + Φ(−z) = 1."""
+    return sp.expand(plain(expr).rewrite([Phi, phi, sp.erfc], sp.erf)) == 0
+
+
 def stable_logs(expr: sp.Expr) -> sp.Expr:
     """Rewrite the logarithms that overflow or cancel. Their derivatives are then stable too."""
 

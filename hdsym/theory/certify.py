@@ -12,13 +12,16 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from flint import arb, arb_mat
 
-from hdsym.errors import AccuracyError, InvalidInput, MissingExtra, NoClosedForm, NoSolution
+from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.laws.expectation import expectation
 from hdsym.numeric.answer import MAX_DIGITS
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.balls import Ball, balls
 from hdsym.numeric.inputs import POSITIVE, Frozen, exact, read, whole
 from hdsym.numeric.kits import FLOATS
+from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import x
 from hdsym.theory.averages import Side
 from hdsym.theory.mean_field import FIELDS, Setting
@@ -55,16 +58,12 @@ def certify(solution: Any, digits: int | None, box: Any) -> Certificate:
     own = int(solution.digits) if isinstance(solution.digits, int | np.integer) else _FLOAT_DIGITS
     digits = own if digits is None else whole(digits, "digits", 1, MAX_DIGITS)
     box = None if box is None else _read_box(box)
-    try:
-        import flint
-    except ImportError:
-        raise MissingExtra("Install the extra `certify`, or: pip install python-flint.") from None
     start = [solution.q_d, solution.lambda_sigma]
     start = [exact(v if isinstance(v, float | sp.Float) else v.evalf(30)) for v in start]
     for narrower, finer in _GUARDS:
         sharp = max(digits, _FLOAT_DIGITS) + narrower
         bits = math.ceil((sharp + finer) * math.log2(10))
-        with flint.ctx.workprec(bits):
+        with precision(bits):
             proof = _Proof(setting, bits)
             found = proof.around(start, sharp)
             if found is None:
@@ -123,10 +122,8 @@ class _Proof:
     """The equations in balls, from the kernels that every other route compiles."""
 
     def __init__(self, setting: Setting, bits: int) -> None:
-        from hdsym.numeric.balls import Ball, balls
-
         ar = Arithmetic(balls(bits), 0, 0)
-        self.ar, self.wrap, self.setting, self.alpha = ar, Ball, setting, ar.number(setting.alpha)
+        self.ar, self.setting, self.alpha = ar, setting, ar.number(setting.alpha)
         pairs = (setting.noise, setting.loss), (setting.signal, setting.penalty)
         try:  # floats tell quickly whether there are formulas
             for each in Arithmetic(FLOATS), ar:
@@ -140,9 +137,7 @@ class _Proof:
 
     def linearised(self, point: list) -> tuple[Any, Any]:
         """F and J at balls of q_d and λ_σ. Each average comes with q ∂/∂q and λ ∂/∂λ of it."""
-        from flint import arb_mat
-
-        (q, step), alpha = map(self.wrap, point), self.alpha
+        (q, step), alpha = map(Ball, point), self.alpha
         q_s, a, e_q, a_q, e_l, a_l = self._signal(q, step)
         r, b, r_q, b_q, r_l, b_l = self._noise(q_s, step * a)
         pull = alpha * b * b * q
@@ -155,8 +150,6 @@ class _Proof:
         return arb_mat([[f.arb] for f in residuals]), jacobian
 
     def krawczyk(self, box: list, centre: list, residuals: Any, inverse: Any) -> list:
-        from flint import arb_mat
-
         spread = arb_mat([[ball - middle] for ball, middle in zip(box, centre, strict=True)])
         shrink = arb_mat([[1, 0], [0, 1]]) - inverse * self.linearised(box)[1]
         moves = (shrink * spread - inverse * residuals).entries()
@@ -164,8 +157,6 @@ class _Proof:
 
     def around(self, start: list, digits: int) -> tuple[list, list] | None:
         """A box about the solution near `start`, and balls that hold that solution; or None."""
-        from flint import arb
-
         radius, centre = arb(10) ** (2 - digits), [self.ar.number(v).arb.mid() for v in start]
         for _ in range(16):  # Newton's method, which needs no rigour
             residuals, jacobian = self.linearised(centre)
@@ -202,7 +193,7 @@ class _Proof:
 
     def fields(self, q: Any, step: Any) -> list:
         """Every field, over balls of q_d and λ_σ."""
-        q, step = self.wrap(q), self.wrap(step)
+        q, step = Ball(q), Ball(step)
         q_s, kept = self._signal(q, step)[:2]
         q_eps, power = self.noise.at(("rest", "lost", "error", "power"))(q_s, step * kept)[2:4]
         noise, *signal = (

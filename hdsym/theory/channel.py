@@ -174,7 +174,7 @@ class Channel(Frozen):
             value, error = self._value(ar, quantity, ar.number(snr), method)
             return [sp.factor(value) if ar.symbolic and quantity is mmse else value], [error]
 
-        return answer(attempt, free, digits, errors)[0]
+        return answer(attempt, free, digits, errors, method=method)[0]
 
     def mmse(
         self, snr: Value, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

@@ -44,7 +44,9 @@ def optimal(problem: Any, digits: Digits, method: str | None, errors: str) -> So
         )
         return [*values, _recovery(problem, ar, found)], [*bounds, 0]
 
-    *values, weight = answer(attempt, problem._free, digits, errors, len(FIELDS) + bool(signal))
+    *values, weight = answer(
+        attempt, problem._free, digits, errors, len(FIELDS) + bool(signal), method
+    )
     weight = np.nan_to_num(np.asarray(weight, float))[()]
     loss = optimal_function(noise, values[0], 1 * (weight > 0))
     penalty = signal and optimal_function(signal, values[1], weight)
