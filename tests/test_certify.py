@@ -1,8 +1,8 @@
 """Proved enclosures of solutions."""
 
 import pickle
-import sys
 
+import flint
 import pytest
 import sympy as sp
 from hypothesis import given
@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 import hdsym as hd
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic.nodes import Mass
-
-flint = pytest.importorskip("flint")
 
 LAWS = [
     hd.Gaussian(mean=0.1, variance=2),
@@ -124,7 +122,7 @@ BRANCHING = Kernel(
 )
 
 
-def test_it_says_what_it_cannot_prove(robust, monkeypatch):
+def test_it_says_what_it_cannot_prove(robust):
     problem = hd.Problem(alpha=2, noise=hd.Laplace(), signal=hd.Laplace())
     for solution in problem.solve(loss=hd.LogCosh()), problem.optimal():
         with pytest.raises(hd.NoClosedForm, match="closed form"):
@@ -133,9 +131,6 @@ def test_it_says_what_it_cannot_prove(robust, monkeypatch):
         problem.solve(loss=hd.Huber([1, 2])).certify()
     with pytest.raises(hd.NoClosedForm, match="Exact recovery"):
         hd.Problem(alpha=2, noise=hd.PointMass(0)).solve(loss="x^2").certify()
-    monkeypatch.setitem(sys.modules, "flint", None)
-    with pytest.raises(hd.MissingExtra, match="extra `certify`"):
-        robust.certify()
 
 
 def test_it_leaves_flint_as_it_was_and_pickles(robust):

@@ -5,7 +5,7 @@ a = b, no witness falls by chance, so those boundaries are visited on purpose.
 """
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -111,7 +111,7 @@ def piecewise(attempt: Callable[[Formulas], Any], free: Sequence, where: Any) ->
                 equations.append(sp.Eq(*_sides(gap)))
                 with suppress(HdsymError, ArithmeticError):  # there is no answer on this boundary
                     for result, ar in derive(attempt, free, where, fixed):
-                        values = [plain(sp.S(v)).xreplace(fixed) for v in result[0]]
+                        values = _at([plain(sp.S(v)) for v in result[0]], fixed)
                         _add(branches, _Branch(values, ar.cases + ar.needs, fixed), equations)
     branches.sort(key=lambda branch: -len(branch.fixed))
     rows = [[(v, sp.And(*tightest(b.conditions))) for v in b.values] for b in branches]
@@ -121,6 +121,18 @@ def piecewise(attempt: Callable[[Formulas], Any], free: Sequence, where: Any) ->
 def _sides(gap: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     number, rest = gap.as_independent(*gap.free_symbols, as_Add=True)
     return rest, -number
+
+
+def _at(formulas: Iterable[sp.Basic], fixed: dict) -> list[sp.Basic]:
+    """The formulas with some symbols fixed. One that then compares 1/0 with a number is nan."""
+
+    def substituted(formula: sp.Basic) -> sp.Basic:
+        try:
+            return formula.xreplace(fixed)
+        except TypeError:
+            return sp.nan
+
+    return list(map(substituted, formulas))
 
 
 def _finite(values: Sequence[sp.Expr]) -> bool:
@@ -140,9 +152,13 @@ def _open_boundaries(branch: _Branch) -> Iterator[tuple[sp.Expr, dict]]:
                 if line is None or line.degree() != 1:
                     continue
                 root = {symbol: -line.nth(0) / line.nth(1)}
-                there = [value.xreplace(root) for value in branch.values]
+                there = _at(branch.values, root)
                 if isinstance(condition, sp.Lt | sp.Gt) or not _finite(there):
-                    yield gap, {s: v.xreplace(root) for s, v in branch.fixed.items()} | root
+                    yield (
+                        gap,
+                        dict(zip(branch.fixed, _at(branch.fixed.values(), root), strict=True))
+                        | root,
+                    )
                 break
 
 
@@ -151,14 +167,17 @@ def _add(branches: list[_Branch], boundary: _Branch, equations: list[sp.Eq]) -> 
     if not _finite(boundary.values):
         return
     for neighbour in branches:
-        there = [value.xreplace(boundary.fixed) for value in neighbour.values]
+        there = _at(neighbour.values, boundary.fixed)
         if not _finite(there) or not all(
             is_zero(a - b) for a, b in zip(there, boundary.values, strict=True)
         ):
             continue
         conditions = tightest(neighbour.conditions)
-        ends = [c for c in conditions if sp.expand((c.lhs - c.rhs).xreplace(boundary.fixed)) == 0]
-        others = tightest([c.xreplace(boundary.fixed) for c in conditions if c not in ends])
+        if not all(isinstance(c, sp.Rel) for c in conditions):
+            continue
+        gaps = _at([c.lhs - c.rhs for c in conditions], boundary.fixed)
+        ends = [c for c, gap in zip(conditions, gaps, strict=True) if is_zero(gap)]
+        others = tightest(_at([c for c in conditions if c not in ends], boundary.fixed))
         strict = [c for c in ends if isinstance(c, sp.Lt | sp.Gt)]
         same_place = set(others) == set(tightest(boundary.conditions))
         whole_edge = len(boundary.fixed) == len(neighbour.fixed) + 1 and len(strict) == 1
