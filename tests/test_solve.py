@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import hdsym as hd
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import multi
 from hdsym.theory.averages import Side
 
@@ -314,7 +315,8 @@ def test_an_interrupted_solve_leaves_no_state(monkeypatch):
 
     case, before = (2, hd.Laplace(), None, hd.LogCosh()), mpmath.mp.prec
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(multi(33), "dot", interrupt)
+        with working(33) as kit:
+            patch.setattr(kit, "dot", interrupt)
         solve(*case, digits=20)
     assert mpmath.mp.prec == before
     assert_same_solution(solve(*case), solve(*case, digits=20), 12)
