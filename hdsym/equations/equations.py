@@ -9,6 +9,8 @@ import sympy as sp
 from hdsym.averages.plan import at_values
 from hdsym.averages.reading import by_name, formula, relations
 from hdsym.equations import solving
+from hdsym.equations.diagram import Diagram
+from hdsym.equations.following import follow
 from hdsym.equations.iteration import Iterates, iterate
 from hdsym.equations.point import Point, Points
 from hdsym.equations.reading import listed, read_unknowns, sides, signed
@@ -195,6 +197,38 @@ class Equations(Frozen):
         [(-0.9575, True), (0.0, False), (0.9575, True)]
         """
         return solving.solutions(self, values, digits)
+
+    @exclusive
+    def follow(self, name: Any, span: Any, values: Any = None, digits: Digits = None) -> Diagram:
+        """The branches of solutions along one parameter, and the points where they turn or meet.
+
+        Parameters
+        ----------
+        name : text or symbol
+            The parameter that varies.
+        span : (lower, upper)
+            Its range, which must be finite.
+        values : dict
+            One number for each other parameter.
+        digits : int, optional
+            Right digits for the folds, bifurcations and crossings. By default floats.
+
+        Returns
+        -------
+        Diagram
+
+        Raises
+        ------
+        AccuracyError
+            If a branch is lost, or one of its special points cannot be solved for.
+
+        Examples
+        --------
+        >>> magnet = hd.Equations("m = tanh(J*m + h)", {"m": (-1, 1)})
+        >>> [round(fold.h, 6) for fold in magnet.follow("h", (-1, 1), {"J": 2}).folds]
+        [-0.53284, 0.53284]
+        """
+        return follow(self, name, span, values, digits)
 
     @exclusive
     def iterate(self, values: Any, start: Any, steps: int, digits: Digits = None) -> Iterates:
