@@ -182,3 +182,37 @@ def test_landmarks():
 )
 def test_exact_zeros(call):
     assert call() == 0
+
+
+def test_an_optimal_loss_has_nodes_too():
+    best = hd.Problem(alpha=2, noise=hd.Laplace()).optimal()
+    f, step = best.loss, R(str(best.q_s))
+    node, h = f.prox(y, step), R(1, 10**10)
+    assert pickle.loads(pickle.dumps(node)) == node
+    # At its own step the proximal map is the posterior mean.
+    below, here, above = hd.Laplace().posterior_mean([1 - h, 1, 1 + h], step, digits=40)
+    for order, mean in enumerate(
+        [here, (above - below) / 2 / h, (above - 2 * here + below) / h**2]
+    ):
+        assert hd.evaluate(node.diff(y, order), {"y": 1}) == pytest.approx(float(mean), rel=1e-11)
+
+
+def test_averages_of_nodes_meet_the_mean_field_equations():
+    z = sp.Symbol("z")
+    for loss in hd.LogCosh() + hd.Absolute(0.5), hd.Convex("|x|^3"), hd.Convex("exp(x) - x"):
+        found = hd.Problem(alpha=3, noise=hd.Gaussian()).solve(loss=loss)
+        values, field = {"a": 1 + found.q_s, "q": found.lambda_rho}, sp.sqrt(a) * z
+        rest = hd.Average((field - loss.prox(field, q)) ** 2, "z")
+        assert 3 * hd.evaluate(rest, values) == pytest.approx(found.q_s, rel=2e-11)
+        # By the heat equation ∂⟨M⟩/∂a = ⟨M″⟩/2, which (18) makes 1/(2αλ).
+        heat = hd.Average(loss.envelope(field, q), "z").diff(a)
+        assert 6 * found.lambda_rho * hd.evaluate(heat, values) == pytest.approx(1, rel=2e-11)
+
+
+def test_a_second_derivative_of_an_average_counts_the_kinks():
+    z, f = sp.Symbol("z"), hd.LogCosh() + hd.Absolute(1)
+    node, at = f.prox(b + z, q), {"b": 0.4, "q": 1}
+    curvature = hd.evaluate(hd.Average(node, "z").diff(b, 2), at)
+    assert curvature == pytest.approx(
+        hd.evaluate(hd.Average((z**2 - 1) * node, "z"), at), rel=2e-11
+    )

@@ -23,7 +23,7 @@ from hdsym.numeric.answer import Digits, answer
 from hdsym.numeric.inputs import EXTENDED, read
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS
-from hdsym.symbolic.nodes import Computed, plain, slope, stable_logs
+from hdsym.symbolic.nodes import Computed, Expit, plain, slope, stable_logs
 from hdsym.symbolic.pieces import Piece
 from hdsym.symbolic.special import x
 
@@ -108,7 +108,13 @@ class Node(Computed):
         names = itertools.chain("uvt", (f"u{n}" for n in itertools.count()))
         u = sp.Symbol(next(name for name in names if name not in taken), real=True)
         values = self.args[len(self.variables) :]
-        return u, expr.xreplace({x: u} | dict(zip(self.outline.parameters, values, strict=True)))
+        return u, plain(expr).xreplace(
+            {x: u} | dict(zip(self.outline.parameters, values, strict=True))
+        )
+
+    def landmarks(self) -> list[Landmark]:
+        """A function of the solution has none of its own: the solution's say where it bends."""
+        return []
 
     def _pretty(self, printer: Any) -> Any:
         return printer._print(sp.Symbol(str(self)))
@@ -147,11 +153,15 @@ class Solved(Node):
 
     @classmethod
     def inside(cls, piece: Piece, expr: sp.Expr) -> sp.Expr:
-        """A derivative of the piece, at the solution."""
-        u, expr = cls.place_inside(piece), plain(expr)
-        if expr.has(x) and cls.outline.has_holes(piece):
+        """A derivative of the piece, at the solution.
+
+        Written out, a 0/0 would lose its digits, and the logistic function would be a stack of
+        fractions that grows with each derivative. Those stay inside a node.
+        """
+        u = cls.place_inside(piece)
+        if expr.has(x) and (cls.outline.has_holes(piece) or expr.has(Expit)):
             return kind(Continued, cls.outline, piece, expr)(u, *cls.outline.parameters)
-        return expr.xreplace({x: u})
+        return plain(expr).xreplace({x: u})
 
     @classmethod
     @cache
@@ -219,7 +229,7 @@ class Solved(Node):
 @cache
 def _routine(outline: Outline, method: str) -> Callable:
     """One object for all nodes with the same values, so that a kernel computes those once."""
-    return partial(on_curves, outline, method)
+    return partial(on_curves, outline, lambda curve, *at: getattr(curve, method)(*at))
 
 
 class Place(Solved):
@@ -311,13 +321,9 @@ class Continued(Node):
         piece, expr = cls.detail
         return kind(Continued, cls.outline, piece, slope(expr, by)).template()
 
-    def landmarks(self) -> list[Landmark]:
-        """None of its own: those of the solution that it is taken at say where it bends."""
-        return []
-
     def _sympystr(self, printer: Any) -> str:
         u, expr, at = map(printer._print, (*self._named(self.detail[1]), self.args[0]))
-        return f"Limit({expr}, {u}, {at})"
+        return f"({expr} as {u} -> {at})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         u, expr, at = map(printer._print, (*self._named(self.detail[1]), self.args[0]))

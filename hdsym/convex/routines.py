@@ -5,7 +5,7 @@ branches that it does not take, so an argument that is not allowed gives nan and
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,21 +20,25 @@ from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic, PointByPoint
 from hdsym.numeric.kits import FLOATS, Kit
 
+_INTEGRAL_ROUNDINGS = 10**4  # what an integral inside a curve may lose
 
-def on_curves(outline: Outline, method: str, kit: Kit, *arguments: Any) -> tuple[Any, Any]:
-    """What that method of the function's curve gives. The parameters are the last arguments."""
+
+def on_curves(outline: Outline, method: Callable, kit: Kit, *arguments: Any) -> tuple[Any, Any]:
+    """What `method` gives for the function's curve. The parameters are the last arguments."""
     shape, columns = _columns(kit, arguments)
     count = len(columns) - len(outline.parameters)
     results = np.full((2, math.prod(shape)), math.nan, kit.dtype)
     allowed = np.all([abs(c) < math.inf for c in columns] + [c > 0 for c in columns[1:count]], 0)
     with np.errstate(all="ignore"):
         for rows, curve in _curves(outline, kit, columns[count:], np.flatnonzero(allowed)):
-            results[:, rows] = getattr(curve, method)(*(c[rows] for c in columns[:count]))
+            results[:, rows] = method(curve, *(c[rows] for c in columns[:count]))
     return unboxed(results[0].reshape(shape), results[1].reshape(shape) / kit.eps)
 
 
 def filled_values(filled: Filled, kit: Kit, *arguments: Any) -> tuple[Any, Any]:
     """The one output of a kernel whose holes are filled."""
+    if not filled.holes:
+        return unboxed(*filled(kit, arguments[0], arguments[1:], True))
     shape, (u, *parameters) = _columns(kit, arguments)
     results = np.full((2, len(u)), math.nan, kit.dtype)
     for rows, numbers in _alike(parameters, np.arange(len(u))):
@@ -79,7 +83,7 @@ def _curves(
                 break
             yield rows[fits], curve(ar, [column[rows[fits]] for column in parameters])
             rows = rows[~fits]
-    ar = Arithmetic(FLOATS) if kit.tiny else Arithmetic(kit, kit.eps, kit.eps)
+    ar = Arithmetic(FLOATS) if kit.tiny else Arithmetic(kit, kit.eps, _INTEGRAL_ROUNDINGS * kit.eps)
     for group, numbers in _alike(parameters, rows):
         with suppress(InvalidInput):
             yield group, curve(ar, numbers)

@@ -200,7 +200,7 @@ class Side:
         return kernel, (c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers)  # type: ignore[return-value]
 
     def _closed(self, c: Component, names: Names, bounds: bool, by: tuple = ()) -> Callable:
-        if c.density is None or self.ar.kit.tiny:
+        if c.density is None or self.ar.kit.tiny or not self.ar.kit.eps:  # floats, or balls
             return self._by_formula(c, names, bounds, by)
         if not _has_formulas(c.density):
             return partial(self._over_atoms, c, names, bounds)

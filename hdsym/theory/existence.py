@@ -23,10 +23,10 @@ _REACH = 35.0  # of log τ on either side of the slopes' own sizes: there the li
 _THRESHOLD = 1e-12  # a ratio this near 1 is taken to be at the threshold
 
 
-def require_bounded(alpha: Any, loss: Curve, penalty: Curve | None, may_recover: bool) -> None:
+def require_bounded(alpha: Any, loss: Curve, penalty: Curve | None, on_threshold: bool) -> None:
     """Raise NoSolution if the objective falls or stays level along some ray.
 
-    Exactly at the threshold there is no solution either, unless the recovery may be exact.
+    Within rounding of the threshold it raises only if `on_threshold` says that α is exactly there.
     """
     own, other = (tuple(map(float, f.slope_range())) if f else (0, 0) for f in (loss, penalty))
     if own[0] == own[1]:
@@ -35,7 +35,7 @@ def require_bounded(alpha: Any, loss: Curve, penalty: Curve | None, may_recover:
         other == (-math.inf, math.inf)
         or (own[0] <= 0 <= own[1] and other[0] < 0 < other[1])
         or (ratio := _least_ratio(float(alpha), own, other))
-        < 1 + (_THRESHOLD if may_recover else -_THRESHOLD)
+        < 1 + (-_THRESHOLD if on_threshold else _THRESHOLD)
     ):
         return
     remedy = f"Raise alpha above {alpha * ratio:.6g}" if other == (0, 0) else "Raise alpha"

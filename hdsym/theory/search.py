@@ -165,7 +165,9 @@ class Search:
             return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
         system = self._system(0)
         penalty = system.signal and system.signal.curve
-        require_bounded(system.alpha, loss, penalty, self._may_recover())
+        # At α = 1 and 2, the thresholds that are exact, only an exact recovery is a solution.
+        whole = difference(self.ar.pick(self.setting.alpha), 1) in (0, 1)
+        require_bounded(system.alpha, loss, penalty, whole and not self._may_recover())
         if self._may_recover() and (recovered := self._recovery(lowest)):
             return recovered
         self.last = self.origin[1]
