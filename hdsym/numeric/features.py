@@ -37,6 +37,7 @@ _STEPS = 16  # widths are rounded up to a power of 10 with this denominator
 _DECADES = 300  # widths and positions have at most this exponent, so that floats hold them
 _TYPED_DECADES = 10**6  # what has not moved by then gives no scale: no constant is so large
 _RESOLUTION = 1e-14  # the least width, relative to its position, at which floats place a feature
+_SHORT = 2.0**-100  # of the way from an end to a feature
 _WIDER = 16  # a feature this much wider than a mark sets how far the tails are followed
 _COVERED = 8  # a mark also resolves what is this many times narrower than the scale that it sets
 
@@ -290,11 +291,18 @@ def _of(search: Search, watched: _Watched) -> Iterator[Feature]:
 
 def _width(search: Search, g: Formula, centre: arb, enough: Any, monotone: Span) -> float:
     """How far from the centre g first moves by `enough`, to either side: 0 if at once, or inf."""
-    level, (left, right) = search.at(g, centre), monotone
+    level = search.at(g, centre)
+    # Just short of an end, at which g itself may have no value.
+    left, right = ((e + (centre - e) * _SHORT).mid() if e.is_finite() else e for e in monotone)
+
+    def is_away(point: arb) -> bool:
+        value = search.at(g, point)
+        low, high = (value, value) if value.is_finite() else search.over(g, (point, point))
+        return low - level >= enough or level - high >= enough
 
     def has_moved(width: Any) -> bool:
-        points = max((centre - width).mid(), left), min((centre + width).mid(), right)
-        return any(abs(search.at(g, point) - level) >= enough for point in points)
+        below, above = (centre - width).mid(), (centre + width).mid()
+        return is_away(max(below, left)) or is_away(min(above, right))
 
     low, high = -_DECADES * _STEPS, _DECADES * _STEPS
     if not has_moved(arb(10) ** _TYPED_DECADES):
