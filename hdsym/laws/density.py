@@ -341,12 +341,33 @@ def on_nodes(
     scale: Any = 1,
 ) -> tuple:
     """`density.evaluate` at (nodes − location)/scale, with no digit lost next to an edge."""
-    u = nodes.beyond(location) / scale
     if not (isinstance(density, Density) and density.gaps):
-        return density.evaluate(ar, u, numbers, score)
+        return density.evaluate(ar, nodes.beyond(location) / scale, numbers, score)
+    arguments = _arguments(ar, density, numbers, nodes, location, scale)
+    return density.near_edges(score).on(ar.kit.array)(*arguments)
+
+
+def rounding(
+    ar: Arithmetic, density: Any, numbers: Sequence, nodes: Nodes, location: Any = 0, scale: Any = 1
+) -> Any:
+    """The relative error of `on_nodes`. The terms of a typed density may cancel."""
+    kit = ar.kit.array
+    if not (isinstance(density, Density) and density.family.typed):
+        return 8 * kit.eps
+    kernel = density.near_edges(False) if density.gaps else density.pdf
+    arguments = _arguments(ar, density, numbers, nodes, location, scale)
+    value, bound = kernel.on(kit, bounds=True)(*arguments)
+    known = (value > 0) & kit.finite(bound)
+    return kit.eps * (8 + np.where(known, kit.div(bound, value), 0)) + 0 * nodes.offset
+
+
+def _arguments(
+    ar: Arithmetic, density: Density, numbers: Sequence, nodes: Nodes, location: Any, scale: Any
+) -> list:
+    """Those of `Density.near_edges`."""
     places = density.edges.on(ar.kit)(*numbers)
     gaps = [nodes.beyond(location + scale * place) / scale for place in places]
-    return density.near_edges(score).on(ar.kit.array)(u, *numbers, *gaps)
+    return [nodes.beyond(location) / scale, *numbers, *gaps]
 
 
 def energy(density: sp.Expr) -> sp.Expr:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.laws.convolution import Source, convolve
-from hdsym.laws.density import on_nodes
+from hdsym.laws.density import on_nodes, rounding
 from hdsym.laws.samples import Samples, rule_error
 from hdsym.laws.tails import energy_at, is_far, mended
 from hdsym.numeric.arithmetic import Arithmetic
@@ -153,7 +153,8 @@ def of_density(
     if not np.any(variance != 0):
         density, *rest = on_nodes(ar, c.density, c.numbers, nodes, scored, c.location, c.scale)
         score = rest[0] / c.scale if scored else 0
-        return Posterior(kit.log(density / c.scale + 0 * y), score, 0, nodes.x, 0, 8 * kit.eps)
+        noise = rounding(ar, c.density, c.numbers, nodes, c.location, c.scale)
+        return Posterior(kit.log(density / c.scale + 0 * y), score, 0, nodes.x, 0, noise)
     marks, support = c.density.marks(ar, c.numbers), c.density.support(ar, c.numbers)
     width = min([(support[1] - support[0]) / 2, *(w for _, w in marks if w > 0)])
     width = width if width < math.inf else 1
@@ -245,6 +246,8 @@ def _by_convolution(
     if by_score:
         score = np.where(narrow, scores[0], score)
         curvature = np.where(narrow, (scores[1] - first * scores[0]) / variance, curvature)
+    if peaks := [at for at, own in marks if 0 < own < math.inf]:
+        noise = noise + np.max(rounding(ar, c.density, c.numbers, points(ar, peaks))) - 8 * kit.eps
     if not c.density.analytic:  # near an edge, the rounding of y may be felt
         noise = noise + kit.eps * abs(y * score)
     log_density = kit.log(sums[0] / (scale * sigma * kit.sqrt(2 * ar.pi)))
