@@ -13,20 +13,33 @@ import mpmath
 import sympy as sp
 from flint import arb
 
-from hdsym.checking import proof
-from hdsym.checking.balls import Ball, Evaluation, Imprecise, Point, Undefined, infinite, size
-from hdsym.checking.points import Domain, Range, sample
+from hdsym.averages.node import Average
+from hdsym.checking import averages, proof
+from hdsym.checking.balls import (
+    Ball,
+    Evaluation,
+    Imprecise,
+    Point,
+    Undefined,
+    infinite,
+    nonzero,
+    size,
+)
+from hdsym.checking.points import Domain, Range
 from hdsym.checking.switches import JUMPS, switches
 from hdsym.checking.totals import TOTALS, Unsettled
+from hdsym.errors import HdsymError
 from hdsym.symbolic.deadline import within
 from hdsym.symbolic.enclosures import ball
 from hdsym.symbolic.precision import precision
 
 PENDING = (sp.Derivative, sp.Subs, sp.Limit, *TOTALS)
 BITS = 80  # of the confirming numbers
-ORDINARY, SPECIAL = 4, 10  # points: random ones, and ends, break points and other scales
+ORDINARY, SPECIAL = 3, 10  # points: random ones, and ends, break points and other scales
+PATIENCE = 40  # points at which an average has no value
 WRITTEN_OUT = 100  # terms of a finite sum
 ROUGH = 1e-8  # the agreement that is asked of a value whose error is not bounded
+ROUGH_SECONDS = 3.0
 _STEPS = (30, 100, 300, 1000)  # a limit is approached to 10 to the minus these
 _LIMIT_BITS = 16_000
 
@@ -56,8 +69,8 @@ class ClosedForms:
                 wider = Domain(domain.ranges | {own: Range(*ends) if len(ends) == 2 else Range()})
                 body = self.carry_out(body.subs(variable, own), wider).subs(own, variable)
             expr = expr.func(body, last)
-        elif isinstance(expr, sp.Limit):
-            pass  # what is inside is done with it, since its variable has no range
+        elif isinstance(expr, sp.Limit | Average):
+            pass  # what is inside is done with it, since its variable has no range here
         elif isinstance(expr, sp.Subs):
             wider = Domain(dict.fromkeys(expr.variables, Range()) | domain.ranges)
             if (body := self.carry_out(expr.expr, wider)).has(sp.Derivative):
@@ -66,9 +79,7 @@ class ClosedForms:
         elif isinstance(expr, sp.Derivative):
             return self._derivative(expr, domain)
         else:
-            expr = expr.func(*(self.carry_out(arg, domain) for arg in expr.args))
-            if not isinstance(expr, TOTALS):
-                return expr
+            return expr.func(*(self.carry_out(arg, domain) for arg in expr.args))
         closed = self.used.get(expr)
         if closed is None:
             closed = within(self.seconds, lambda: _done(expr, domain))
@@ -96,6 +107,14 @@ class ClosedForms:
 
 def _done(node: sp.Expr, domain: Domain) -> sp.Expr:
     """sympy's closed form, given what the domain says of each symbol's sign."""
+    if isinstance(node, Average):
+        ranges = ((s, r) for s, r in domain.ranges.items() if s in node.free_symbols)
+        facts = [fact for s, r in ranges for fact in (s >= r.lower, s <= r.upper)]
+        plain = (f for f in facts if f.is_Relational and not f.has(sp.oo, -sp.oo))
+        try:
+            return node.doit([f for f in plain if f.free_symbols <= node.free_symbols] or None)
+        except HdsymError:
+            return node
     if isinstance(node, sp.Integral) and not proof.tame(node):
         return node
     real = {}
@@ -119,15 +138,19 @@ def _confirmed(node: sp.Expr, closed: sp.Expr, domain: Domain) -> bool:
     for symbol in reversed(domain.ranges):
         needed |= sp.Tuple(*domain.ranges[symbol][:2]).free_symbols if symbol in needed else set()
     domain = Domain({s: domain.ranges.get(s, Range()) for s in needed})
-    ordinary = list(itertools.islice(sample(domain, [], {}, sparse=True), ORDINARY))
-    verdicts = []
-    for point in ordinary:
-        verdicts.append(_agrees(node, closed, point, rough=True))
-        if verdicts[-1] is False:
+    rng, agreed, untold = random.Random(0), [], 0
+    # An average is meant only where its laws exist, which may be a small part of the domain.
+    patience = PATIENCE if isinstance(node, Average) else ORDINARY
+    draws = (domain.draw(rng, tame=True) for _ in range(10 * patience))
+    for point in (point for point in draws if point is not None):
+        if (verdict := _agrees(node, closed, point, rough=True)) is False:
             return False
-    if verdicts.count(True) * 2 < max(len(verdicts), 1):
+        agreed, untold = agreed + [point] * bool(verdict), untold + (not verdict)
+        if len(agreed) == ORDINARY or untold == patience or not needed:
+            break
+    if len(agreed) < (2 if needed else 1):
         return False
-    special = _special_points(sp.Tuple(node, closed), domain, ordinary[0])
+    special = _special_points(sp.Tuple(node, closed), domain, agreed[0])
     return all(_agrees(node, closed, p, rough=False) is not False for p in special)
 
 
@@ -148,25 +171,30 @@ def _special_points(both: sp.Tuple, domain: Domain, base: Point) -> Iterator[Poi
 def _agrees(node: sp.Expr, closed: sp.Expr, point: Point, rough: bool) -> bool | None:
     """Whether numbers confirm the closed form at the point. None if they cannot tell."""
     try:
-        claimed = Evaluation(point, 4 * BITS if not closed.has(*TOTALS) else BITS)(closed)
+        claimed = Evaluation(point, BITS if closed.has(*TOTALS) else 4 * BITS)(closed)
         if isinstance(node, sp.Limit):
             return _approaches(node, claimed, point)
-        if len(limit := node.limits[-1] if hasattr(node, "limits") else (0, 0, 0)) == 1:
-            slope = closed.diff(limit[0]) - node.function  # an antiderivative
-            return bool(Evaluation(point, 4 * BITS)(slope).contains(0))
-    except (Undefined, Imprecise, NotImplementedError):
+        if isinstance(node, Average):
+            value = averages.value(node, point, None)
+        elif len(node.limits[-1]) == 1:  # an antiderivative
+            slope = closed.diff(node.limits[-1][0]) - node.function
+            return not nonzero(Evaluation(point, 4 * BITS)(slope))
+        else:
+            try:
+                value = Evaluation(point, BITS)(node)
+            except Unsettled:
+                return (
+                    bool(within(ROUGH_SECONDS, lambda: _roughly(node.subs(point), claimed)))
+                    if rough
+                    else None
+                )
+    except (Undefined, Imprecise, NotImplementedError, HdsymError):
         return None
-    try:
-        value = Evaluation(point, BITS)(node)
-        return not infinite(claimed) and bool((value - claimed).contains(0))
-    except (Undefined, Imprecise):
-        return None
-    except Unsettled:
-        if not rough:
-            return None
-        return bool(within(5, lambda: _roughly(node.subs(point), claimed)))
-    except NotImplementedError:
-        return None
+    return (
+        bool(value == claimed)
+        if infinite(value) or infinite(claimed)
+        else not nonzero(value - claimed)
+    )
 
 
 def _approaches(limit: sp.Limit, claimed: Ball, point: Point) -> bool:

@@ -8,14 +8,13 @@ For an inequality, each case is searched for a point at which it fails.
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
 
 from hdsym.checking import proof
-from hdsym.checking.balls import Point
 from hdsym.checking.cases import Region, Splitter, Uncovered, factors, whole_region
 from hdsym.checking.compare import Outcome, Result
 from hdsym.checking.descent import Vector, clamped, scale

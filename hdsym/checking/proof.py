@@ -10,6 +10,7 @@ import sympy as sp
 from hdsym.checking.balls import Evaluation, Point
 from hdsym.checking.points import Domain, Range
 from hdsym.checking.switches import JUMPS, exact_roots, switches
+from hdsym.checking.totals import TOTALS
 from hdsym.checking.zeros import BITS, position
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.sign_forms import expand
@@ -25,6 +26,12 @@ def elementary(expr: sp.Expr) -> sp.Expr:
     return expr.rewrite([Phi, phi, sp.erfc], sp.erf)
 
 
+def _opaque(expr: sp.Expr) -> sp.Expr:
+    """With a plain symbol for each integral or the like, which sympy would do without a check."""
+    nodes = sp.ordered(expr.atoms(sp.Limit, *TOTALS))
+    return expr.xreplace({node: sp.Dummy(real=None if node.has(sp.I) else True) for node in nodes})
+
+
 def tame(expr: sp.Expr) -> bool:
     """Whether sympy can afford to rearrange it: it takes exp(n·x) for a polynomial of degree n."""
     inner = [node.exp for node in expr.atoms(sp.Pow)]
@@ -37,6 +44,7 @@ def tame(expr: sp.Expr) -> bool:
 
 def expands_to_zero(expr: sp.Expr) -> bool:
     """The quickest proof, which holds wherever the expression is defined."""
+    expr = _opaque(expr)
     multiply_out = sp.expand if tame(expr) else expand
     return expr == 0 or multiply_out(elementary(expr).as_numer_denom()[0]) == 0
 
@@ -61,6 +69,7 @@ def _is_zero(expr: sp.Expr) -> bool:
 
 def has_sign(expr: sp.Expr, strict: bool) -> bool:
     """Whether sympy's assumptions show that the expression is > 0, or else ≥ 0."""
+    expr = _opaque(expr)
     forms: list[Callable[[sp.Expr], sp.Expr]] = [sp.S, sp.factor] if tame(expr) else [sp.S]
     return any(form(expr).is_positive if strict else form(expr).is_nonnegative for form in forms)
 
@@ -84,6 +93,8 @@ def _by_algebra(gap: sp.Expr, relation: str, domain: Domain) -> bool:
         signed = relation != "==" and has_sign(expr, relation == ">")
         return signed or (relation != ">" and _is_zero(expr))
 
+    if any(pieces.args[-1].cond is not sp.true for pieces in gap.atoms(sp.Piecewise)):
+        return False  # it may be undefined between its pieces
     if holds(gap):
         return True
     # What holds inside holds at the ends by continuity, unless it jumps or is strict.
@@ -161,7 +172,7 @@ def failing_end(gap: sp.Expr, domain: Domain) -> str | None:
 def prove(gap: sp.Expr, relation: str, domain: Domain) -> bool | Point:
     """Whether `gap == 0`, `gap >= 0` or `gap > 0` is proved, or else a point where it may fail."""
     real = {s: sp.Dummy(**{**s.assumptions0, "real": True}) for s in domain.ranges}
-    gap = gap.xreplace(real)
+    gap = _opaque(gap).xreplace(real)
     domain = Domain(
         {
             real[s]: Range(a.xreplace(real), b.xreplace(real), c)

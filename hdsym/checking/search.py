@@ -87,7 +87,7 @@ class Search:
         ]
 
     def run(self, wanted: int, thorough: bool = True) -> Found:
-        """Stop at about `wanted` points. A search that is not `thorough` only takes a first look."""
+        """Stop at about `wanted` points. Unless `thorough`, it only takes a first look."""
         found = self.found
         draws = [inside(self.box, self.whole, self.rng) for _ in range(STARTS)]
         found.points = [p for p in self.starts + draws if self.meets(p)]

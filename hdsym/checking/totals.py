@@ -7,13 +7,16 @@ from typing import Any
 import sympy as sp
 from flint import acb, arb
 
+from hdsym.averages.node import Average
+from hdsym.checking import averages
 from hdsym.checking.integrals import Integrand, integral
 from hdsym.checking.switches import exact_roots, switches
+from hdsym.errors import HdsymError
 from hdsym.symbolic import deadline
-from hdsym.symbolic.enclosures import Enclosure, NoEnclosure, Span, ball, hull
+from hdsym.symbolic.enclosures import LINE, Enclosure, NoEnclosure, Span, ball, hull
 from hdsym.symbolic.special import x
 
-TOTALS = (sp.Integral, sp.Sum, sp.Product)
+TOTALS = (sp.Integral, sp.Sum, sp.Product, Average)
 MAX_TERMS = 20_000  # that are added one by one
 _PREPARING_SECONDS = 2.0
 _SHARES = tuple(sp.Rational(k, 9973) for k in (3701, 811, 7411))  # ordinary places in a range
@@ -31,6 +34,8 @@ def value(total: sp.Expr, point: Point, bits: int, inner: Inner) -> tuple[Any, s
 
     `inner(part, values)` gives those two for a part, with values for the bound variable.
     """
+    if isinstance(total, Average):
+        return _average(total, point, bits, inner)
     *others, (variable, *ends) = total.limits
     body = total.func(total.function, *others) if others else total.function
     if len(ends) != 2:
@@ -57,22 +62,41 @@ def value(total: sp.Expr, point: Point, bits: int, inner: Inner) -> tuple[Any, s
     return found, set.intersection(*lost) if lost else set()
 
 
+def _average(node: Average, point: Point, bits: int, inner: Inner) -> tuple[Any, set[sp.Expr]]:
+    try:
+        found = averages.value(node, point, bits)
+    except HdsymError as cause:
+        raise Unsettled(f"{node} has no value there: {cause}") from None
+    body, bindings = node.chain()
+    variables = [variable for binding in bindings for variable in binding.variables]
+    draws = ({v: share + sp.Rational(k, 97) for k, v in enumerate(variables)} for share in _SHARES)
+    return found, set.intersection(*(inner(body, draw)[1] for draw in draws))
+
+
 def inner_switches(total: sp.Expr, sides: Mapping[sp.Symbol, Span]) -> list[sp.Expr]:
     """Formulas of the free symbols, away from whose zeros the total is analytic in them.
 
     Raises `NoEnclosure` if a kink inside it moves with them, or an end may pass over one.
     """
     sides, moving = dict(sides), set()
-    for variable, *ends in reversed(total.limits):
-        spans = Enclosure(list(sides), ends).over(*sides.values())
-        sides[variable] = functools.reduce(hull, spans)
-        moving |= {variable} if sp.Tuple(*ends).free_symbols else set()
-    for switch in switches(total.function):
-        own = switch.free_symbols - total.free_symbols
-        if own and (own & moving or switch.free_symbols & total.free_symbols):
+    if isinstance(total, Average):
+        body, bindings = total.chain()
+        sides |= {variable: LINE for binding in bindings for variable in binding.variables}
+    else:
+        body = total.function
+        for variable, *ends in reversed(total.limits):
+            spans = Enclosure(list(sides), ends).over(*sides.values())
+            sides[variable] = functools.reduce(hull, spans)
+            moving |= {variable} if sp.Tuple(*ends).free_symbols else set()
+    kinks = []
+    for switch in switches(body):
+        if switch.free_symbols - total.free_symbols:
             ((low, high),) = Enclosure(list(sides), [switch]).over(*sides.values())
-            if low < 0 < high:
-                raise NoEnclosure(f"{total} has a kink or a pole that moves with its symbols")
+            kinks += [switch] * (low < 0 < high)
+    if isinstance(total, Average):
+        return averages.slopes(total, kinks)
+    if any(kink.free_symbols & (moving | total.free_symbols) for kink in kinks):
+        raise NoEnclosure(f"{total} has a kink or a pole that moves with its symbols")
     return []
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from mpmath.libmp import prec_to_dps
 
-from hdsym.checking import proof
+from hdsym.checking import averages, proof
 from hdsym.checking.closed_forms import ClosedForms
 from hdsym.checking.compare import Comparison, exact
 from hdsym.checking.coverage import Coverage
@@ -218,6 +218,8 @@ def _settle(trial: Trial) -> Verdict:
         test.lhs == test.rhs or within(EXPAND_SECONDS, lambda: proof.expands_to_zero(test.gap))
     ):
         return proved
+    if test.relation != "==" and domain.ranges and (verdict := _inside_averages(trial)):
+        return verdict
     coverage = Coverage(trial)
     coverage.glance()
     if len(domain.ranges) > 1 and not test.costly:  # the joint search is then the quicker to refute
@@ -243,3 +245,16 @@ def _settle(trial: Trial) -> Verdict:
     return Verdict(
         "checked", f"to {test.digits} digits at {count}, {coverage.searched}", test.digits
     )
+
+
+def _inside_averages(trial: Trial) -> Verdict | None:
+    """The verdict on an inequality between averages, if it holds between what they average."""
+    if (found := averages.pointwise(trial.test.gap)) is None:
+        return None
+    inside, variables = found
+    domain = Domain(trial.domain.ranges | dict.fromkeys(variables, Range()))
+    try:
+        verdict = _settle(Trial(replace(trial.test, lhs=inside, rhs=sp.S.Zero), domain))
+    except Refuted:  # which says nothing of the averages
+        return None
+    return replace(verdict, reason=f"{verdict.reason}, inside the averages") if verdict else None
