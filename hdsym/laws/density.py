@@ -6,12 +6,13 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import mpmath
+import numpy as np
 import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.laws.edges import anchored, gaps_of
 from hdsym.laws.integrand import at_values, integrand_of, piece_marks
-from hdsym.numeric.answer import answer
+from hdsym.numeric.answer import constant
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases
 from hdsym.numeric.growth import divergence, growth
@@ -107,7 +108,7 @@ def _normaliser(piece: Piece, digits: int) -> sp.Float:
         )
         return values[0], errors[0]
 
-    return answer(attempt, (), digits)[0]
+    return constant(attempt, digits)
 
 
 class Density:
