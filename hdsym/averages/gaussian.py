@@ -1,5 +1,6 @@
 """Averages over jointly Gaussian variables, in closed form. The rules are in `rules/`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations
@@ -78,12 +79,20 @@ def _average(
             lambda case: _derive(part, variables, mean, covariance, case), Domain(facts)
         )
 
-    formulas = list(map(formula, parts))
-    if len(formulas) == 1:
-        return formulas[0]
-    plain = sp.Add(*(f for f in formulas if not isinstance(f, sp.Piecewise)))
-    cased = [f for f in formulas if isinstance(f, sp.Piecewise)]
-    return sp.Add(written(collected(plain), Domain(facts)), *cased)
+    by_conditions: dict[tuple, dict[sp.Expr, sp.Expr]] = defaultdict(dict)
+    for part in parts:
+        found = formula(part)
+        cases = found.args if isinstance(found, sp.Piecewise) else ()
+        by_conditions[tuple(case.cond for case in cases)][part] = found
+    total = []
+    for conditions, group in by_conditions.items():
+        if len(group) == 1:
+            total += group.values()
+        elif conditions:  # derived again together, so that like terms join in each case
+            total.append(formula(sp.Add(*group)))
+        else:
+            total.append(written(collected(sp.Add(*group.values())), Domain(facts)))
+    return sp.Add(*total)
 
 
 def _derive(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.averages.rules.algebra import factors, tidy
+from hdsym.averages.rules.algebra import tidy
 from hdsym.averages.rules.domain import (
     NEGATIVE,
     NONNEGATIVE,
@@ -25,7 +25,7 @@ from hdsym.averages.rules.domain import (
     Split,
 )
 from hdsym.averages.rules.joint import Undefined
-from hdsym.averages.rules.writing import collected
+from hdsym.averages.rules.writing import collected, shortened
 from hdsym.errors import NoClosedForm
 
 MAX_DERIVATIONS = 120  # for the cases of one average
@@ -119,7 +119,7 @@ def _divisors(formula: sp.Basic) -> set[sp.Expr]:
 
 def _holes(formula: sp.Expr, domain: Domain) -> set[sp.Expr]:
     """The factors at whose zeros the formula may fail."""
-    suspects = _divisors(formula) | {node.args[0] for node in formula.atoms(sp.sign)}
+    suspects = _divisors(formula) | {node.args[0] for node in formula.atoms(sp.sign, sp.Heaviside)}
     return {zero for suspect in suspects for zero in domain.zeros(suspect)}
 
 
@@ -183,9 +183,7 @@ def _pieces(tree: Tree) -> list[tuple[sp.Expr, sp.Basic]]:
 
 def _relation(expr: sp.Expr, signs: Signs) -> sp.Basic:
     """The condition, with the symbols on its left."""
-    number, rest = tidy(expr).as_coeff_Add()
-    if len(factors(expr).powers) > 1:
-        return RELATIONS[signs](expr, 0)
+    number, rest = shortened(tidy(expr)).as_coeff_Add()
     scale, rest = rest.as_coeff_Mul()
     relation = RELATIONS[frozenset(int(s * sp.sign(scale)) for s in signs)]
     return relation(rest, -number / scale)

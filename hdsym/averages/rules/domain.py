@@ -121,6 +121,15 @@ class Domain:
                 found += [next(iter(factors(base).powers))] if whole is None else self.zeros(whole)
         return found
 
+    def open_part(self, expr: sp.Expr) -> sp.Expr:
+        """± the factors whose sign is open. It has the sign of expr, wherever that is not 0."""
+        number, powers = factors(expr)
+        result = sp.sign(number)
+        for base, exponent in powers.items():
+            signs = _raised(self._base_signs(base), exponent)
+            result *= base if signs >= NONZERO else -1 if -1 in signs else 1
+        return result
+
     def absolute(self, expr: sp.Expr) -> sp.Expr:
         """|expr|, with bars only round the factors whose sign is open."""
         number, powers = factors(expr)
@@ -170,6 +179,8 @@ class Domain:
                 if signs == ZERO:
                     return sp.S.Zero**node.exp
                 return self.root(inner) ** (2 * node.exp) if 1 in signs else node
+            if node.is_Pow and inner == 0 and self.signs(node.exp) == POSITIVE:
+                return sp.S.Zero
             if isinstance(node, sp.Abs):
                 return self.absolute(inner)
             if isinstance(node, sp.sign | sp.Heaviside) and len(signs := self.signs(inner)) == 1:
@@ -227,7 +238,8 @@ class Domain:
     def _learn_intervals(self) -> None:
         """Facts that are products of linear factors in one symbol: try each interval."""
         for symbol in {s for expr, _ in self.facts for s in expr.free_symbols}:
-            facts, cuts = [], set()
+            facts: list[Fact] = []
+            cuts: set[sp.Expr] = set()
             for expr, allowed in [*self.facts, *self._known.items()]:
                 lines = [_zero_of_line(base, symbol) for base in factors(expr).powers]
                 whole = all(e.is_Integer for e in factors(expr).powers.values())
@@ -302,7 +314,7 @@ class Domain:
             for fact, strict in self._bounds:
                 for monomial, coefficient in fact.items() if len(fact) > 1 else ():
                     ratio, scale = target / monomial, terms[target] / coefficient
-                    if sp.denom(ratio) != 1 or not ratio.as_coeff_Mul()[0] == 1:
+                    if sp.denom(ratio) != 1 or ratio.as_coeff_Mul()[0] != 1:
                         continue
                     weight = self.signs(ratio * scale)
                     if -1 in weight:

@@ -143,13 +143,19 @@ def _with_powers(shape: Shape, polynomial: sp.Expr, law: Joint, domain: Domain) 
         raise NoClosedForm("a power in it is of a form that is shifted, or tied to a step")
     value, width = sp.Dummy(real=True), domain.root(law.between(form, form))
     given = law.extended(form).given(-1, value).only_variables()
-    total = sp.S.Zero
-    for (n,), coefficient in _monomials(_with_powers(rest, polynomial, given, domain), (value,)):
-        p = exponent + n
-        if not domain.is_positive(p + 1):
-            raise Undefined("a pole in it is too strong")
-        total += coefficient * width**p * 2 ** (p / 2) * sp.gamma((p + 1) / 2)
-    return total / (2 * sp.sqrt(sp.pi))
+    # The square shows how fast the polynomial vanishes with the form, even where its mean is 0.
+    square = _monomials(_with_steps(Shape(), polynomial**2, given, domain), (value,))
+    if square and not domain.is_positive(exponent + min(n for (n,), _ in square) // 2 + 1):
+        raise Undefined("a pole in it is too strong")
+    total = sp.Add(
+        *(
+            coefficient * (sp.sqrt(2) * width) ** n * sp.gamma((exponent + n + 1) / 2)
+            for (n,), coefficient in _monomials(
+                _with_powers(rest, polynomial, given, domain), (value,)
+            )
+        )
+    )
+    return total * width**exponent * 2 ** (exponent / 2) / (2 * sp.sqrt(sp.pi))
 
 
 def _monomials(polynomial: sp.Expr, variables: tuple) -> list[tuple[tuple[int, ...], sp.Expr]]:

@@ -59,5 +59,5 @@ def _owen(
         total += Phi(heights[i]) / 2 - OwenT(heights[i], slope)
     if len(shifted) == 2:
         both = mean[first] * mean[second]
-        total -= (1 - domain.absolute(both) / both) / 4
+        total -= sp.Heaviside(-domain.open_part(both)) / 2
     return total

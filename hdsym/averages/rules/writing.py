@@ -8,7 +8,7 @@ from itertools import combinations, product
 import sympy as sp
 
 from hdsym.averages.rules.algebra import factors, is_root, oriented, tidy
-from hdsym.averages.rules.domain import NONPOSITIVE, Domain
+from hdsym.averages.rules.domain import NONNEGATIVE, Domain
 from hdsym.symbolic.special import OwenT, Phi, phi
 
 MAX_FLIPS = 5  # up to this many Φ's, every choice between Φ(h) and 1 − Φ(−h) is tried
@@ -68,10 +68,6 @@ def _standard(node: sp.Expr) -> sp.Expr:
     if isinstance(node, Phi):
         side, height = oriented(node.args[0])
         return Phi(height) if side > 0 else 1 - Phi(height)
-    if isinstance(node, sp.gamma):  # Γ(x + 1) = x Γ(x)
-        whole = sp.floor(sp.expand(node.args[0]).as_coeff_Add()[0] - sp.S.Half)
-        if whole > 0 and node.free_symbols:
-            return sp.rf(node.args[0] - whole, whole) * sp.gamma(node.args[0] - whole)
     return node
 
 
@@ -81,12 +77,28 @@ def written(total: Sum, domain: Domain) -> sp.Expr:
     for key, coefficient in total.items():
         groups[key[0]][key] = coefficient
     total = {k: c for group in groups.values() for k, c in _respelt(group, domain).items()}
-    heights = [f.args[0] for _, functions in total for f in functions.atoms(Phi, OwenT)]
+    nodes = _nodes(total, Phi) + _nodes(total, OwenT)
+    heights = {tidy(-(node.args[0] ** 2) / 2): node.args[0] for node in nodes}
     terms = [
-        _with_density(exponent, functions, coefficient, heights, domain)
+        _with_density(exponent, functions, part, heights, domain)
         for (exponent, functions), coefficient in _with_hyperbolic(total).items()
+        for part in _by_roots(coefficient)
     ]
-    return _with_common_factor([_short(term) for term in terms])
+    return _with_common_factor([shortened(term) for term in terms])
+
+
+def _by_roots(coefficient: sp.Expr) -> list[sp.Expr]:
+    """The coefficient as a sum with one term for each product of roots, if that is shorter."""
+
+    def roots(term: sp.Expr) -> sp.Expr:
+        return sp.Mul(*(f for f in sp.Mul.make_args(term) if is_root(f) or isinstance(f, sp.Abs)))
+
+    for factor in sp.Mul.make_args(coefficient):
+        groups = sp.sift(factor.args, roots) if factor.is_Add else {}
+        if len(groups) > 1:
+            parts = [tidy(coefficient / factor * sp.Add(*group)) for group in groups.values()]
+            return min(parts, [coefficient], key=lambda p: sp.count_ops(list(map(shortened, p))))
+    return [coefficient]
 
 
 def _replaced(total: Sum, node: sp.Expr, constant: sp.Expr, new: sp.Expr) -> Sum:
@@ -112,15 +124,18 @@ def _respelt(total: Sum, domain: Domain) -> Sum:
     def flipped(total: Sum, node: sp.Expr) -> Sum:
         return _replaced(total, node, _ONE, -Phi(tidy(-node.args[0])))
 
-    for node in _nodes(total, Phi):
-        if domain.signs(-node.args[0]) <= NONPOSITIVE:
-            total = flipped(total, node)
+    def cost(total: Sum) -> tuple[int, int, int]:
+        heads = sum(domain.signs(node.args[0]) <= NONNEGATIVE for node in _nodes(total, Phi))
+        return len(total), heads, sp.count_ops(total.get((exponent, _ONE), _ZERO))
+
+    exponent = next(iter(total))[0]
     nodes, choices = _nodes(total, Phi), [total]
     for node in nodes:
         choices += [flipped(choice, node) for choice in choices]
         if len(nodes) > MAX_FLIPS:
-            choices = [min(choices, key=len)]
-    total = min(choices, key=len)
+            choices = [min(choices, key=cost)]
+    shortest = min(map(len, choices))
+    total = min((choice for choice in choices if len(choice) == shortest), key=cost)
     for node in _nodes(total, Phi):
         erf = sp.erf(tidy(node.args[0] / sp.sqrt(2)))
         total = min(total, _replaced(total, node, sp.S.Half, erf / 2), key=len)
@@ -146,12 +161,12 @@ def _with_hyperbolic(total: Sum) -> Sum:
 
 
 def _with_density(
-    exponent: sp.Expr, functions: sp.Expr, coefficient: sp.Expr, heights: list, domain: Domain
+    exponent: sp.Expr, functions: sp.Expr, coefficient: sp.Expr, heights: dict, domain: Domain
 ) -> sp.Expr:
     """The term, with exp(−h²/2)/√(2π) written φ(h)."""
     if exponent != 0 and functions.as_powers_dict().get(sp.pi, 0) < 0:
-        number, powers = factors(-2 * exponent)
-        known = [h for h in heights if tidy(h**2 + 2 * exponent) == 0]
+        powers = factors(exponent).powers
+        known = [heights[exponent]] if exponent in heights else []
         is_square = all(n.is_even or n < 0 for n in powers.values())
         if not known and is_square and -1 not in domain.signs(-exponent):
             even = sp.Mul(*(base ** (n / 2) for base, n in powers.items() if n.is_even))
@@ -162,22 +177,22 @@ def _with_density(
 
 
 @lru_cache(maxsize=4096)
-def _short(expr: sp.Expr) -> sp.Expr:
+def shortened(expr: sp.Expr) -> sp.Expr:
     """Multiply factors out where that is shorter, as in √(1 − ρ²), and write f/|f| as sign f."""
     if isinstance(expr, Phi | phi | OwenT | sp.erf | sp.asin | sp.acos | sp.exp):
-        return expr.func(*map(_short, expr.args))
+        return expr.func(*map(shortened, expr.args))
     if not expr.is_Mul:
         return expr
     number, rest = expr.as_coeff_Mul()
-    by_exponent: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
+    alike: dict[tuple, list[sp.Expr]] = defaultdict(list)
     others = []
     for factor in sp.Mul.make_args(_with_signs(rest)):
         base, exponent = factor.as_base_exp()
         if base.is_Add and (exponent.is_Integer or is_root(factor)):
-            by_exponent[exponent].append(base)
+            alike[exponent, frozenset(base.free_symbols)].append(base)
         else:
-            others.append(_short(factor))
-    for exponent, bases in by_exponent.items():
+            others.append(shortened(factor))
+    for (exponent, _), bases in alike.items():
         if len(bases) > 1 and sp.count_ops(bases) < 30:  # long products only grow
             joined = sp.expand(sp.Mul(*bases))
             bases = [joined] if sp.count_ops(joined) <= sp.count_ops(bases) else bases
