@@ -7,15 +7,16 @@ from itertools import combinations
 
 import sympy as sp
 
-from hdsym.averages.rules.algebra import tidy
 from hdsym.averages.rules.branches import RELATIONS, by_cases
-from hdsym.averages.rules.domain import NONNEGATIVE, NONZERO, POSITIVE, Domain, Empty, Fact
+from hdsym.averages.rules.domain import NONNEGATIVE, Domain, Empty, Fact
 from hdsym.averages.rules.joint import Joint, Undefined, invariants
 from hdsym.averages.rules.moments import Ambiguous, average
 from hdsym.averages.rules.orthants import Unknown
 from hdsym.averages.rules.terms import terms
 from hdsym.averages.rules.writing import collected, written
 from hdsym.errors import InvalidInput, NoClosedForm
+from hdsym.symbolic.algebra import tidy
+from hdsym.symbolic.pieces import where_real
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import Phi
 
@@ -68,8 +69,9 @@ def _variable(index: int) -> sp.Symbol:
 def _average(
     variables: tuple, expr: sp.Expr, mean: sp.Tuple, covariance: sp.Matrix, assume: sp.Tuple
 ) -> sp.Expr:
-    facts = [fact for part in (expr, *mean, *covariance) for fact in _where_real(part, variables)]
-    facts += [*_where_semidefinite(covariance), *(f for r in assume for f in _assumed(r))]
+    relations = [r for part in (expr, *mean, *covariance) for r in where_real(part, variables)]
+    facts = [fact for relation in (*relations, *assume) for fact in _assumed(relation)]
+    facts += _where_semidefinite(covariance)
     facts = [fact for fact in dict.fromkeys(facts) if not fact[0].has(*variables)]
     # The cases of a sum would multiply. But what a delta leaves open may cancel between terms.
     parts = [expr] if expr.has(sp.DiracDelta) else sp.Add.make_args(expr)
@@ -122,25 +124,6 @@ def _derive(
     if any(node.has(sp.I) for node in functions.atoms(Phi)):
         raise NoClosedForm("a sine or cosine times a step needs Φ of a complex number")
     return written(total, domain)
-
-
-def _where_real(expr: sp.Basic, variables: tuple) -> Iterator[Fact]:
-    """What the roots, logarithms and divisions in an expression say of its parameters."""
-    if expr.is_Pow and not expr.base.is_number:
-        if expr.exp.has(*variables):
-            yield expr.base, POSITIVE
-        if expr.exp.is_Rational and not expr.exp.is_Integer:
-            yield expr.base, NONNEGATIVE
-        if expr.exp.is_negative:
-            yield expr.base, NONZERO
-    elif isinstance(expr, sp.log):
-        yield expr.args[0], POSITIVE
-    elif isinstance(expr, sp.asin | sp.acos):
-        yield 1 - expr.args[0] ** 2, NONNEGATIVE
-    # A branch of a Piecewise need be real only where it is taken.
-    if isinstance(expr, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min | sp.Rel):
-        for arg in [expr.args[0].cond] if isinstance(expr, sp.Piecewise) else expr.args:
-            yield from _where_real(arg, variables)
 
 
 def _where_semidefinite(covariance: sp.Matrix) -> Iterator[Fact]:

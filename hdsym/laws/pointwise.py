@@ -26,7 +26,7 @@ def smoothed_formulas(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> tuple[sp.Expr, s
         pieces = None if c.sampled else centred_pieces(c.density, blurred)
         if pieces is None:
             raise NoClosedForm(
-                "The smoothed density of this law has no closed form. "
+                "hdsym knows no closed form for the smoothed density of this law. "
                 "Give numbers to get its values."
             )
         table = {x: y - c.location, SCALE: c.scale, SIGMA: sp.sqrt(q + c.blur)}
@@ -51,9 +51,30 @@ def mean_formula(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
         for c in law.components
     ):
         return y
+    if len(law.components) > 1 and not any(c.sampled or c.density for c in law.components):
+        return _mixture_mean(law, y, q)
     density, slope = smoothed_formulas(law, y, q)
     numerator = calculus.collect(y * density + q * slope)
     return numerator / density if density.is_Add else sp.factor(numerator / density)
+
+
+def _mixture_mean(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
+    """For atoms and Gaussians: each one's own posterior mean, weighted by how likely it makes y.
+
+    No exponent in the formula is positive, and one is 0. So nothing overflows, and it is never 0/0.
+    """
+    means, weights, exponents = [], [], []
+    for c in law.components:
+        means.append(sp.factor((c.blur * y + q * c.location) / (q + c.blur)))
+        weights.append(c.weight * sp.sqrt((q + law.components[0].blur) / (q + c.blur)))
+        exponents.append(-((y - c.location) ** 2) / (2 * (q + c.blur)))
+    exponents = [sp.factor(exponent - exponents[0]) for exponent in exponents]
+    if len(means) == 2 and sp.cancel(weights[0] - weights[1]) == 0 and 0 not in means:
+        middle, half = (sp.factor((means[1] + side * means[0]) / 2) for side in (1, -1))
+        return middle + half * sp.tanh(exponents[1] / 2)
+    largest = sp.Max(*exponents, evaluate=False)
+    shares = [w * sp.exp(e - largest) for w, e in zip(weights, exponents, strict=True)]
+    return sp.Add(*(m * share for m, share in zip(means, shares, strict=True))) / sp.Add(*shares)
 
 
 def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Any, q: Any) -> Posterior:

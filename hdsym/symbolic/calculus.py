@@ -29,8 +29,9 @@ class _Term(NamedTuple):
     window: tuple[sp.Expr, ...] = ()
 
 
-def _refuse(expr: sp.Expr) -> NoClosedForm:
-    return NoClosedForm(f"An integral with {expr} has no closed form in Φ and φ.")
+def _refusal() -> NoClosedForm:
+    """It shows no integrand, since that holds placeholders and not the user's symbols."""
+    return NoClosedForm("hdsym knows no closed form for this integral. Ask for floats or digits.")
 
 
 def _coefficients(polynomial: sp.Expr, y: sp.Symbol) -> list[sp.Expr]:
@@ -52,7 +53,7 @@ def _terms(expr: sp.Expr, y: sp.Symbol) -> list[_Term]:
         for factor in expr.args if expr.is_Mul else [expr.base] * int(expr.exp):
             pairs = list(product(terms, _terms(factor, y)))
             if len(pairs) > MAX_TERMS or any(a.window and b.window for a, b in pairs):
-                raise _refuse(expr)
+                raise _refusal()
             terms = [_Term(a[0] * b[0], a[1] + b[1], a.window or b.window) for a, b in pairs]
     elif isinstance(expr, phi):
         terms = [_Term(1 / _ROOT_2PI, -(expr.args[0] ** 2) / 2)]
@@ -64,12 +65,12 @@ def _terms(expr: sp.Expr, y: sp.Symbol) -> list[_Term]:
         tail = 2 * Phi(-sp.sqrt(2) * expr.args[0])
         return _terms(tail if isinstance(expr, sp.erfc) else 1 - tail, y)
     else:
-        raise _refuse(expr)
+        raise _refusal()
     grouped: dict[tuple, sp.Expr] = defaultdict(lambda: zero)
     for polynomial, exponent, window in terms:
         for part, degree in (exponent, 2), *((end, 1) for end in window if end.has(y)):
             if not part.is_polynomial(y) or sp.degree(part, y) > degree:
-                raise _refuse(expr)
+                raise _refusal()
         grouped[sp.expand(exponent), window] += polynomial
     return [_Term(polynomial, *key) for key, polynomial in grouped.items()]
 
@@ -87,7 +88,7 @@ def _integral(term: _Term, y: sp.Symbol, ends: tuple[sp.Expr, sp.Expr], oracle: 
     constant, rate, curvature = (*_coefficients(term.exponent, y), sp.S.Zero, sp.S.Zero)[:3]
     if oracle.sign(curvature, "strict"):
         if term.window or oracle.sign(curvature, "strict") > 0:
-            raise _refuse(sp.exp(term.exponent))
+            raise _refusal()
         return _gaussian(term.polynomial, y, ends, constant, rate, curvature)
     direction = oracle.sign(rate, "strict")
     if direction:  # by parts, until the polynomial is used up
@@ -100,7 +101,7 @@ def _integral(term: _Term, y: sp.Symbol, ends: tuple[sp.Expr, sp.Expr], oracle: 
     for side, end in zip((-1, 1), ends, strict=True):
         if end.is_infinite:
             if side * direction >= 0 and not _closes(term.window, y, side, oracle):
-                raise NoClosedForm("The integral diverges, or has no closed form.")
+                raise _refusal()
             continue
         window = Mass(*(factored(z.xreplace({y: end})) for z in term.window)) if term.window else 1
         total += (

@@ -4,6 +4,7 @@ The order of the cuts may depend on parameters. An `Oracle` decides it at given 
 each sign that it used, so that the result serves all values with those signs.
 """
 
+from collections.abc import Collection
 from functools import cmp_to_key
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,9 +14,10 @@ import sympy as sp
 from hdsym.errors import InvalidInput
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.sign import Undecided, negative_point
-from hdsym.symbolic.special import x
+from hdsym.symbolic.special import Phi, x
 
 MAX_PIECES = 64
+_SAMPLES = [side * sp.Rational(17, 10) ** k / 7 for side in (1, -1) for k in range(-4, 12)]
 OUTSIDE = sp.Dummy("outside")  # the logarithm of a negative number
 COMPLEX = sp.Dummy("complex")  # a fractional power of one
 
@@ -41,7 +43,13 @@ class Oracle:
         if value.is_zero or (value.is_zero is None and sp.simplify(value) == 0):
             sign = 0
         else:
-            sign = 1 if value.evalf(30, maxn=1000) > 0 else -1
+            number = value.evalf(30, maxn=1000)
+            if not number.is_extended_real:
+                raise InvalidInput(
+                    "A root, logarithm or quotient of the parameters has no real value. "
+                    "Check their signs."
+                )
+            sign = 1 if number > 0 else -1
         if expr.free_symbols and (use != "order" or expr not in self.guards):
             self.guards[expr] = sign, use
         return sign
@@ -139,7 +147,9 @@ def cut(
             sign = oracle.sign(g.xreplace({x: part.inside}), use)
             waiting.append((part._replace(expr=resolve(part.expr, node, sign)), settled | {node}))
         if len(pieces) + len(waiting) > MAX_PIECES:
-            raise InvalidInput(f"{expr} has more than {MAX_PIECES} pieces. Use a simpler one.")
+            raise InvalidInput(
+                f"{oracle.show(expr, False)} has more than {MAX_PIECES} pieces. Use a simpler one."
+            )
     return _merged(pieces)
 
 
@@ -165,6 +175,30 @@ def value_at(expr: sp.Expr, point: sp.Expr, oracle: Oracle) -> sp.Expr:
     while switch := _switch(expr, settled, cuts_only=True):
         expr = resolve(expr, switch[0], oracle.sign(switch[1]))
     return expr
+
+
+def where_real(expr: sp.Basic, variables: Collection[sp.Symbol] = (x,)) -> list[sp.Rel]:
+    """What the roots, logarithms and divisions in an expression require of its other symbols."""
+    needs = []
+    if expr.is_Pow and expr.exp.has(*variables):
+        needs.append((sp.Gt, expr.base))
+    elif expr.is_Pow and expr.exp.is_Rational:
+        needs += [] if expr.exp.is_Integer else [(sp.Ge, expr.base)]
+        needs += [] if expr.exp > 0 else [(sp.Ne, expr.base)]
+    elif isinstance(expr, sp.log):
+        needs.append((sp.Gt, expr.args[0]))
+    elif isinstance(expr, sp.asin | sp.acos):
+        needs.append((sp.Ge, 1 - expr.args[0] ** 2))
+    found = [
+        relation(part, 0, evaluate=False)
+        for relation, part in needs
+        if part.free_symbols and not part.has(*variables)
+    ]
+    # A branch of a Piecewise need be real only where it is taken.
+    if isinstance(expr, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min | sp.Rel):
+        for arg in [expr.args[0].cond] if isinstance(expr, sp.Piecewise) else expr.args:
+            found += where_real(arg, variables)
+    return found
 
 
 def _has_branch(node: sp.Basic) -> bool:
@@ -235,16 +269,45 @@ def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
             return list(poly.real_roots())
     if g.free_symbols == {x} and _keeps_sign(g, piece):
         return []
+    constant, varying = g.as_independent(x, as_Add=True)
+    weight, node = varying.as_independent(x, as_Add=False)
+    if isinstance(node, sp.exp | Phi):  # it must take the value `level`, and it is positive
+        if not oracle.sign(weight, "strict") or oracle.sign(level := -constant / weight) <= 0:
+            return []
+        if isinstance(node, sp.exp):
+            oracle.sign(level, "strict")
+            return _roots(node.args[0] - sp.log(level), piece, oracle)
+        if oracle.sign(level - 1) >= 0:
+            return []
+    elif g.free_symbols != {x}:
+        signed = g.xreplace(oracle.signed(g.free_symbols))
+        if signed.is_positive or signed.is_negative:
+            return []
     domain = (
         sp.S.Reals if (piece.lower + piece.upper).free_symbols else sp.Interval.open(*piece[:2])
     )
     roots = sp.solveset(g, x, domain)
-    if not (roots.is_FiniteSet or roots.is_empty):
+    if not (roots.is_FiniteSet or roots.is_empty) or _misses_a_root(g, roots, piece, oracle):
         raise InvalidInput(
-            f"hdsym cannot list the points where {g.xreplace(oracle.witness)} is zero. "
+            f"hdsym cannot list the points where {oracle.show(g, False)} is zero. "
             "Write the expression as a Piecewise with explicit break points."
         )
     return list(roots)
+
+
+def _misses_a_root(g: sp.Expr, roots: sp.Set, piece: Piece, oracle: Oracle) -> bool:
+    """Whether samples of g change sign where none of the roots lies. sympy may leave some out."""
+    g, lower, upper, *cuts = (e.xreplace(oracle.witness) for e in (g, *piece[:2], *roots))
+    if not all(e.is_extended_real for e in (lower, upper, *cuts)):
+        return not all(e.is_extended_real for e in cuts)
+    signs: dict[int, bool] = {}
+    for point in _SAMPLES:
+        value = g.evalf(15, subs={x: point}) if lower < point < upper else sp.S.Zero
+        if value.is_comparable and value != 0:
+            gap = sum(bool(cut < point) for cut in cuts)
+            if signs.setdefault(gap, bool(value > 0)) != bool(value > 0):
+                return True
+    return False
 
 
 def _keeps_sign(g: sp.Expr, piece: Piece) -> bool:

@@ -3,6 +3,7 @@
 The pair is (s, s_hat) with the penalty, q_d and λ_σ, or (eps, eps_hat) with the loss, q_s and λ_ρ.
 """
 
+import difflib
 import math
 import re
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from hdsym.convex.catalogue import Quadratic
-from hdsym.errors import AccuracyError, InvalidInput
+from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm
 from hdsym.laws.catalogue import PointMass
 from hdsym.laws.expectation import defined, expectation
 from hdsym.laws.score import is_even
@@ -29,6 +30,8 @@ from hdsym.theory.joint_quadrature import Joint
 from hdsym.theory.mean_field import FIELDS, Setting
 
 _PAIRS = ("s", "s_hat"), ("eps", "eps_hat")
+_NAMES = "s, s_hat, eps and eps_hat"
+_LIKENESS = 0.75  # of a name to a variable's, by difflib, from which it is taken for a slip
 _NUDGE = 1e-5  # the relative change of q and λ that measures how much their errors matter
 
 
@@ -48,7 +51,12 @@ def expect(solution: Any, source: Any, event: bool, digits: Any, errors: str) ->
     setting, free = solution.problem.setting(solution.loss, solution.penalty)
     typed = _indicator(source) if event else _formula(source)
     question = _question(typed, setting)
-    free = [*free, *(question.expr.free_symbols - {U, x})]
+    others = question.expr.free_symbols - {U, x}
+    strangers = {s.name for s in others} - {
+        s.name for item in free if isinstance(item, sp.Basic) for s in item.free_symbols
+    }
+    _refuse_misspelt(strangers)
+    free = [*free, *others]
     digits = solution.digits if digits is ... else digits
     in_symbols = wants_formula(free, digits)
     if in_symbols:
@@ -63,11 +71,32 @@ def expect(solution: Any, source: Any, event: bool, digits: Any, errors: str) ->
 
     try:
         return answer(attempt, free, digits, errors)[0]
+    except NoClosedForm:
+        if not strangers or hasattr(solution, "conditions"):
+            raise
+        raise NoClosedForm(
+            f"hdsym knows no closed form for this average as a formula in "
+            f"{', '.join(sorted(strangers))}. Give numbers for all names but {_NAMES}."
+        ) from None
     except InvalidInput as error:  # the layers below call their one variable x
         names = {s.name for s in typed.free_symbols} & {*_PAIRS[0], *_PAIRS[1]}
         if len(names) != 1:
             raise
         raise type(error)(re.sub(r"\bx\b", names.pop(), str(error))) from None
+
+
+def _refuse_misspelt(names: set[str]) -> None:
+    """A name close to a variable's, such as shat, is a slip and not a new parameter."""
+    spellings = {name.replace("_", ""): name for pair in _PAIRS for name in pair}
+    del spellings["s"]  # S is a fair name for a parameter
+    spellings |= {"epsilon": "eps", "epsilonhat": "eps_hat", "hats": "s_hat", "hateps": "eps_hat"}
+    for name in sorted(names):
+        plain = name.lower().replace("_", "")
+        if close := difflib.get_close_matches(plain, spellings, 1, _LIKENESS):
+            raise InvalidInput(
+                f"{name} is no variable of a solution. Did you mean {spellings[close[0]]}? "
+                f"The variables are {_NAMES}; give a parameter a name unlike theirs."
+            )
 
 
 def _formula(source: Any) -> sp.Expr:

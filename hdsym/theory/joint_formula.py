@@ -13,7 +13,10 @@ from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, cut
 from hdsym.symbolic.special import x
 from hdsym.symbolic.strips import U
 
-_REMEDY = "Give numbers for all names but s, s_hat, eps and eps_hat to get it by quadrature."
+_REFUSAL = (
+    "hdsym knows no closed form for this average. Give numbers for all names but s, s_hat, eps and "
+    "eps_hat to get it by quadrature."
+)
 
 
 def joint_formula(
@@ -22,7 +25,7 @@ def joint_formula(
     """⟨g(u, P(y))⟩, where u is an atom or g is a polynomial in u."""
     curve, components = function.bind(ar), law.bind(ar).components
     if not curve.quadratic or any(c.sampled for c in components):
-        raise NoClosedForm(f"This average has no closed form. {_REMEDY}")
+        raise NoClosedForm(_REFUSAL)
     # The fields may be long formulas, so the calculus sees symbols in their place.
     sigma, lam = sp.Dummy(positive=True), sp.Dummy(positive=True)
     back = {sigma: sp.sqrt(q), lam: step}
@@ -34,7 +37,7 @@ def joint_formula(
             *(c.weight * _over(c, ar.number(expr), segments, sigma, oracle) for c in components)
         )
     except NoClosedForm:
-        raise NoClosedForm(f"This average has no closed form. {_REMEDY}") from None
+        raise NoClosedForm(_REFUSAL) from None
     finally:
         for g, (sign, _) in oracle.guards.items():
             ar.assume((sp.Eq, sp.Gt, sp.Lt)[sign](g.xreplace(back), 0))

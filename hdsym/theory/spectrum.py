@@ -1,7 +1,8 @@
 """The Marchenko-Pastur law (26): the eigenvalues of XᵀX, for the design of a Problem."""
 
 from functools import lru_cache
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -15,9 +16,11 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import placeholders
 from hdsym.numeric.inputs import POSITIVE, REAL, Frozen, Value, exact, read, whole
 from hdsym.numeric.kernel import Kernel
+from hdsym.symbolic.algebra import tidy
 from hdsym.symbolic.parse import expression
 from hdsym.symbolic.special import x
 
+MAX_POLES = 8  # counted by their orders, for a closed form
 _ALPHA = sp.Dummy("alpha", positive=True)
 _LOWER, _UPPER = placeholders(["real", "positive"])
 _BULK = sp.sqrt(_UPPER - x) * sp.sqrt(x - _LOWER) / (2 * sp.pi * x)
@@ -115,9 +118,27 @@ def _density(ar: Arithmetic, at: Any, alpha: Any) -> tuple:
 
 def _no_formula(expr: sp.Expr) -> NoClosedForm:
     return NoClosedForm(
-        f"The average of {expr} over this spectrum has no closed form. "
+        f"hdsym knows no closed form for the average of {expr} over this spectrum. "
         "Give numbers, and leave out method, to get it by quadrature."
     )
+
+
+class _Pole(NamedTuple):
+    """The factor (slope·x + offset) of a denominator, and how often it stands there."""
+
+    slope: sp.Expr
+    offset: sp.Expr
+    order: int
+
+    @property
+    def centre(self) -> sp.Expr:
+        """Its value in the middle of the spectrum."""
+        return self.slope * (1 + _ALPHA) + self.offset
+
+    @property
+    def gap(self) -> sp.Expr:
+        """The product of its values at the two edges, written so that no terms cancel."""
+        return (self.slope * (_ALPHA - 1) + self.offset) ** 2 + 4 * self.slope * self.offset
 
 
 @lru_cache(maxsize=256)
@@ -127,61 +148,81 @@ def _kernel(expr: sp.Expr) -> Kernel | None:
         formula, poles = _rational_average(expr)
     except NoClosedForm:
         return None
-    return Kernel([_ALPHA], [formula]) if all(pole.is_negative for pole in poles) else None
+    if not all((pole.slope * pole.offset).is_positive for pole in poles.values()):
+        return None
+    roots = {d: p.centre + sp.sign(p.offset) * sp.sqrt(p.gap) for d, p in poles.items()}
+    return Kernel([_ALPHA], [formula.xreplace(roots)])
 
 
 def _exact_average(ar: Any, expr: sp.Expr, alpha: sp.Expr) -> sp.Expr:
+    """The formula, with the condition that each pole lies outside the spectrum."""
     formula, poles = _rational_average(expr)
-    for pole in poles:
-        outside = alpha > 1 if pole == 0 else _GAP.xreplace({x: pole, _ALPHA: alpha}) < 0
-        if pole.is_negative or not pole.free_symbols <= alpha.free_symbols:
-            continue  # a pole in the bulk makes the formula complex, which shows
-        ar.assume(outside if outside.xreplace(ar.witness) else ~outside)
-        if not outside.xreplace(ar.witness):
-            raise NoClosedForm(f"{expr} has a pole in the spectrum. Ask for floats or digits.")
-    return formula.xreplace({_ALPHA: alpha})
+    table, outside = {_ALPHA: alpha}, []
+    for unknown, pole in poles.items():
+        centre, gap = pole.centre.xreplace(table), pole.gap.xreplace(table)
+        if pole.offset == 0:
+            table[unknown] = 2 * alpha * pole.slope
+            outside.append(alpha > 1)
+        elif ar.with_roles(pole.slope * pole.offset).is_positive:
+            table[unknown] = centre + _sign(ar, pole.offset) * sp.sqrt(gap)
+        elif pole.offset.is_number or pole.offset.is_rational_function():
+            table[unknown] = centre + _sign(ar, centre) * sp.sqrt(gap)
+            outside += [] if ar.with_roles(gap).is_nonnegative else [gap >= 0]
+        else:  # one of a pair that may be complex
+            table[unknown] = centre * (1 + sp.sqrt(gap / centre**2))
+    value = formula.xreplace(table)
+    if sp.false in outside or value.has(sp.zoo, sp.nan):
+        raise NoClosedForm(f"{expr} has a pole in the spectrum. Ask for floats or digits.")
+    return sp.Piecewise((value, sp.And(*(c for c in outside if not ar.implied(c)))))
+
+
+def _sign(ar: Any, expr: sp.Expr) -> sp.Expr:
+    known = sp.sign(ar.with_roles(expr))
+    return known if known.is_number else sp.sign(expr)
 
 
 @lru_cache(maxsize=256)
-def _rational_average(expr: sp.Expr) -> tuple[sp.Expr, list[sp.Expr]]:
-    """The average of a rational function, and its poles. A pole at 0 needs alpha > 1.
+def _rational_average(expr: sp.Expr) -> tuple[sp.Expr, dict[sp.Dummy, _Pole]]:
+    """The average of a rational function, in one unknown D = centre ± √gap for each pole.
 
-    x times (26) is alpha times a semicircle law, about 1 + alpha and of variance alpha. Partial
-    fractions leave its moments and its Stieltjes transform.
+    Partial fractions leave moments, and the resolvent G(z) = ⟨1/(x − z)⟩ at each pole. Its inverse
+    is rational, z = α/(1 + G) − 1/G, and G = 2·slope/(D − 2·slope). So in the D's the sum is one
+    fraction, which cancels: it has no hole where poles meet, or reach 0 or infinity.
     """
     if not expr.is_rational_function(x):
         raise _no_formula(expr)
-    below = sp.Poly(sp.denom(sp.cancel(expr)), x)
-    poles = sp.roots(below, cubics=False, quartics=False) if below.degree() < 9 else {}
-    if sum(poles.values()) < below.degree() or any(p.has(sp.I) for p in poles):
+    above, below = (sp.Poly(e, x) for e in sp.fraction(sp.cancel(expr)))
+    roots = sp.roots(below, cubics=False, quartics=False) if below.degree() <= MAX_POLES else {}
+    if sum(roots.values()) < below.degree() or any(root.has(sp.I) for root in roots):
         raise _no_formula(expr)
-    total = sp.S.Zero if 0 in poles else sp.cancel(expr).xreplace({x: 0})
-    above, below = (sp.Poly(e, x) for e in sp.fraction(sp.cancel((expr - total) / x)))
-    for (n,), coefficient in above.quo(below).terms():
-        moment: Any = sum(
-            sp.binomial(n, 2 * k)
-            * sp.catalan(k)
-            * sp.Poly(_ALPHA**k * (1 + _ALPHA) ** (n - 2 * k), _ALPHA)
-            for k in range(n // 2 + 1)
-        )
-        total += coefficient * sp.expand(_ALPHA * moment.as_expr())
-    for pole, order in poles.items():
-        order, centre = order + (pole == 0), 1 + _ALPHA - x
-        rest = sp.Mul(
-            *((x - other) ** (n + (other == 0)) for other, n in poles.items() if other != pole)
-        )
-        root = sp.sqrt(-_GAP) if pole.is_nonpositive else centre * sp.sqrt(-_GAP / centre**2)
-        # The residue of f·G, with G(x) the semicircle's average of 1/(eigenvalue − x).
-        residue = (above.as_expr() / (below.LC() * rest) * 2 / (centre + root)).diff(x, order - 1)
-        term = _ALPHA * residue.xreplace({x: pole}) / sp.factorial(order - 1)
-        total += _for_many_rows(term) if pole == 0 else term
-    return total, list(poles)
+    poles = {sp.Dummy(): _Pole(sp.denom(r), -sp.numer(r), n) for r, n in roots.items()}
+    resolvents = {d: 2 * pole.slope / (d - 2 * pole.slope) for d, pole in poles.items()}
+    places = {d: tidy(_ALPHA / (1 + g) - 1 / g) for d, g in resolvents.items()}
+    # The quotient by Π(x − z), by Horner's rule, from the highest coefficient down.
+    quotient = above.all_coeffs()
+    for z in (places[d] for d, pole in poles.items() for _ in range(pole.order)):
+        quotient = list(accumulate(quotient[:-1], lambda high, c, z=z: tidy(c + z * high)))  # type: ignore[misc]
+    total = sp.Add(*(c * _moment(n) for n, c in enumerate(reversed(quotient)) if c != 0))
+    if not poles:
+        return sp.expand(total / below.LC()), poles
+    for d, pole in poles.items():
+        others = sp.Mul(*((x - places[e]) ** poles[e].order for e in poles if e != d))
+        residue = tidy((above.as_expr() / others).xreplace({x: places[d]}) * resolvents[d])
+        for k in range(1, pole.order):
+            residue = tidy(residue.diff(d) / (k * places[d].diff(d)))
+        total += residue
+    return tidy(total / below.LC()), poles
 
 
-def _for_many_rows(term: sp.Expr) -> sp.Expr:
-    """A formula simplified for alpha > 1."""
-    over = sp.Dummy(positive=True)
-    term = term.xreplace({_ALPHA: 1 + over}).replace(
-        lambda e: e.is_Pow and not e.exp.is_Integer, lambda e: sp.factor(e.base) ** e.exp
+def _moment(n: int) -> sp.Expr:
+    """⟨xⁿ⟩. x times (26) is alpha times a semicircle about 1 + alpha, of variance alpha."""
+    if n == 0:
+        return sp.S.One
+    terms = (
+        sp.binomial(n - 1, 2 * k)
+        * sp.catalan(k)
+        * sp.Poly(_ALPHA, _ALPHA) ** (k + 1)
+        * sp.Poly(1 + _ALPHA, _ALPHA) ** (n - 1 - 2 * k)
+        for k in range((n + 1) // 2)
     )
-    return sp.factor(term.xreplace({over: _ALPHA - 1}))
+    return sum(terms, sp.Poly(0, _ALPHA)).as_expr()

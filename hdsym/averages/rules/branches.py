@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.averages.rules.algebra import tidy
 from hdsym.averages.rules.domain import (
     NEGATIVE,
     NONNEGATIVE,
@@ -27,6 +26,7 @@ from hdsym.averages.rules.domain import (
 from hdsym.averages.rules.joint import Undefined
 from hdsym.averages.rules.writing import collected, shortened
 from hdsym.errors import NoClosedForm
+from hdsym.symbolic.algebra import tidy
 
 MAX_DERIVATIONS = 120  # for the cases of one average
 RELATIONS = {

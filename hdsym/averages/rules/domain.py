@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import sympy as sp
 
-from hdsym.averages.rules.algebra import factors, is_root, tidy
+from hdsym.symbolic.algebra import factors, is_root, tidy
 
 Signs = frozenset[int]
 Fact = tuple[sp.Expr, Signs]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.averages.rules.algebra import tidy
 from hdsym.averages.rules.domain import Domain
 from hdsym.errors import NoClosedForm
+from hdsym.symbolic.algebra import tidy
 
 Vector = tuple[sp.Expr, ...]
 Matrix = tuple[Vector, ...]

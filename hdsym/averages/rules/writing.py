@@ -7,8 +7,8 @@ from itertools import combinations, product
 
 import sympy as sp
 
-from hdsym.averages.rules.algebra import factors, is_root, oriented, tidy
 from hdsym.averages.rules.domain import NONNEGATIVE, Domain
+from hdsym.symbolic.algebra import factors, is_root, oriented, tidy
 from hdsym.symbolic.special import OwenT, Phi, phi
 
 MAX_FLIPS = 5  # up to this many Φ's, every choice between Φ(h) and 1 − Φ(−h) is tried

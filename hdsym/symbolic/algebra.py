@@ -113,7 +113,8 @@ class _Fractions:
         return sp.Add(
             *(
                 sp.Mul(
-                    _rational(c), *(g ** int(n) for g, n in zip(self.generators, ns, strict=True) if n)
+                    _rational(c),
+                    *(g ** int(n) for g, n in zip(self.generators, ns, strict=True) if n),
                 )
                 for ns, c in polynomial.terms()
             )
