@@ -18,8 +18,8 @@ from typing import NamedTuple
 import sympy as sp
 from flint import acb, arb
 
-from hdsym.averages.gaussian import gaussian_average
 from hdsym.errors import NoClosedForm
+from hdsym.symbolic.gaussian.average import gaussian_average
 from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi, phi
 
@@ -168,7 +168,9 @@ def quadrature(integrand: Integrand, values: dict) -> acb | None:
     """The average, or None where a delta has lost the noise that smooths it."""
     lines, cuts = [], {-sp.S(REACH), sp.S(REACH)}
     for name, i, *line in integrand.factors:
-        mean, variance, loading, a, b = (sp.S(e).xreplace(values) for e in (*integrand.laws[i], *line))
+        mean, variance, loading, a, b = (
+            sp.S(e).xreplace(values) for e in (*integrand.laws[i], *line)
+        )
         slope, offset = a * sp.sqrt(variance) * loading, a * mean + b
         noise = abs(a) * sp.sqrt(variance * (1 - loading**2))
         if noise == 0 and not KINDS[name].numeric:

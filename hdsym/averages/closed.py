@@ -6,7 +6,6 @@ from functools import lru_cache
 import sympy as sp
 
 from hdsym.averages.deltas import sifted, split_off
-from hdsym.averages.gaussian import gaussian_average
 from hdsym.averages.measure import FLAT, Measure
 from hdsym.averages.mixtures import unmixed
 from hdsym.averages.node import Average, Binding, averaged, bound
@@ -16,6 +15,7 @@ from hdsym.laws.expectation import expectation
 from hdsym.numeric.answer import answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
+from hdsym.symbolic.gaussian.average import gaussian_average
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import phi, x
 from hdsym.symbolic.switches import outside_averages

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import sympy as sp
 
 from hdsym.averages.derivative import derivative
-from hdsym.averages.gaussian import gaussian_average
 from hdsym.averages.node import Average
+from hdsym.symbolic.gaussian.average import gaussian_average
 from hdsym.symbolic.special import Phi, phi
 from hdsym.symbolic.switches import KINKS, STEPS
 

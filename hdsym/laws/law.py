@@ -11,6 +11,7 @@ import sympy as sp
 from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw, Part, Samples
 from hdsym.laws.expectation import defined, expectation
+from hdsym.laws.gaussian_formula import gaussian_formula
 from hdsym.laws.information import information
 from hdsym.laws.pointwise import density_at, mean_at
 from hdsym.numeric.answer import Digits, answer, route
@@ -18,6 +19,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
 from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, REAL, Frozen, Value, read, typeset, whole
 from hdsym.symbolic.parse import expression
+from hdsym.symbolic.pieces import ranges
 from hdsym.symbolic.special import x
 
 MAX_MOMENT = 200
@@ -49,9 +51,13 @@ class Law(Frozen):
         shape, parameters, symbols = lift(expr, start=100)
 
         def attempt(ar: Arithmetic) -> tuple:
-            return defined(*expectation(self.bind(ar), shape, parameters, symbols, method), expr)
+            law, wanted = self.bind(ar), ar.symbolic and method != "quadrature"
+            if wanted and (formula := gaussian_formula(law, expr)) is not None:
+                return defined(formula, 0, expr)
+            return defined(*expectation(law, shape, parameters, symbols, method), expr)
 
-        return answer(attempt, [*self._free, *symbols], digits, errors, method=method)[0]
+        free = [*self._free, *symbols, *ranges(expr)]
+        return answer(attempt, free, digits, errors, method=method)[0]
 
     def moment(
         self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

@@ -1,6 +1,7 @@
 """A law's density and posterior mean at given points."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value
 from hdsym.numeric.kits import FLOATS
 from hdsym.symbolic import calculus
-from hdsym.symbolic.special import x
+from hdsym.symbolic.nodes import Mass
+from hdsym.symbolic.special import Phi, phi, x
 
 
 def smoothed_formulas(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -51,30 +53,62 @@ def mean_formula(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
         for c in law.components
     ):
         return y
-    if len(law.components) > 1 and not any(c.sampled or c.density for c in law.components):
-        return _mixture_mean(law, y, q)
     density, slope = smoothed_formulas(law, y, q)
     numerator = calculus.collect(y * density + q * slope)
-    return numerator / density if density.is_Add else sp.factor(numerator / density)
+    if not density.is_Add:
+        return sp.factor(numerator / density)
+    return numerator / density if density.has(Mass) else _ratio(numerator, density, law.ar)
 
 
-def _mixture_mean(law: BoundLaw, y: sp.Expr, q: sp.Expr) -> sp.Expr:
-    """For atoms and Gaussians: each one's own posterior mean, weighted by how likely it makes y.
+def _ratio(numerator: sp.Expr, denominator: sp.Expr, ar: Any) -> sp.Expr:
+    """A ratio of sums of exp, φ and Φ, written so that it neither overflows nor becomes 0/0.
 
-    No exponent in the formula is positive, and one is 0. So nothing overflows, and it is never 0/0.
+    Two terms of equal weight give a tanh. Sums without Φ are divided by the largest term below.
     """
-    means, weights, exponents = [], [], []
-    for c in law.components:
-        means.append(sp.factor((c.blur * y + q * c.location) / (q + c.blur)))
-        weights.append(c.weight * sp.sqrt((q + law.components[0].blur) / (q + c.blur)))
-        exponents.append(-((y - c.location) ** 2) / (2 * (q + c.blur)))
-    exponents = [sp.factor(exponent - exponents[0]) for exponent in exponents]
-    if len(means) == 2 and sp.cancel(weights[0] - weights[1]) == 0 and 0 not in means:
-        middle, half = (sp.factor((means[1] + side * means[0]) / 2) for side in (1, -1))
-        return middle + half * sp.tanh(exponents[1] / 2)
-    largest = sp.Max(*exponents, evaluate=False)
-    shares = [w * sp.exp(e - largest) for w, e in zip(weights, exponents, strict=True)]
-    return sp.Add(*(m * share for m, share in zip(means, shares, strict=True))) / sp.Add(*shares)
+    above, below = (_by_logarithm(e) for e in (numerator, denominator))
+    first, *others = below
+    if len(others) == 1 and above.keys() == below.keys():
+        (second,) = others
+        if sp.cancel(below[first] - below[second]) == 0:
+            middle, half = (
+                sp.factor((above[second] + side * above[first]) / (2 * below[first]))
+                for side in (1, -1)
+            )
+            return middle + half * sp.tanh(_difference(second, first) / 2)
+    if denominator.has(Phi):  # its logarithm has no value in floats where Φ underflows
+        return numerator / denominator
+    for other in others:
+        first = other if ar.with_roles(_difference(other, first)).is_nonnegative else first
+    gaps = {log: _difference(log, first) for log in (*above, *below)}
+    rivals = [gaps[log] for log in below if not ar.with_roles(gaps[log]).is_nonpositive]
+    largest = sp.Max(0, *rivals, evaluate=False) if rivals else 0
+    factors = sp.Mul.make_args(sp.factor(below[first]))
+    unit = sp.Mul(*(f for f in factors if ar.with_roles(f).is_positive))
+    top, bottom = (
+        sp.Add(*(sp.factor(c / unit) * sp.exp(gaps[log] - largest) for log, c in terms))
+        for terms in (above.items(), below.items())
+    )
+    return top / bottom
+
+
+def _by_logarithm(total: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """The sum as Σ coefficient × exp(logarithm), with each logarithm as a key."""
+    terms: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for product, coefficient in calculus.coefficients(total).items():
+        logarithm = sp.S.Zero
+        for factor in sp.Mul.make_args(product):
+            if isinstance(factor, phi):
+                logarithm -= factor.args[0] ** 2 / 2
+                coefficient /= sp.sqrt(2 * sp.pi)
+            else:
+                logarithm += factor.exp if isinstance(factor, sp.exp) else sp.log(factor)
+        terms[sp.expand(logarithm, log=False, deep=False)] += coefficient
+    return terms
+
+
+def _difference(first: sp.Expr, second: sp.Expr) -> sp.Expr:
+    rest, logarithms = (first - second).as_independent(sp.log, as_Add=True)
+    return sp.factor(rest) + logarithms
 
 
 def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Any, q: Any) -> Posterior:

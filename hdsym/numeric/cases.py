@@ -9,7 +9,7 @@ import sympy as sp
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kernel import Kernel
-from hdsym.symbolic.pieces import Oracle
+from hdsym.symbolic.pieces import Oracle, ranges
 from hdsym.symbolic.special import x
 
 T = TypeVar("T")
@@ -80,5 +80,7 @@ class Cases(Generic[T]):
             return self._derive(oracle)[2]
         finally:  # a refusal holds under these conditions too
             for g, (sign, use) in oracle.guards.items():
+                for need in ranges(g.xreplace(table), ()):  # elsewhere g has no sign
+                    ar.assume(need, role=True)
                 relation = _RELATIONS[sign][use != "order"](g.xreplace(table), 0)
                 ar.assume(relation, role=use == "role" and sign != 0)

@@ -189,16 +189,22 @@ def where_real(expr: sp.Basic, variables: Collection[sp.Symbol] = (x,)) -> list[
         needs.append((sp.Gt, expr.args[0]))
     elif isinstance(expr, sp.asin | sp.acos):
         needs.append((sp.Ge, 1 - expr.args[0] ** 2))
-    found = [
+    own = [
         relation(part, 0, evaluate=False)
         for relation, part in needs
         if part.free_symbols and not part.has(*variables)
     ]
+    inner = []
     # A branch of a Piecewise need be real only where it is taken.
     if isinstance(expr, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min | sp.Rel):
         for arg in [expr.args[0].cond] if isinstance(expr, sp.Piecewise) else expr.args:
-            found += where_real(arg, variables)
-    return found
+            inner += where_real(arg, variables)
+    return inner + own  # each can be tested once those before it hold
+
+
+def ranges(expr: sp.Basic, variables: Collection[sp.Symbol] = (x,)) -> list[sp.Rel]:
+    """The inequalities that keep an expression's roots and logarithms real, as roles."""
+    return [need for need in where_real(expr, variables) if not isinstance(need, sp.Ne)]
 
 
 def _has_branch(node: sp.Basic) -> bool:

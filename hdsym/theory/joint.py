@@ -22,6 +22,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
 from hdsym.numeric.kits import FLOATS
 from hdsym.symbolic.parse import expression, parse_condition
+from hdsym.symbolic.pieces import ranges
 from hdsym.symbolic.special import x
 from hdsym.symbolic.strips import U
 from hdsym.theory import solver
@@ -50,13 +51,12 @@ def expect(solution: Any, source: Any, event: bool, digits: Any, errors: str) ->
         raise InvalidInput("This solution has no estimator. Use one from solve, tune or optimal.")
     setting, free = solution.problem.setting(solution.loss, solution.penalty)
     typed = _indicator(source) if event else _formula(source)
+    known = {s.name for item in free if isinstance(item, sp.Basic) for s in item.free_symbols}
+    strangers = {s.name for s in typed.free_symbols} - known - {*_PAIRS[0], *_PAIRS[1]}
+    _refuse_misspelt(strangers)
     question = _question(typed, setting)
     others = question.expr.free_symbols - {U, x}
-    strangers = {s.name for s in others} - {
-        s.name for item in free if isinstance(item, sp.Basic) for s in item.free_symbols
-    }
-    _refuse_misspelt(strangers)
-    free = [*free, *others]
+    free = [*free, *others, *ranges(question.expr, (U, x))]
     digits = solution.digits if digits is ... else digits
     in_symbols = wants_formula(free, digits)
     if in_symbols:

@@ -171,6 +171,8 @@ def _exact_average(ar: Any, expr: sp.Expr, alpha: sp.Expr) -> sp.Expr:
         else:  # one of a pair that may be complex
             table[unknown] = centre * (1 + sp.sqrt(gap / centre**2))
     value = formula.xreplace(table)
+    if value.is_rational_function() and poles:
+        value = sp.factor(value)
     if sp.false in outside or value.has(sp.zoo, sp.nan):
         raise NoClosedForm(f"{expr} has a pole in the spectrum. Ask for floats or digits.")
     return sp.Piecewise((value, sp.And(*(c for c in outside if not ar.implied(c)))))

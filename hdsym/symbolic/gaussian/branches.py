@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.averages.rules.domain import (
+from hdsym.errors import NoClosedForm
+from hdsym.symbolic.algebra import tidy
+from hdsym.symbolic.gaussian.domain import (
     NEGATIVE,
     NONNEGATIVE,
     NONPOSITIVE,
@@ -23,10 +25,8 @@ from hdsym.averages.rules.domain import (
     Signs,
     Split,
 )
-from hdsym.averages.rules.joint import Undefined
-from hdsym.averages.rules.writing import collected, shortened
-from hdsym.errors import NoClosedForm
-from hdsym.symbolic.algebra import tidy
+from hdsym.symbolic.gaussian.joint import Undefined
+from hdsym.symbolic.gaussian.writing import collected, shortened
 
 MAX_DERIVATIONS = 120  # for the cases of one average
 RELATIONS = {

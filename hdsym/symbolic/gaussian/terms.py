@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.averages.rules.cells import Power, cells, is_linear
-from hdsym.averages.rules.domain import Domain
-from hdsym.averages.rules.joint import Joint, gradient
 from hdsym.errors import NoClosedForm
 from hdsym.symbolic.algebra import oriented, tidy, too_long
+from hdsym.symbolic.gaussian.cells import Power, cells, is_linear
+from hdsym.symbolic.gaussian.domain import Domain
+from hdsym.symbolic.gaussian.joint import Joint, gradient
 from hdsym.symbolic.special import Phi, phi
 
 MAX_PRODUCTS = 400  # of unlike terms, when two sums are multiplied

@@ -1,4 +1,4 @@
-"""Averages over jointly Gaussian variables, in closed form. The rules are in `rules/`."""
+"""Averages over jointly Gaussian variables, in closed form."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,15 @@ from itertools import combinations
 
 import sympy as sp
 
-from hdsym.averages.rules.branches import RELATIONS, by_cases
-from hdsym.averages.rules.domain import NONNEGATIVE, Domain, Empty, Fact
-from hdsym.averages.rules.joint import Joint, Undefined, invariants
-from hdsym.averages.rules.moments import Ambiguous, average
-from hdsym.averages.rules.orthants import Unknown
-from hdsym.averages.rules.terms import terms
-from hdsym.averages.rules.writing import collected, written
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.symbolic.algebra import tidy
+from hdsym.symbolic.gaussian.branches import RELATIONS, by_cases
+from hdsym.symbolic.gaussian.domain import NONNEGATIVE, Domain, Empty, Fact
+from hdsym.symbolic.gaussian.joint import Joint, Undefined, invariants
+from hdsym.symbolic.gaussian.moments import Ambiguous, average
+from hdsym.symbolic.gaussian.orthants import Unknown
+from hdsym.symbolic.gaussian.terms import terms
+from hdsym.symbolic.gaussian.writing import collected, written
 from hdsym.symbolic.pieces import where_real
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import Phi

@@ -7,8 +7,8 @@ from itertools import combinations, product
 
 import sympy as sp
 
-from hdsym.averages.rules.domain import NONNEGATIVE, Domain
 from hdsym.symbolic.algebra import factors, is_root, oriented, tidy
+from hdsym.symbolic.gaussian.domain import NONNEGATIVE, Domain
 from hdsym.symbolic.special import OwenT, Phi, phi
 
 MAX_FLIPS = 5  # up to this many Φ's, every choice between Φ(h) and 1 − Φ(−h) is tried
@@ -82,13 +82,16 @@ def written(total: Sum, domain: Domain) -> sp.Expr:
     terms = [
         _with_density(exponent, functions, part, heights, domain)
         for (exponent, functions), coefficient in _with_hyperbolic(total).items()
-        for part in _by_roots(coefficient)
+        for part in _by_roots(coefficient, functions * sp.exp(exponent))
     ]
     return _with_common_factor([shortened(term) for term in terms])
 
 
-def _by_roots(coefficient: sp.Expr) -> list[sp.Expr]:
+def _by_roots(coefficient: sp.Expr, rest: sp.Expr) -> list[sp.Expr]:
     """The coefficient as a sum with one term for each product of roots, if that is shorter."""
+
+    def length(parts: list[sp.Expr]) -> int:
+        return sum(sp.count_ops(shortened(part) * rest) for part in parts)
 
     def roots(term: sp.Expr) -> sp.Expr:
         return sp.Mul(*(f for f in sp.Mul.make_args(term) if is_root(f) or isinstance(f, sp.Abs)))
@@ -97,7 +100,7 @@ def _by_roots(coefficient: sp.Expr) -> list[sp.Expr]:
         groups = sp.sift(factor.args, roots) if factor.is_Add else {}
         if len(groups) > 1:
             parts = [tidy(coefficient / factor * sp.Add(*group)) for group in groups.values()]
-            return min(parts, [coefficient], key=lambda p: sp.count_ops(list(map(shortened, p))))
+            return min(parts, [coefficient], key=length)
     return [coefficient]
 
 

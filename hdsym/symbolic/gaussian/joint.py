@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from hdsym.averages.rules.domain import Domain
 from hdsym.errors import NoClosedForm
 from hdsym.symbolic.algebra import tidy
+from hdsym.symbolic.gaussian.domain import Domain
 
 Vector = tuple[sp.Expr, ...]
 Matrix = tuple[Vector, ...]

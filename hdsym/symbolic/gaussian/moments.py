@@ -11,12 +11,12 @@ from itertools import combinations
 
 import sympy as sp
 
-from hdsym.averages.rules.domain import Domain
-from hdsym.averages.rules.joint import Joint, Undefined, dot, gradient
-from hdsym.averages.rules.orthants import orthant
-from hdsym.averages.rules.terms import Shape, Terms, gathered, multiplied, smooth_terms, step
 from hdsym.errors import NoClosedForm
 from hdsym.symbolic.algebra import factors, tidy, too_long
+from hdsym.symbolic.gaussian.domain import Domain
+from hdsym.symbolic.gaussian.joint import Joint, Undefined, dot, gradient
+from hdsym.symbolic.gaussian.orthants import orthant
+from hdsym.symbolic.gaussian.terms import Shape, Terms, gathered, multiplied, smooth_terms, step
 from hdsym.symbolic.special import phi
 
 MAX_STEPS = 8  # independent steps and Φ's in one product

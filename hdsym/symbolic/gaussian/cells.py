@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from hdsym.averages.rules.domain import NONZERO, Domain
-from hdsym.averages.rules.joint import Joint, gradient
 from hdsym.errors import NoClosedForm
 from hdsym.symbolic.algebra import factors, tidy
+from hdsym.symbolic.gaussian.domain import NONZERO, Domain
+from hdsym.symbolic.gaussian.joint import Joint, gradient
 from hdsym.symbolic.pieces import resolve
 
 MAX_CELLS = 128

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import sympy as sp
 
-from hdsym.averages.rules.domain import Domain
-from hdsym.averages.rules.joint import Joint
 from hdsym.symbolic.algebra import tidy
+from hdsym.symbolic.gaussian.domain import Domain
+from hdsym.symbolic.gaussian.joint import Joint
 from hdsym.symbolic.special import OwenT, Phi
 
 

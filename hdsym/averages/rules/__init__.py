@@ -1,1 +1,0 @@
-"""The rules behind `gaussian_average`: from an integrand to terms, moments and a short formula."""
