@@ -219,7 +219,7 @@ def test_typed_parameters_keep_their_signs_and_ranges():
     assert hd.Distribution("exp(-x^2/(2*(1 - t^2)))").moment(2).subs(t, sp.S.Half) == sp.Rational(
         3, 4
     )
-    assert hd.Gaussian(mean=1).expect("Heaviside(t*x)").subs(t, 0) is sp.nan
+    assert hd.Gaussian(mean=1).expect("Heaviside(t*x)").subs(t, 0) == sp.S.Half
 
 
 def test_a_step_gives_a_density_its_support():

@@ -86,7 +86,7 @@ def _average(
         found = formula(part)
         cases = found.args if isinstance(found, sp.Piecewise) else ()
         by_conditions[tuple(case.cond for case in cases)][part] = found
-    total = []
+    total: list[sp.Expr] = []
     for conditions, group in by_conditions.items():
         if len(group) == 1:
             total += group.values()
