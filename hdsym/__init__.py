@@ -3,6 +3,7 @@
 from hdsym.averages.evaluate import evaluate
 from hdsym.averages.joint_gaussian import JointGaussian
 from hdsym.averages.node import Average
+from hdsym.averages.series import series
 from hdsym.averages.stein import stein
 from hdsym.checking.derivation import Derivation, StepFailed
 from hdsym.checking.report import write_report
@@ -108,6 +109,7 @@ __all__ = [
     "phi",
     "recovery_thresholds",
     "required_alpha",
+    "series",
     "simulate",
     "stein",
     "verify",

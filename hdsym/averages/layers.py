@@ -1,0 +1,132 @@
+"""Where the expansion of an integrand breaks down, and how wide the layer is in which it does."""
+
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from hdsym.averages.finite_part import Signs, slope_in
+from hdsym.averages.node import Average
+from hdsym.errors import InvalidInput, NoClosedForm
+from hdsym.symbolic.pieces import cut
+from hdsym.symbolic.powers import Series
+from hdsym.symbolic.special import x
+
+_ZERO = sp.S.Zero
+# Shares of an interval at which a function is tried, off any simple fraction.
+_SHARES = [sp.Rational(n, 1009) for n in (617, 23, 109, 229, 347, 463, 541, 727, 839, 919, 991)]
+
+
+class Clue(NamedTuple):
+    """A series that an expansion took to be ruled by its first term.
+
+    For the argument of a function it also matters whether it is above or below 1.
+    """
+
+    series: Series
+    is_argument: bool
+    is_sampled: bool = False  # it comes from an inner integral, at one value of its variable
+
+
+class Layer(NamedTuple):
+    """The distances width × t^power from a point, or their inverses for an infinite point."""
+
+    power: sp.Expr
+    width: sp.Expr
+
+
+def inside(lower: sp.Expr, upper: sp.Expr, share: sp.Rational = _SHARES[0]) -> sp.Expr:
+    """A point of an interval. It moves from the lower end to the upper as `share` goes to 1."""
+    if lower.is_infinite and upper.is_infinite:
+        return (2 * share - 1) / (share * (1 - share)) / 2
+    if lower.is_infinite or upper.is_infinite:
+        return upper - (1 - share) / share if lower.is_infinite else lower + share / (1 - share)
+    return lower + share * (upper - lower)
+
+
+def zeros(expander: Any, g: sp.Expr, z: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> list[sp.Expr]:
+    """The zeros and poles of g strictly between two ends."""
+    found = []
+    for factor in sp.Mul.make_args(sp.factor(g) if g.is_rational_function(z) else g):
+        base = factor.base if factor.is_Pow else factor
+        if base.is_positive or base.is_negative or isinstance(base, sp.exp):
+            continue
+        if z not in base.free_symbols:
+            expander.sign(base)
+        elif base.is_rational_function(z):
+            found += _solved(expander, base, z, lower, upper)
+        else:
+            found += _transcendental(expander, base, z, lower, upper)
+    return found
+
+
+def _solved(expander: Any, g: sp.Expr, z: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> list:
+    signs, spare = Signs(expander), sp.Dummy(real=True)
+    if slope := slope_in(g, z):
+        roots = [sp.factor(-g.subs(z, 0) / slope)] if expander.sign(slope) else []
+        return [r for r in roots if signs.compare(lower, r) < 0 < signs.compare(upper, r)]
+    renamed = {x: spare} | {z: x}  # `cut` takes x for its variable, which may be another's name
+    line, *ends = sp.Tuple(g, lower, upper).xreplace(renamed)
+    try:
+        pieces = cut(1 / line, Signs(expander, {spare: x}), *ends)
+    except InvalidInput:
+        raise NoClosedForm(f"The integrand turns where {g} is 0, which has no formula.") from None
+    return [piece.upper.xreplace({spare: x}) for piece in pieces[:-1]]
+
+
+def _transcendental(expander: Any, g: sp.Expr, z: sp.Symbol, lower: Any, upper: Any) -> list:
+    """Try the centres of its functions, and solve only if it is seen to change sign elsewhere."""
+    lines = {f.args[0] for f in g.atoms(sp.Function) if slope_in(f.args[0], z)} | {z}
+    lines = {line for line in lines if line.free_symbols <= g.free_symbols}
+    centres = {sp.factor(-line.subs(z, 0) / slope_in(line, z)) for line in lines}
+    met = [c for c in centres if sp.expand(g.subs(z, c)) == 0]
+    if found := [r for c in met for r in _solved(expander, z - c, z, lower, upper)]:
+        return found
+    values = [g.subs(z, inside(lower, upper, share)) for share in _SHARES]
+    signs = [expander.sign(value, note=False) for value in values]
+    if {1, -1} <= set(signs):
+        found = [] if g.has(Average) else _solved(expander, g, z, lower, upper)
+        if not found:
+            raise NoClosedForm(f"The integrand turns where {g} is 0, which has no formula.")
+        return found
+    expander.trust([sign * value > 0 for sign, value in zip(signs, values, strict=True) if sign])
+    return []
+
+
+def layer_at(
+    expander: Any, clues: list[Clue], z: sp.Symbol, point: sp.Expr, side: int
+) -> tuple[Layer | None, sp.Expr]:
+    """The widest layer at a point, seen from one side, if the terms that are known show one.
+
+    Next to the point, a term c(z) tᵉ of a clue is of the size sᵐ tᵉ, where s is the distance. A
+    layer starts where a later term catches up with the first: that is Newton's polygon. The second
+    result is the power at which terms that are not known yet could start one.
+    """
+    near, layers, unknown = expander.near(z, point, side), [], sp.oo
+
+    def size(c: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        return near.first(c) if z in c.free_symbols else (_ZERO, c)
+
+    for series, is_argument, is_sampled in clues:
+        if not series.terms:
+            continue
+        first = series.lowest
+        gaps = {e - first: c for e, c in series.terms.items() if (e - first).is_Rational}
+        sizes = {gap: size(c) for gap, c in gaps.items()}
+        m, slope = sizes[_ZERO]
+        if is_argument and first.is_Rational and first >= 0:  # it is 1 that rules
+            sizes = {first + gap: pair for gap, pair in sizes.items()}
+            m = min(m, _ZERO) if first == 0 else _ZERO
+        elif is_argument and first.is_Rational and m.is_Rational and m > 0:
+            unit = (
+                (expander.sign(slope) * slope) ** (-1 / m)
+                if not (is_sampled or slope.has(near.log))
+                else 1
+            )
+            layers.append(Layer(-first / m, sp.S(unit)))
+        if not m.is_Rational:
+            continue
+        later = [(gap, n) for gap, (n, _) in sizes.items() if gap > 0 and n.is_Rational and n < m]
+        layers += [Layer(gap / (m - n), sp.S.One) for gap, n in later]
+        if m > 0 and (series.order - first).is_Rational:
+            unknown = min(unknown, (series.order - first) / m)
+    return min(layers, key=lambda layer: layer.power, default=None), unknown
