@@ -237,4 +237,6 @@ if __name__ == "__main__":
         except Exception as error:
             results["refused" if isinstance(error, NoClosedForm) else "failed"] += 1
             print(seed, type(error).__name__, str(error)[:300], draw(seed)[:2], flush=True)
+        if seed % 100 == 99:
+            print(seed, dict(results), flush=True)
     print(dict(results))

@@ -35,7 +35,7 @@ def cells(expr: sp.Expr, law: Joint, domain: Domain) -> Iterator[tuple[Cell, sp.
             continue
         scale, forms = _linear_factors(gap, law, domain, not node.is_Pow)
         if fixed := [form for form in forms if domain.is_zero(law.between(form, form))]:
-            gap = _with_mean(gap, fixed[0], law, domain)
+            gap = _with_mean(gap, fixed[0], forms[fixed[0]], law, domain)
             waiting.append((cell, expr.xreplace({node: _with_gap(node, gap)})))
             continue
         sides = {form: cell.get(form) or _implied(form, cell, law, domain) for form in forms}
@@ -90,14 +90,14 @@ def _with_gap(node: sp.Basic, gap: sp.Expr) -> sp.Basic:
     return node.func(gap, *node.args[1:])
 
 
-def _with_mean(gap: sp.Expr, form: sp.Expr, law: Joint, domain: Domain) -> sp.Expr:
-    """gap with one variable fewer, given that a form in them has no variance."""
+def _with_mean(gap: sp.Expr, form: sp.Expr, times: sp.Expr, law: Joint, domain: Domain) -> sp.Expr:
+    """A simpler gap, given that a form, which is `times` its factor, has no variance."""
     if is_linear(gap, law.variables):
         return law.mean_of(gap)
     for z, slope in zip(law.variables, gradient(form, law.variables), strict=True):
         if not domain.is_zero(slope):
             return tidy(gap.xreplace({z: z + (law.mean_of(form) - form) / slope}))
-    raise NoClosedForm("a step or kink in it degenerates")
+    return tidy(gap / form**times) * law.mean_of(form) ** times
 
 
 def is_linear(expr: sp.Expr, variables: tuple) -> bool:

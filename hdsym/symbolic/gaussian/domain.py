@@ -236,8 +236,9 @@ class Domain:
             self._note(base, frozenset(fitting))
 
     def _learn_intervals(self) -> None:
-        """Facts that are products of linear factors in one symbol: try each interval."""
-        for symbol in {s for expr, _ in self.facts for s in expr.free_symbols}:
+        """Facts whose factors are linear in one symbol, or in one cos t: try each interval."""
+        bases = [base for expr, _ in self.facts for base in factors(expr).powers]
+        for symbol in dict.fromkeys(base.as_coeff_Add()[1].as_coeff_Mul()[1] for base in bases):
             facts: list[Fact] = []
             cuts: set[sp.Expr] = set()
             for expr, allowed in [*self.facts, *self._known.items()]:

@@ -75,7 +75,9 @@ def terms(expr: sp.Expr, law: Joint, domain: Domain) -> Terms:
     for cell, piece in cells(expr, law, domain):
         if piece.has(sp.nan, sp.zoo, sp.oo, -sp.oo) and not piece.has(sp.Piecewise):
             raise NoClosedForm("it is not finite everywhere")
-        for shape, polynomial in smooth_terms(piece, law.variables).items():
+        for shape, polynomial in smooth_terms(
+            domain.settled(piece, law.variables), law.variables
+        ).items():
             found, implicit = {shape: polynomial}, dict(shape.powers)
             for form, side in cell.items():
                 if tidy(side * form) not in implicit:
