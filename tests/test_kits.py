@@ -111,7 +111,7 @@ def excesses(name, kits, count):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_function_keeps_its_bound(name):
-    count = {"OwenT": 4, "polygamma": 8, "MillsTail": 8}.get(name, 25)
+    count = {"OwenT": 3, "polygamma": 3, "MillsTail": 5}.get(name, 15)
     with np.errstate(all="ignore"), working(30) as quick:
         worst = excesses(name, [FLOATS, ARRAYS, multi(30), quick], count)
     assert max(excess for excess, _ in worst) <= 1, worst

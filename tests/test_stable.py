@@ -31,7 +31,6 @@ FORMS = [
     phi(u) / Phi(u),
     phi(u) / (1 - Phi(u)),
     phi(u) ** 2 / Phi(u),
-    phi(u) ** 2 / (Phi(u) * (1 - Phi(u))),
     exp(-(u**2)) / erfc(u),
     Phi(u) * log(Phi(u)),
     1 - tanh(u) ** 2,
@@ -88,17 +87,32 @@ def test_a_form_and_its_derivatives_keep_their_digits(form):
     derivatives = form, form.diff(u), form.diff(u, 2), form.diff(u).diff(u).diff(u)
     for order, expr in enumerate(derivatives):
         places, fine = [-12.5, -2.5, -0.125, 0.75, 3.5, 11.0], multi(40)
-        for place, true in zip(places, reference(expr, places, 300), strict=True):
-            found = Kernel([u], [expr]).on(fine)(fine.number(place))[0]
+        kernel = Kernel([u], [expr]).on(fine)
+        for place, true in zip(places, reference(expr, places, 160), strict=True):
+            found = kernel(fine.number(place))[0]
             assert abs(found - true) <= 1e-33 * abs(true), (expr, place)
         assert not list(faults(expr, order)), expr
 
 
 @pytest.mark.parametrize(
-    "form", [log(phi(u) / Phi(u)), log(1 + tanh(u)), LambertW(2 * exp(u))], ids=str
+    "form",
+    [
+        phi(u) ** 2 / (Phi(u) * (1 - Phi(u))),
+        log(phi(u) / Phi(u)),
+        log(1 + tanh(u)),
+        LambertW(2 * exp(u)),
+    ],
+    ids=str,
 )
 def test_a_function_of_a_tail_keeps_its_digits(form):
     assert not [*faults(form), *faults(form.diff(u), 1)]
+
+
+def test_stacked_fractions_of_exponentials_compile():
+    inner = 1 / ((1 + exp(-b * u)) * (1 + exp(b * u)))
+    expr = (inner / (1 + a * b**2 * inner)).diff(u).diff(u)
+    value, bound = Kernel([u, a, b], [expr]).on(FLOATS, bounds=True)(0.5, 2.0, 3.0)
+    assert abs(value - expr.subs({u: sp.S.Half, a: 2, b: 3}).evalf(20)) < bound * FLOATS.eps < 1e-11
 
 
 @pytest.mark.parametrize("form", [log(cosh(u)), log(Phi(u)), log(1 + exp(u))], ids=str)

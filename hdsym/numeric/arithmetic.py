@@ -1,4 +1,4 @@
-"""An arithmetic is one way to compute an answer: in floats, arrays, mpmath or formulas.
+"""An arithmetic is one way to compute an answer: in floats, arrays, many digits or formulas.
 
 Each computation is written once, as a function of an arithmetic `ar`.
 """

@@ -52,12 +52,13 @@ FUNCTIONS: dict[str, Loss] = {
 class Kit(SimpleNamespace):
     """The names that a compiled kernel may call, and how numbers get in.
 
-    `eps` is the rounding unit, `tiny` what an underflow may lose in that unit, and `flushed` what
-    a library function may lose there. `number` converts a parameter, and `array` is the kit for
-    arrays of these numbers.
-    A `lazy` kit is for scalars:
-    it skips the branch not taken, and may raise where others give inf or nan. A kit with
-    `borrow` compiles no kernels: that adapts those of floats.
+    `eps` is the rounding unit. In that unit, `tiny` is what an underflow may lose, and `flushed`
+    what a library function may lose there. `number` converts a parameter, `array` is the kit for
+    arrays of these numbers, and `with_digits(n)` the kit of n digits in the same library.
+
+    A `lazy` kit is for scalars: it skips the branch not taken, and may raise where others give inf
+    or nan. A kit with `borrow` compiles no kernels: that adapts those of floats. `inner` may hold a
+    quicker kit for the kernels, with the function that adapts them.
     """
 
     __hash__ = object.__hash__  # type: ignore[assignment]

@@ -30,6 +30,7 @@ from hdsym.symbolic.nodes import (
 from hdsym.symbolic.special import Phi, phi
 
 _MAX_SWITCHES = 6  # an exponent is simplified once for each combination of their signs
+_MAX_TERMS = 12  # of a sum that is split: each pair of their exponents is compared
 _GROWS, _DECAYS = frozenset({"overflow"}), frozenset({"underflow"})
 _ROOT_2, _ROOT_2PI = sp.sqrt(2), sp.sqrt(2 * sp.pi)
 
@@ -125,9 +126,19 @@ def _risks(expr: sp.Expr) -> frozenset:
         return opposite if expr.exp.is_negative else risks | opposite
     if not (expr.is_Mul or expr.is_Add or isinstance(expr, Where)):
         return frozenset()
+    if expr.is_Add and not _is_flat(expr):
+        return frozenset()
     parts = [_risks(arg) for arg in expr.args[isinstance(expr, Where) :]]
     risks = frozenset().union(*parts)
     return risks if expr.is_Mul or all(part >= _DECAYS for part in parts) else risks - _DECAYS
+
+
+def _is_flat(total: sp.Expr) -> bool:
+    """Whether a sum is short, and no stack of fractions. Others are arranged term by term."""
+    risky = [term for term in total.args if _risks(term)]
+    powers = (power_of(factor) for term in risky for factor in sp.Mul.make_args(term))
+    stacked = any(base.is_Add and not power.is_positive and _risks(base) for base, power in powers)
+    return len(risky) <= _MAX_TERMS and not stacked
 
 
 def _needs_split(expr: sp.Expr) -> bool:
