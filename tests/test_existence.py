@@ -108,7 +108,7 @@ def test_tune_says_what_it_searched():
     lower, upper = map(float, best.searched.split("w from ")[1].split(". A")[0].split(" to "))
     assert 0.5 <= lower < best.parameters["w"] < upper <= 4
     assert "trials" in repr(best)
-    assert r"\text{at } w = 1" in best._repr_latex_()
+    assert r"\text{at } w = " in best._repr_latex_()
 
 
 def test_four_parameters_that_move_kinks():

@@ -64,7 +64,8 @@ def _formula(base: type[Solved], outline: Outline, witness: dict) -> sp.Expr | N
             values.append(_shortest(base.at(found.place, found.of(part.expr))))
         else:
             return None
-    return outline.along(base.own, base.step, Y, values)
+    # Without any stretch f is linear, and its conjugate is finite at its slope alone.
+    return outline.along(base.own, base.step, Y, values) if values else sp.oo
 
 
 def _shortest(expr: sp.Expr) -> sp.Expr:

@@ -14,20 +14,33 @@ from typing import Any
 
 import numpy as np
 
-from hdsym.convex.curve import Curve
 from hdsym.errors import NoSolution
+from hdsym.numeric.inputs import difference
 from hdsym.numeric.kits import multi
+from hdsym.theory.mean_field import System
 
 _DIGITS = 80  # the averages cancel as τ³
+_FAR = 100.0  # where slopes are sampled. A wrong guess costs time, and no more
 _REACH = 35.0  # of log τ on either side of the slopes' own sizes: there the limit is met to 1e-15
 _THRESHOLD = 1e-12  # a ratio this near 1 is taken to be at the threshold
 
 
-def require_bounded(alpha: Any, loss: Curve, penalty: Curve | None, on_threshold: bool) -> None:
-    """Raise NoSolution if the objective falls or stays level along some ray.
+def looks_one_sided(system: System) -> bool:
+    """Whether the loss or the penalty is seen not to rise on both sides: a quick reason to ask."""
+    for side in filter(None, (system.noise, system.signal)):
+        left, right = side.curve.slopes(np.array([-_FAR, _FAR]))[0]
+        if left >= 0 or right <= 0:
+            return True
+    return False
 
-    Within rounding of the threshold it raises only if `on_threshold` says that α is exactly there.
-    """
+
+def require_bounded(system: System) -> None:
+    """Raise NoSolution if the objective falls or stays level along some ray."""
+    alpha, loss, penalty = system.alpha, system.noise.curve, system.signal and system.signal.curve
+    # Within rounding of a threshold the search decides, but α = 1 and 2 can be exactly on one.
+    # There only an exact recovery is a solution, and that needs an atom in the noise.
+    whole = difference(system.ar.pick(system.setting.alpha), 1) in (0, 1)
+    on_threshold = whole and not system.noise.law.atoms
     own, other = (tuple(map(float, f.slope_range())) if f else (0, 0) for f in (loss, penalty))
     if own[0] == own[1]:
         return  # a linear loss has its own message

@@ -24,7 +24,9 @@ from hdsym.theory.mean_field import Setting, System
 _DIGITS: tuple = (None, 40, 90, 200, 500, 1200)
 _RESOLUTION = 1e-9  # of a residual, near its zero
 _LARGEST_LOG, _HUGE = 1e12, 200.0
-_SCATTERED_STEPS = 40
+_SOLVED = 1e-3  # residuals from which Newton's method is sure to finish
+_RARE = 20.0  # a residual of (18) that says that the curved part is met once in e^20 times
+_PINNED_STEPS, _SCATTERED_STEPS = 10, 40
 _WORK = 80_000  # in the units of `System.cost`: a few seconds
 _TOO_LONG = (
     "No solution was found in a search of the usual length: the equations lose their digits, as "
@@ -163,13 +165,11 @@ class Search:
             raise NoSolution(_INFEASIBLE)
         if lower == upper and self.margin == 0 and exact_fit and self._admits_truth():
             return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
-        system = self._system(0)
-        penalty = system.signal and system.signal.curve
-        # At α = 1 and 2, the thresholds that are exact, only an exact recovery is a solution.
-        whole = difference(self.ar.pick(self.setting.alpha), 1) in (0, 1)
-        require_bounded(system.alpha, loss, penalty, whole and not self._may_recover())
+        require_bounded(self._system(0))
         if self._may_recover() and (recovered := self._recovery(lowest)):
             return recovered
+        if self._must_exist() and (pinned := self._pinned()):
+            return pinned
         self.last = self.origin[1]
         log_q, end = _falling_root(self._excess, self.origin[0], lowest - 5000, highest)
         log_step, step_end = self._step(log_q)
@@ -199,7 +199,7 @@ class Search:
         raise AccuracyError("No solution was found. Try parameters further from a limit.")
 
     def _solves(self, found: Found) -> bool:
-        return max(map(abs, self._residuals(found, found.tilt))) < 1e-3
+        return max(map(abs, self._residuals(found, found.tilt))) < _SOLVED
 
     def _recovery(self, lowest: float) -> Found | None:
         self.last = self.origin[1] - self.depth
@@ -225,6 +225,23 @@ class Search:
         if next_rise < 100 * _RESOLUTION:
             return furthest < 0
         return next_rise < rise and furthest + 3 * next_rise**2 / (rise - next_rise) < 0
+
+    def _pinned(self) -> Found | None:
+        """Iterate (17)-(18), if almost no residual falls where the loss is curved.
+
+        The penalty then pins the estimate, and q_d/λ_σ² and λ_σ hardly act on their own equations.
+        """
+        if self._residuals(Found(*self.origin))[1] < _RARE:  # type: ignore[arg-type]
+            return None
+        at = Found(self.origin[0] - 2 * self.origin[1], self.origin[1], 2)
+        for _ in range(_PINNED_STEPS):
+            f, g = self._residuals(at, 2)
+            at = Found(at.log_q + f, at.log_step + g, 2)
+            if at.log_step > _LARGEST_LOG:
+                break
+            if abs(f) + abs(g) < _SOLVED:
+                return at
+        return None
 
     def _tilted(self) -> Found | None:
         """The other nesting: for each λ_σ, bracket q_d/λ_σ², which is α⟨M′²⟩.

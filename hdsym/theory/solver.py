@@ -12,11 +12,13 @@ from hdsym.numeric.answer import ERRORS, Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.branches import ladder
 from hdsym.numeric.replay import Recordings
+from hdsym.theory.existence import looks_one_sided, require_bounded
 from hdsym.theory.mean_field import FIELDS, Setting, System
 from hdsym.theory.search import Found, Search
 
 _STEPS, _SWEEP_STEPS = 40, 14
 _ANCHOR_PRECISION = 200, 1e-60  # working digits, and the tolerance
+_UNDERFLOW = -(2**1000)  # the logarithm below which λ_ρ is 0 at many digits too
 _FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
 
 
@@ -70,7 +72,14 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
     for _ in range(8):
         values, errors, size = system.fields(q_d, step)
         close = size * size < ar.goal / 100 and errors[1] / q_d + errors[3] / step < ar.goal / 10
-        if close or not ar.goal * 1e-10 < size * size < min(0.1, previous / 4) ** 2:
+        least = ar.goal * 1e-10
+        if system.method == "formula" and not ar.kit.tiny and errors[2] > ar.goal * values[2]:
+            # An exponentially small λ_ρ needs as many more digits of q_d as its exponent has.
+            if ar.kit.log(abs(values[2]) + errors[2]) < _UNDERFLOW:
+                values[2] = errors[2] = 0
+            else:
+                close, least = False, ar.kit.eps
+        if close or not least < size * size < min(0.1, previous / 4) ** 2:
             break  # done, or rounding has taken over, which more precision will cure
         q_d, step, previous = values[1], values[3], size
     if size < 0.1 and not ar.kit.lazy:
@@ -94,6 +103,8 @@ def require_rows(setting: Setting, ar: Arithmetic) -> None:
 
 def _start(setting: Setting, system: System, precise: bool) -> Any:
     """A point near the solution, from floats."""
+    if system.method == "quadrature" and system.setting.loss._form and looks_one_sided(system):
+        require_bounded(system)  # before dear steps that would lead nowhere
     try:
         if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < 1e-4:
             return near[:2]
