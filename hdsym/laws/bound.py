@@ -237,15 +237,15 @@ class BoundLaw:
 
 def _spaced(marks: list[Mark]) -> list[Mark]:
     """Without the marks that have a narrower one within their own width. The widest stays."""
-    *others, widest = sorted(marks, key=lambda mark: np.min(mark[1])) or [None]
+    marks = sorted(marks, key=lambda mark: np.min(mark[1]))
     kept: list[Mark] = []
     places: list = []
-    for at, width in others:
+    for at, width in marks[:-1]:
         i = bisect(places, at)
         if all(abs(at - place) > np.min(width) for place in places[max(i - 1, 0) : i + 1]):
             places.insert(i, at)
             kept.append((at, width))
-    return [*kept, widest] if widest else kept
+    return kept + marks[-1:]
 
 
 def _thinned(samples: np.ndarray, width: Any) -> list:

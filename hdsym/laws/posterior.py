@@ -152,7 +152,7 @@ def of_density(
         return Posterior(*fields, nodes.x - variance * fields[1], variance, 8 * kit.eps)
     if not np.any(variance != 0):
         density, *rest = on_nodes(ar, c.density, c.numbers, nodes, scored, c.location, c.scale)
-        score = rest[0] / c.scale if scored else 0
+        score = rest[0] / c.scale if scored else 0 * y
         noise = rounding(ar, c.density, c.numbers, nodes, c.location, c.scale)
         return Posterior(kit.log(density / c.scale + 0 * y), score, 0, nodes.x, 0, noise)
     marks, support = c.density.marks(ar, c.numbers), c.density.support(ar, c.numbers)

@@ -38,6 +38,7 @@ _DECADES = 300  # widths and positions have at most this exponent, so that float
 _TYPED_DECADES = 10**6  # what has not moved by then gives no scale: no constant is so large
 _RESOLUTION = 1e-14  # the least width, relative to its position, at which floats place a feature
 _SHORT = 2.0**-100  # of the way from an end to a feature
+_NEVER_ZERO = sp.cosh, sp.exp, sp.erfc, Phi, phi  # as bases, they add nothing to their arguments
 _WIDER = 16  # a feature this much wider than a mark sets how far the tails are followed
 _COVERED = 8  # a mark also resolves what is this many times narrower than the scale that it sets
 
@@ -202,7 +203,7 @@ def _of_base(base: sp.Expr, power: sp.Expr) -> Iterator[_Watched]:
     if base.is_Mul and not _is_high(power):  # a product is small only where a factor is
         for factor in base.args:
             yield from _of_base(factor.base if factor.is_Pow else factor, power)
-    elif base.has(x):
+    elif base.has(x) and (_is_high(power) or base.func not in _NEVER_ZERO):
         yield _Watched(formula(base), zeros=False, power=formula(power))
         if base.is_Add:
             yield from _overtakings(_exponents(base))
@@ -264,7 +265,7 @@ def _of(search: Search, watched: _Watched) -> Iterator[Feature]:
     zeros = search.zeros(g, is_dull) if watched.zeros else []
     ends = [end for end in (lower, upper) if end.is_finite()]
     # A base has a feature where it doubles, and under a very high power one much sooner too.
-    shares = [1] if power is None or power < _SHARP_POWER else [1, _SHARP_POWER / power]
+    shares: list = [1] if power is None or power < _SHARP_POWER else [1, _SHARP_POWER / power]
     for centre, share in product([*turns, *zeros, *ends], shares):
         level = search.at(g, centre)
         if not level.is_finite() or (power is not None and level.contains(0)):

@@ -333,7 +333,7 @@ class Joint:
         ends = [
             side * sp.oo if end.has(U) else end for side, end in ((-1, piece[0]), (1, piece[1]))
         ]
-        own = [Piece(*ends, term) for term in terms if not term.is_polynomial(x)]
+        own = [Piece(ends[0], ends[1], term) for term in terms if not term.is_polynomial(x)]
         return [mark for mark in piece_marks(self.ar, own, {}) if 0 < mark[1] < math.inf]
 
     def _moving_marks(self, piece: Piece, u: np.ndarray) -> list[Mark]:
