@@ -139,3 +139,10 @@ def test_many_components_take_little_memory_and_give_their_sum():
     assert peak < 250e6
     direct = np.exp(-((y[::100, None] - means) ** 2) / 2).mean(axis=1) / math.sqrt(2 * math.pi)
     np.testing.assert_allclose(np.exp(at.log_density[::100, 0]), direct, rtol=1e-12)
+
+
+def test_the_square_of_a_posterior_mean_gives_back_the_mmse():
+    law, q = hd.Laplace(1), sp.Rational(6, 5)
+    square = law.posterior_mean(x, q, digits="exact") ** 2
+    power = law.smoothed(q).expect(square, method="quadrature")
+    assert power == pytest.approx(law.moment(2) - law.mmse(q), rel=1e-11)

@@ -90,14 +90,14 @@ class SmoothEnergy(ConvexFunction):
             raise InvalidInput(
                 f"hdsym cannot establish that {self.law} is log-concave. Use .smoothed(q)."
             )
-        if min(map(self.law.bind(ar.at(None)).tail_index, (-1, 1))) < math.inf:
-            raise NotConvex("Its tail falls as a power of x.")
         curve = Denoiser(ar, self, self.law, 0)
-        if curve.projection and len(curve.projection.shallow):
-            raise NotConvex(f"Its slope falls near x = {float(curve.projection.shallow[0]):.6g}.")
         if len(curve.flats.level):
             place = min(curve.corners.u[:2], key=abs)
             raise NotConvex(f"Its slope falls near x = {float(place):.6g}.")
+        if curve.projection and len(curve.projection.shallow):
+            raise NotConvex(f"Its slope falls near x = {float(curve.projection.shallow[0]):.6g}.")
+        if min(map(self.law.bind(ar.at(None)).tail_index, (-1, 1))) < math.inf:
+            raise NotConvex("Its tail falls as a power of x.")
         return curve
 
     def __repr__(self) -> str:

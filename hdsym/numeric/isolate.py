@@ -16,7 +16,8 @@ from flint import arb, fmpq, fmpq_poly
 from hdsym.errors import AccuracyError
 from hdsym.symbolic import enclosures
 from hdsym.symbolic.enclosures import INF, ONE, ZERO, Enclosure, NoEnclosure, Span
-from hdsym.symbolic.special import x
+from hdsym.symbolic.nodes import ScaledPhi
+from hdsym.symbolic.special import Phi, phi, x
 
 BITS = 192  # the precision that a caller must set
 MAX_WORK = 250_000  # operations on spans in one search: about a second
@@ -48,7 +49,8 @@ class Formula:
 
     @cached_property
     def slope(self) -> "Formula":
-        return formula(self.expr.diff(x).replace(sp.DiracDelta, lambda *_: sp.S.Zero))
+        slope = self.expr.diff(x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+        return formula(slope.replace(lambda e: e.is_Mul, _with_hazard))
 
     @cached_property
     def factors(self) -> list["Formula"]:
@@ -65,6 +67,7 @@ class Formula:
         """Two ways to write the slope of log|formula|."""
         powers = (factor.as_base_exp() for factor in sp.Mul.make_args(self.expr))
         slope = sp.Add(*((power * sp.log(base)).diff(x) for base, power in powers))
+        slope = slope.replace(lambda e: e.is_Mul, _with_hazard)
         return [formula(slope), formula(sp.together(slope))]
 
 
@@ -87,6 +90,17 @@ def _bases(product: sp.Expr) -> list[sp.Expr]:
     """The factors that can vanish, without their powers."""
     bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(product)]
     return [base for base in bases if base.has(x) and not base.is_positive]
+
+
+def _with_hazard(product: sp.Expr) -> sp.Expr:
+    """With φ(z)/Φ(z) in a form whose bounds are tight where both vanish."""
+    for factor in product.args:
+        if factor.is_Pow and factor.exp == -1 and isinstance(factor.base, Phi):
+            (z,) = factor.base.args
+            if phi(z) in product.args:
+                hazard = phi(sp.Max(z, 0, evaluate=False)) / ScaledPhi(z)
+                return sp.Mul(*(f for f in product.args if f not in (factor, phi(z))), hazard)
+    return product
 
 
 def _without_root(e: sp.Expr) -> sp.Expr:

@@ -43,6 +43,7 @@ _FAR_OUT = {
     sp.atan: lambda z, s: s * sp.pi / 2 - sp.atan(1 / z),
     sp.asinh: lambda z, s: s * sp.log(s * z + sp.sqrt(z * z + 1)),
     sp.erf: lambda z, s: s * (1 - 2 * Phi(-s * sp.sqrt(2) * z)),
+    sp.LambertW: lambda z, s: sp.log(z) - sp.log(sp.LambertW(z)),
     Phi: lambda z, s: 1 - Phi(-z) if s > 0 else Phi(z),
 }
 
@@ -208,6 +209,8 @@ class Asymptotics:
         trend = -1 if self._is_zero(term.coefficient) else self.trend(term)
         if trend > 0 and e.func in (sp.sin, sp.cos):
             return Term(e)
+        if trend and e.func is sp.LambertW:
+            return self.lead(sp.log(z) if trend > 0 else z)
         if trend > 0 and e.func in _FAR_OUT:
             sign = self._steady_sign(term.coefficient)
             lower_tail = e.func is Phi and sign < 0
