@@ -13,7 +13,7 @@ from hdsym.symbolic.switches import KINKS, STEPS
 _BOUNDED = sp.tanh | sp.atan | sp.erf | sp.erfc | sp.sin | sp.cos | Phi | phi | STEPS
 
 
-def _is_symmetric(measure: Measure) -> bool:
+def is_symmetric(measure: Measure) -> bool:
     if measure.gaussian:
         return not any(measure.gaussian[0])
     if measure == FLAT:
@@ -27,7 +27,7 @@ def _mirrored(expr: sp.Expr, variables: frozenset[sp.Symbol]) -> sp.Expr:
         return -expr
     if not expr.free_symbols & variables:
         return expr
-    if isinstance(expr, Average) and _is_symmetric(expr.measure):
+    if isinstance(expr, Average) and is_symmetric(expr.measure):
         image = _mirrored(expr.function, variables | set(expr.variables))
         for sign in 1, -1:
             if _are_equal(image, sign * expr.function):
@@ -43,7 +43,7 @@ def _are_equal(a: sp.Expr, b: sp.Expr) -> bool:
 
 def is_odd(node: Average) -> bool:
     """Whether the law is symmetric and the integrand odd. The average is then 0, if it exists."""
-    if not _is_symmetric(node.measure):
+    if not is_symmetric(node.measure):
         return False
     return _are_equal(_mirrored(node.function, frozenset(node.variables)), -node.function)
 

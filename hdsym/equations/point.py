@@ -101,7 +101,7 @@ class Point(Frozen):
                 jacobian = system.function(given)(
                     Arithmetic(FLOATS), point, np.zeros(1, int)
                 ).jacobian[0]
-            verdicts[index] = _is_stable(np.eye(len(order)) - jacobian[list(order)])
+            verdicts[index] = is_stable(np.eye(len(order)) - jacobian[list(order)])
         return verdicts.astype(bool) if verdicts.ndim and None not in verdicts else verdicts[()]
 
     def certify(self, digits: int | None = None, *, box: Any = None) -> Any:
@@ -124,7 +124,7 @@ class Point(Frozen):
         return f"Point({', '.join(f'{name}={show(value)}' for name, value in self._given.items())})"
 
 
-def _is_stable(gain: np.ndarray) -> bool | None:
+def is_stable(gain: np.ndarray) -> bool | None:
     if np.isnan(gain).any():
         return None
     radius = abs(np.linalg.eigvals(gain)).max() if np.isfinite(gain).all() else math.inf

@@ -73,19 +73,23 @@ def point_at(
     start: Sequence,
     digits: Digits,
     searched: str,
+    outputs: tuple[sp.Expr, ...] | None = None,
 ) -> Point:
-    """The solution near a start. The system may have further unknowns, as at a fold."""
-    values = answer(lambda ar: _fields(ar, equations, system, given, start), (), digits)
+    """The solution near a start. The system may have further unknowns, as at a fold.
+
+    `outputs` are other forms of the observables, which have the same values there.
+    """
+    outputs = outputs or tuple(equations._observables.values())
+    values = answer(lambda ar: _fields(ar, outputs, system, given, start), (), digits)
     return _point(equations, system, given, start, values, digits, searched)
 
 
 def _fields(
-    ar: Arithmetic, equations: "Equations", system: System, given: Given, start: Sequence
+    ar: Arithmetic, outputs: tuple[sp.Expr, ...], system: System, given: Given, start: Sequence
 ) -> tuple:
     """The unknowns, then the observables, with their errors."""
     if ar.symbolic:
         raise NoClosedForm("Newton's method gives numbers only.")
-    outputs = tuple(equations._observables.values())
     root = (locate_finely if outputs else locate)(ar, system, given, start)
     values, errors = (list(table.T[: system.wanted]) for table in root[:2])
     ar.memo["contraction"] = root.contraction
@@ -140,12 +144,12 @@ def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors
     given = parameters_from(equations, values, digits, free)
     system, target = equations._system, _read_near(equations, near, free)
     direct = len(target) == len(system.unknowns) and not (free and equations.conditions)
-    searched = ["only around the point given"]
+    searched, outputs = ["only around the point given"], tuple(equations._observables.values())
 
     def attempt(ar: Arithmetic) -> tuple:
         if ar.sweep and direct:
             values, bounds = _fields(
-                ar, equations, system, given, [target[s] for s in system.unknowns]
+                ar, outputs, system, given, [target[s] for s in system.unknowns]
             )
             return values, [
                 np.where(ar.memo["contraction"] < _CONTRACTION, e, math.inf) for e in bounds
@@ -161,12 +165,12 @@ def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors
                     _chosen(ar, equations, given, found, at),
                     found.searched,
                 )
-        return _fields(ar, equations, system, given, ar.memo["start"])
+        return _fields(ar, outputs, system, given, ar.memo["start"])
 
     def from_target(ar: Arithmetic) -> tuple | None:
         _check_conditions(ar, equations, given)
         floats, start = Arithmetic(FLOATS, where=ar.where), [target[s] for s in system.unknowns]
-        values, bounds = _fields(floats, equations, system, given, start)
+        values, bounds = _fields(floats, outputs, system, given, start)
         sure = all(e <= 1e-6 * abs(v) for v, e in zip(values, bounds, strict=True))
         if sure and floats.memo["contraction"] < _CONTRACTION:
             ar.memo.update(floats.memo, start=start)
