@@ -111,9 +111,10 @@ if __name__ == "__main__":
     count = Counter()
     for seed in range(*map(int, sys.argv[1:])):
         claim, domain, _ = false_claim(seed)
-        start = time.process_time()
         verdict = hd.verify(claim, domain)
         count[verdict.status] += 1
-        if verdict.status != "refuted" or time.process_time() - start > 3:
-            print(seed, f"{time.process_time() - start:.1f} s", verdict, claim, domain, flush=True)
-    print(dict(count), f"{time.process_time():.0f} s")
+        if verdict:
+            print("BELIEVED", seed, verdict, claim, domain, flush=True)
+        if count.total() % 25 == 0:
+            print(seed, dict(count), f"{time.process_time():.0f} s", flush=True)
+    sys.exit(count["proved"] + count["checked"] > 0)

@@ -43,10 +43,12 @@ def slopes(node: Average, kinks: list[sp.Expr]) -> list[sp.Expr]:
     if not own_laws and not any(kink.free_symbols & node.free_symbols for kink in kinks):
         return []
     found = [kink.diff(variable) for kink in kinks for variable in variables]
-    gaussian = all(binding.measure.gaussian for binding in bindings)
-    if kinks and (len(kinks) > 1 or not gaussian or sp.Tuple(*found).has(*variables)):
+    gaussians = [binding.measure.gaussian for binding in bindings]
+    if kinks and (len(kinks) > 1 or not all(gaussians) or sp.Tuple(*found).has(*variables)):
         raise NoEnclosure(f"{node} has kinks that move with its symbols")
-    return found + [v for b in bindings if kinks for v in b.measure.gaussian[1].diagonal()]
+    return found + [
+        variance for law in gaussians if law and kinks for variance in law[1].diagonal()
+    ]
 
 
 def pointwise(gap: sp.Expr) -> tuple[sp.Expr, list[sp.Symbol]] | None:

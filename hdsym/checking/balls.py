@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 from flint import acb, arb
 from mpmath.libmp import NoConvergence, prec_to_dps
-from sympy.core.evalf import PrecisionExhausted
+from sympy.core.evalf import PrecisionExhausted, pure_complex
 from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 
@@ -61,7 +61,7 @@ class Zero(sp.Expr):
     near = property(lambda self: self.args[1])
 
     def _eval_evalf(self, prec: int) -> sp.Float:
-        return sp.Float(rational(Evaluation({}, prec + 160)(self)), precision=prec)
+        return sp.Float(rational(Evaluation({}, prec + 160)(self).real), precision=prec)
 
     def _sympystr(self, printer: Any) -> str:
         return f"Zero({self.function.expr}, near={self.near.evalf(16)})"
@@ -120,8 +120,8 @@ class Evaluation:
     def __call__(self, expr: sp.Expr) -> Ball:
         if expr in self._known:
             return self._known[expr]
-        deadline.check()
-        with deadline.uncounted(), precision(self.bits):
+        with precision(self.bits), deadline.uncounted():
+            deadline.check()
             return self._value(expr)
 
     def _value(self, expr: sp.Expr) -> Ball:
@@ -318,8 +318,11 @@ class Evaluation:
             if exact in (sp.nan, sp.zoo):
                 raise Undefined
             digits = math.ceil(self.bits * math.log10(2))
-            parts = [exact.evalf(n, strict=True).as_real_imag() for n in (digits, digits + 5)]
-            if not all(part.is_Number for pair in parts for part in pair):
+            parts = [
+                pure_complex(exact.evalf(n, strict=True), or_real=True)
+                for n in (digits, digits + 5)
+            ]
+            if None in parts:
                 raise NotImplementedError(f"{expr} has no numerical value")
             return [acb(*map(ball, pair)) for pair in parts]
 

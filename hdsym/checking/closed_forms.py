@@ -138,7 +138,8 @@ def _confirmed(node: sp.Expr, closed: sp.Expr, domain: Domain) -> bool:
     for symbol in reversed(domain.ranges):
         needed |= sp.Tuple(*domain.ranges[symbol][:2]).free_symbols if symbol in needed else set()
     domain = Domain({s: domain.ranges.get(s, Range()) for s in needed})
-    rng, agreed, untold = random.Random(0), [], 0
+    rng, untold = random.Random(0), 0
+    agreed: list[Point] = []
     # An average is meant only where its laws exist, which may be a small part of the domain.
     patience = PATIENCE if isinstance(node, Average) else ORDINARY
     draws = (domain.draw(rng, tame=True) for _ in range(10 * patience))
@@ -175,7 +176,7 @@ def _agrees(node: sp.Expr, closed: sp.Expr, point: Point, rough: bool) -> bool |
         if isinstance(node, sp.Limit):
             return _approaches(node, claimed, point)
         if isinstance(node, Average):
-            value = averages.value(node, point, None)
+            value: Ball = averages.value(node, point, None)
         elif len(node.limits[-1]) == 1:  # an antiderivative
             slope = closed.diff(node.limits[-1][0]) - node.function
             return not nonzero(Evaluation(point, 4 * BITS)(slope))
@@ -210,7 +211,7 @@ def _approaches(limit: sp.Limit, claimed: Ball, point: Point) -> bool:
             with suppress(Imprecise):
                 value = Evaluation({**point, variable: at}, _LIMIT_BITS)(expr)
                 if infinite(claimed):
-                    distances.append(size(1 / value) if value.real * claimed > 0 else arb(1))
+                    distances.append(size(1 / value) if value.real * claimed.real > 0 else arb(1))
                 elif value.rad() < ROUGH:
                     distances.append(abs(value - claimed).lower().max(0) / (1 + size(claimed)))
         # A logarithm comes no nearer than this, so it is asked to keep a steady pace.
@@ -231,7 +232,7 @@ def _roughly(node: sp.Expr, claimed: Ball) -> bool:
         f = sp.lambdify(variable, node.function, "mpmath")
         a, b = (mpmath.mpf(float(end) if end.is_infinite else end.evalf(30)) for end in ends)
         if infinite(claimed):
-            return _diverges(node, claimed)
+            return _diverges(node, claimed.real)
         if isinstance(node, sp.Integral):
             rates = {abs(w.args[0].diff(variable)) for w in node.function.atoms(sp.sin, sp.cos)}
             if rates and all(r.is_number for r in rates) and mpmath.isinf(b - a):
@@ -261,6 +262,6 @@ def _diverges(node: sp.Expr, claimed: arb) -> bool:
             at = -side * distance if end.is_infinite else end + side * distance
             with suppress(Imprecise, Undefined):
                 masses.append(Evaluation({variable: at}, _LIMIT_BITS)(node.function * distance))
-        if masses and all(m * claimed > 0 and 2 * abs(m) > abs(masses[0]) for m in masses):
+        if masses and all(m.real * claimed > 0 and 2 * abs(m) > abs(masses[0]) for m in masses):
             return not isinstance(node, sp.Product)
     return False

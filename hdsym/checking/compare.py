@@ -137,7 +137,7 @@ def _largest_term(expr: sp.Expr, value: Evaluation) -> arb:
     if expr.is_Add:
         return max(_largest_term(term, value) for term in expr.args)
     if expr.is_Mul:
-        return size(math.prod(_largest_term(factor, value) for factor in expr.args))
+        return size(math.prod((_largest_term(factor, value) for factor in expr.args), start=arb(1)))
     if expr.is_Piecewise:
         return _largest_term(next(e for e, where in expr.args if value.holds(where)), value)
     if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:

@@ -38,7 +38,9 @@ class Coverage:
     def __init__(self, trial: Trial) -> None:
         gap, relation = trial.gap, trial.test.relation
         self.gap, self.relation, self.domain, self.judge = gap, relation, trial.domain, trial.judge
-        self.splitter = Splitter(zeros=relation == ">" or gap.has(*JUMPS))
+        whole = any(symbol.is_integer for symbol in self.domain.ranges)
+        # Otherwise what holds on both sides of a break holds on it, by continuity.
+        self.splitter = Splitter(zeros=relation == ">" or gap.has(*JUMPS) or whole)
         self.proved, self.searched = False, ""
         self.doubts: list[str] = []
 
@@ -82,7 +84,7 @@ class Coverage:
             gap = self.gap.xreplace(region.fixed)
             if self.relation != "==":
                 found = region.meeting(self._failure(gap)).search(1, thorough=False)
-                for vector in found.points + [found.touch] * bool(found.touch):
+                for vector in found.points + ([found.touch] if found.touch else []):
                     self._tried(region, vector, *DENOMINATORS, None)
             elif region.sides:
                 search = Search(region.symbols, region.box, [Condition(gap, ">")])

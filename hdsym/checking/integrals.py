@@ -8,6 +8,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import sympy as sp
 from flint import acb, arb
@@ -47,18 +48,20 @@ class _Singular(Exception):
     """The formula may not be analytic on the ball."""
 
 
-def _analytic(e: sp.Basic) -> Callable[[acb], acb]:
+def _analytic(e: sp.Basic) -> Callable[[acb], Any]:
     """The continuation of e to complex balls, which raises where it is not known to be analytic."""
     if e == x:
         return lambda z: z
     if isinstance(e, sp.Expr) and not e.has(x):
-        return lambda z, constant=acb(ball(e)): constant  # noqa: B008
+        constant = acb(ball(e))
+        return lambda z: constant
     parts, name = [_analytic(part) for part in operands(e)], type(e).__name__
     if e.is_Add or e.is_Mul:
         join = operator.add if e.is_Add else operator.mul
         return lambda z: functools.reduce(join, [part(z) for part in parts])
     if e.is_Pow and e.exp.is_Integer:
-        return lambda z, n=int(e.exp): parts[0](z) ** n
+        whole = int(e.exp)
+        return lambda z: parts[0](z) ** whole
     if name in _NO_CUT.split():
         return lambda z: FUNCTIONS[name](parts[0](z))
     exponent = _analytic(e.exp) if e.is_Pow else None
@@ -131,7 +134,11 @@ class Integrand:
             return arb.nan()
         function, ends = (stretched, (a.log(), b.log())) if logarithmic else (self, (a, b))
         floor = tolerance.max(arb(2) ** -(2**30))  # flint asks for an error below it, even at 0
-        options = {"eval_limit": self.work, "depth_limit": self.work, "use_heap": True}
+        options: dict[str, Any] = {
+            "eval_limit": self.work,
+            "depth_limit": self.work,
+            "use_heap": True,
+        }
         rel_tol = arb(2) ** (8 - self.bits)
         return acb.integral(function, *ends, rel_tol=rel_tol, abs_tol=floor, **options).real
 
@@ -150,7 +157,8 @@ class Integrand:
             value = abs(self.real.at(cuts[1])[0] * cuts[1])
             if not dead or value > last or power <= reach:
                 cells = (span(a.union(b)) for a, b in itertools.pairwise(cuts))
-                bound = sum(magnitude(self.real.over(c)[0])[1] * (c[1] - c[0]) for c in cells)
+                areas = (magnitude(self.real.over(c)[0])[1] * (c[1] - c[0]) for c in cells)
+                bound = sum(areas, arb(0))
                 found.append(
                     (bound.upper() if bound.is_finite() else arb.pos_inf(), cuts[0], cuts[-1])
                 )

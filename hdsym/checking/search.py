@@ -10,10 +10,12 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import sympy as sp
 from flint import arb
 
+from hdsym.checking.aims import aimed, aims_of, plain
 from hdsym.checking.boxes import Box, halves, inside
 from hdsym.checking.descent import FAR, Height, Vector, clamped, descend, scale
 from hdsym.checking.linear import Condition
@@ -28,6 +30,7 @@ WAVES = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc, sp.besselj, sp
 _SIGNS = {">": {1}, ">=": {0, 1}, "==": {0}}
 _INSET = arb(2) ** -90  # a descent stays this far off an end
 _NEGLIGIBLE = arb(10) ** -20
+_BEYOND = (12, 60, 1000)  # a coordinate is moved by a factor of 2 to the 2 to these
 _WEIGHTS = (10**4, 10**16, 10**40)  # of a broken condition, in the stages of a descent
 _MARGINS = (-4, -20, -60, -200)  # powers of 2 by which a condition is made to hold
 
@@ -174,6 +177,8 @@ class Search:
             end = self._lowest(start, self.inner)
         except _Reached as reached:
             (end,) = reached.args
+        if not self.meets(end) and any(map(self.meets, self._beyond(end))):
+            self.found.doubt = "it seems to fail far out, past every point"
         if not any(self.whole):
             return self._keep(end)
         if sum(self.whole) > 1 and (self.meets(end) or self._touches(end)):
@@ -187,6 +192,15 @@ class Search:
                 self._keep(self._lowest(end, box))
             except _Reached as reached:
                 self._keep(*reached.args)
+
+    def _beyond(self, point: Vector) -> Iterator[Vector]:
+        """Where a descent that ran off to ∞ or to an end at 0 was heading, as a logarithm needs."""
+        for axis, (value, (low, high)) in enumerate(zip(point, self.box, strict=True)):
+            outwards = abs(value) > FAR / 2 and not (high if value > 0 else low).is_finite()
+            inwards = abs(value) < 2 * _INSET and (low.is_zero() or high.is_zero())
+            for power in _BEYOND if outwards or (inwards and not self.whole[axis]) else ():
+                far = value * arb((1, 2**power if outwards else -(2**power)))
+                yield [*point[:axis], far, *point[axis + 1 :]]
 
     def _relative(self) -> Callable[[Vector], arb]:
         terms = Enclosure(self.symbols, self.conditions[-1].expr.args)
@@ -208,12 +222,12 @@ class Search:
             return ZERO if all(map(_holds, values, self.allowed)) else self._broken(values, margin)
 
         for weight in _WEIGHTS:
-            point = self._descend(lambda at, w=weight: height(at, w), point, box)
+            point = self._descend(partial(height, weight=weight), point, box)
             if self.meets(point, -1):
                 return point
         # A margin is first small, to stay near the minimum, then large, to enter a thin region.
         for power in (-120, *_MARGINS):
-            moved = self._descend(lambda at, k=power: repair(at, arb(2) ** k), point, box)
+            moved = self._descend(partial(repair, margin=arb(2) ** power), point, box)
             if self._admitted(moved):
                 return moved
         return point
@@ -270,49 +284,17 @@ class Search:
     def features(self, starts: list[Vector]) -> Iterator[Vector]:
         """Points on the bumps, steps and ridges of the last condition, however narrow."""
         reached = self._features
-        for formula, aim in _aims(self.conditions[-1].expr):
+        for formula, aim in aims_of(self.conditions[-1].expr):
             values = Enclosure(self.symbols, [formula])
             # Going on from the last feature leads to where two of them cross.
-            for start in reached[-2:] + starts[: 1 if _plain(formula) else None]:
+            for start in reached[-2:] + starts[: 1 if plain(formula) else None]:
                 with deadline.uncounted():
-                    end = self._descend(lambda at, f=values, g=aim: g(f.at(*at)[0]), start)
+                    end = self._descend(partial(aimed, aim, values), start)
                 if max(abs(v).mid() for v in end) < FAR / 2 and not any(
                     _near(end, p, 1e-20) for p in reached
                 ):
                     reached.append(end)
                     yield end
-
-
-def _aims(expr: sp.Expr) -> list[tuple[sp.Expr, Callable[[arb], arb]]]:
-    """Parts of the expression, each with a function of it that is least on a feature."""
-    aims: dict[tuple[sp.Expr, str], Callable[[arb], arb]] = {}
-    for node in sp.postorder_traversal(expr):
-        if node.is_Relational:
-            inner = [node.lhs - node.rhs]
-        elif not isinstance(node, sp.Expr) or node.is_Piecewise:
-            continue
-        elif node.is_Function or isinstance(node, sp.Max | sp.Min):
-            inner = node.args
-        else:
-            inner = node.args if node.is_Pow and not (node.exp.is_Integer and node.exp > 0) else []
-        for part in (part for part in inner if part.free_symbols):
-            aims[part, "zero"] = lambda value: value * value
-            if not _plain(part):
-                aims[part, "top"] = lambda value: -value
-                aims[part, "bottom"] = lambda value: value
-        curved = [f for f in node.args if f.free_symbols and not _algebraic(f)] * node.is_Mul
-        if len(curved) > 1:  # ridges that cross
-            aims[sp.Mul(*curved), "peak"] = lambda value: -abs(value).log()
-    return [(part, aim) for (part, _), aim in aims.items()]
-
-
-def _plain(expr: sp.Expr) -> bool:
-    """Whether it is written as a linear form."""
-    return all(not term.as_coeff_Mul()[1].args for term in sp.Add.make_args(expr))
-
-
-def _algebraic(expr: sp.Basic) -> bool:
-    return not expr.has(sp.Function) and all(power.exp.is_positive for power in expr.atoms(sp.Pow))
 
 
 def _holds(value: arb, allowed: set[int]) -> bool:

@@ -16,8 +16,16 @@ MANY_VALUED = (
     *(sp.log, sp.asin, sp.acos, sp.atan, sp.acot, sp.atan2, sp.acosh, sp.atanh, sp.LambertW),
     *(sp.loggamma, sp.binomial, sp.gamma, sp.factorial),  # Γ is another function at whole numbers
 )
-_SMOOTH_FAMILIES = ("bessel", "error_functions", "gamma_functions", "polynomials", "beta_functions")
-_SMOOTH_FAMILIES += ("zeta_functions", "hyper", "elliptic_integrals")
+_SMOOTH_FAMILIES = (
+    "bessel",
+    "error_functions",
+    "gamma_functions",
+    "polynomials",
+    "beta_functions",
+    "zeta_functions",
+    "hyper",
+    "elliptic_integrals",
+)
 _SMOOTH_NAMES = {
     *FUNCTIONS,
     "re",

@@ -166,7 +166,7 @@ def _verify(claim: sp.Basic, domain: Domain, digits: int) -> Verdict:
     if sides.has(sp.nan, sp.zoo) and not sides.has(sp.Piecewise):
         return Verdict("undecided", "because a side is undefined")
     forms, values = ClosedForms(DOIT_SECONDS), {v: k for k, v in floats.items()}
-    exactly = {v: Range(*[sp.Rational(k)] * 2, (True, True)) for k, v in floats.items()}
+    exactly = {v: Range(sp.Rational(k), sp.Rational(k), (True, True)) for k, v in floats.items()}
     sides = _by_floors(sides.xreplace(floats))
     if sides[0] != sides[1]:
         sides = _by_floors(forms.carry_out(sides, Domain(domain.ranges | exactly)))
@@ -230,6 +230,10 @@ def _settle(trial: Trial) -> Verdict:
         return proved
     if isinstance(found, dict) and trial.judge(found) and not test.floats:
         doubt = f"it seems to fail{place(found)}, by less than can be seen"
+    ordered = test.relation != "==" and not test.costly
+    limit = within(PROOF_SECONDS if ordered else 0, lambda: proof.failing_end(test.gap, domain))
+    if limit:
+        doubt = doubt or f"it seems to fail as {limit}, past every point"
     if not doubt and domain.ranges:
         coverage.run()
     if doubt := doubt or next(iter(coverage.doubts), None):
@@ -238,9 +242,6 @@ def _settle(trial: Trial) -> Verdict:
         return Verdict("checked", f"to {test.digits} digits", test.digits)
     if coverage.proved and not test.floats:
         return Verdict("proved", "by interval arithmetic")
-    ordered = test.relation != "==" and not test.costly
-    if limit := ordered and within(PROOF_SECONDS, lambda: proof.failing_end(test.gap, domain)):
-        return Verdict("undecided", f"because it seems to fail as {limit}, past every point")
     count = f"{trial.count} point{'s' * (trial.count > 1)}"
     return Verdict(
         "checked", f"to {test.digits} digits at {count}, {coverage.searched}", test.digits

@@ -47,6 +47,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "harmonic": lambda n, k=1: (
         (n + 1).digamma() + arb.const_euler() if k == 1 else k.zeta() - k.zeta(n + 1)
     ),
+    "RisingFactorial": lambda z, n: z.rising(n),
+    "FallingFactorial": lambda z, n: (z - n + 1).rising(n),
     "binomial": lambda n, k: (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma(),
     **{f"bessel{kind}": _bessel(kind) for kind in "jyik"},
     "LogCosh": lambda z: z.cosh().log(),
