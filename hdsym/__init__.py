@@ -1,5 +1,6 @@
 """Symbolic and numeric derivations in high-dimensional inference."""
 
+from hdsym import storage
 from hdsym.averages.evaluate import evaluate
 from hdsym.averages.joint_gaussian import JointGaussian
 from hdsym.averages.node import Average
@@ -20,6 +21,8 @@ from hdsym.convex.catalogue import (
     Quadratic,
 )
 from hdsym.convex.function import Convex, ConvexFunction
+from hdsym.equations.equations import Equations
+from hdsym.equations.potential import Potential
 from hdsym.errors import (
     AccuracyError,
     HdsymError,
@@ -47,15 +50,14 @@ from hdsym.laws.catalogue import (
 )
 from hdsym.laws.empirical import Empirical
 from hdsym.laws.law import Law
+from hdsym.models.channel.scalar import GaussianChannel
+from hdsym.models.regression.design.sample_size import required_alpha
+from hdsym.models.regression.optimum.thresholds import recovery_thresholds
+from hdsym.models.regression.problem import Problem
+from hdsym.models.regression.solution import Solution
+from hdsym.models.spectrum import MarchenkoPastur
+from hdsym.models.spiked.wigner import SpikedWigner
 from hdsym.symbolic.special import OwenT, Phi, phi, x
-from hdsym.theory.channel import GaussianChannel
-from hdsym.theory.equations import Equations
-from hdsym.theory.problem import Problem
-from hdsym.theory.sample_size import required_alpha
-from hdsym.theory.solution import Solution
-from hdsym.theory.spectrum import MarchenkoPastur
-from hdsym.theory.spiked import SpikedWigner
-from hdsym.theory.thresholds import recovery_thresholds
 
 __all__ = [
     "Absolute",
@@ -94,6 +96,7 @@ __all__ = [
     "Phi",
     "Pinball",
     "PointMass",
+    "Potential",
     "Power",
     "Problem",
     "Quadratic",
@@ -116,3 +119,5 @@ __all__ = [
     "write_report",
     "x",
 ]
+
+storage.keep_old_pickles_opening()

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hdsym.numeric import branches
 from hdsym.numeric.answer import answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
+from hdsym.solvers import branches
 
 
 def wave(ar):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hdsym as hd
-from hdsym.theory.closed_form import optimal_in_symbols
+from hdsym.models.regression.formulas.closed_form import optimal_in_symbols
 
 alpha, gamma, v, w, b, m = sp.symbols("alpha gamma v w b m")
 R = sp.Rational

@@ -10,8 +10,9 @@ from examples import assert_digits
 from scipy.optimize import linprog
 
 import hdsym as hd
-from hdsym.theory import landscape, search
-from hdsym.theory.existence import _least_ratio
+from hdsym.models.regression import search
+from hdsym.models.regression.design import objective as landscape
+from hdsym.models.regression.existence import _least_ratio
 
 G = hd.Gaussian()
 alpha, b, c, v = sp.symbols("alpha b c v")

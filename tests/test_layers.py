@@ -15,7 +15,7 @@ LAYERS = [
     "laws",
     "averages",
     "equations",
-    "theory",
+    "models",
     "experiments",
     "checking",
     "plots",

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hdsym as hd
+from hdsym.models.regression import solver
 from hdsym.numeric.answer import answer
 from hdsym.numeric.replay import Recordings
-from hdsym.theory import solver
 
 
 def learnt(compute, inputs):

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hdsym as hd
+from hdsym.models.regression.sides import Side
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import multi
-from hdsym.theory.averages import Side
 
 SPARSE = hd.BernoulliGaussian(density=0.1)
 OUTLIERS = hd.Mixture([(0.9, hd.Gaussian()), (0.1, hd.Gaussian(variance=100))])

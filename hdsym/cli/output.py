@@ -14,7 +14,7 @@ import sympy as sp
 
 from hdsym.checking.markup import ascii_maths, latex, latex_text
 from hdsym.errors import InvalidInput
-from hdsym.theory.solution import LATEX
+from hdsym.models.regression.solution import LATEX
 
 Columns = dict[str, Any]
 

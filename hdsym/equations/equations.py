@@ -8,8 +8,9 @@ import sympy as sp
 
 from hdsym.averages.plan import at_values
 from hdsym.averages.reading import by_name, formula, relations
-from hdsym.equations import solving
+from hdsym.equations import display, solving
 from hdsym.equations.diagram import Diagram
+from hdsym.equations.export import source
 from hdsym.equations.following import follow
 from hdsym.equations.iteration import Iterates, iterate
 from hdsym.equations.point import Point, Points
@@ -108,6 +109,8 @@ class Equations(Frozen):
         return tuple(sorted(symbols - set(self.unknowns), key=str))
 
     # What a model may add.
+
+    _note = ""  # a line that is printed under the equations
 
     def _stated_observables(self) -> dict[str, sp.Expr]:
         """Expressions that each solution carries, by name."""
@@ -247,6 +250,62 @@ class Equations(Frozen):
         table = self._substitutions(values)
         pairs = [sp.Eq(*(at_values(side, table) for side in e.args), evaluate=False) for e in self]
         return Equations(pairs, self._ranges_at(table), self._conditions_at(table))
+
+    def eliminate(self, *names: Any) -> "Equations":
+        """Fewer equations, with some unknowns solved for and put into the others.
+
+        Without names, each unknown goes that stands in no function or average and that some
+        equation is linear in. Solutions still carry them, and `.eliminated` has their formulas.
+
+        Examples
+        --------
+        >>> hd.Equations(["q = tanh(q) + r", "r = a*q^2"], {"q": (0, 9), "r": (0, 9)}).eliminate()
+        Equations in q:
+          q = a*q**2 + tanh(q)
+        and then
+          r = a*q**2
+        """
+        from hdsym.equations.elimination import reduced
+
+        return reduced(self, names)
+
+    def latex(self, names: Any = None) -> str:
+        r"""An `aligned` block for amsmath, with long lines broken.
+
+        `names` gives other names or LaTeX for some symbols, as in `{"r": r"\hat{q}"}`.
+
+        Examples
+        --------
+        >>> print(hd.Equations("m = tanh(J*m)", "m").latex({"J": "beta"}))
+        \begin{aligned}
+        m &= \tanh{\left(\beta m \right)}
+        \end{aligned}
+        """
+        return display.latex(self, by_name(names, "names"))
+
+    def code(self, language: str = "python") -> str:
+        """The source of a function `residuals`, in "python", "julia", "octave" or "c".
+
+        Averages without a closed form are integrated by scipy's quad, so they need Python.
+
+        Examples
+        --------
+        >>> scope = {}
+        >>> exec(hd.Equations("m = J*m^2", "m").code(), scope)
+        >>> scope["residuals"]([2], 3)
+        [-10]
+        """
+        return source(self, language)
+
+    def __repr__(self) -> str:
+        return display.text(self)
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"
+
+    def _admits(self, point: Mapping[sp.Symbol, Any]) -> bool:
+        """Whether a root, given with the parameters, counts as a solution."""
+        return True
 
     def _substitutions(self, values: tuple) -> dict[sp.Symbol, sp.Expr]:
         given = values[0] if len(values) == 1 else [values] if len(values) == 2 else None

@@ -9,9 +9,11 @@ import sympy as sp
 
 from hdsym.averages.evaluate import plan_for
 from hdsym.averages.reading import formula
+from hdsym.equations.certificate import Certificate, certify_root
+from hdsym.equations.display import latex_solution
 from hdsym.equations.roots import locate
 from hdsym.equations.system import Given, System, linearisation
-from hdsym.errors import InvalidInput, NoSolution
+from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.numeric.answer import Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen, show
@@ -104,17 +106,27 @@ class Point(Frozen):
             verdicts[index] = is_stable(np.eye(len(order)) - jacobian[list(order)])
         return verdicts.astype(bool) if verdicts.ndim and None not in verdicts else verdicts[()]
 
-    def certify(self, digits: int | None = None, *, box: Any = None) -> Any:
+    def certify(self, digits: int | None = None, *, box: Any = None) -> Certificate:
         """Prove that there is exactly one solution near this one, and enclose its unknowns."""
-        from hdsym.equations.certificate import certify_point
-
-        return certify_point(self, digits, box)
+        equations = self.equations
+        if self._system != equations._system:
+            raise NoClosedForm(
+                "The equations are singular at a fold or a bifurcation. Certify a solution beside it."
+            )
+        outputs = equations._observables
+        return certify_root(
+            self._system, self._parameters, outputs, self._given, self.digits, digits, box
+        )
 
     def latex(self) -> str:
         """The unknowns and parameters as an `aligned` block."""
-        from hdsym.equations.display import latex_values
-
-        return latex_values(self._given)
+        if free_in(*self._given.values()):
+            raise InvalidInput("A sweep has no LaTeX. Make a table of .to_dict().")
+        values = {sp.Symbol(name): value for name, value in self._given.items()}
+        shown: dict = {
+            s: [sp.N(v, 12) if isinstance(v, float) else sp.S(v)] for s, v in values.items()
+        }
+        return latex_solution(shown, ())
 
     def _repr_latex_(self) -> str | None:
         swept = any(isinstance(value, np.ndarray) for value in self._given.values())
@@ -184,8 +196,6 @@ def numbers_only(digits: Digits) -> None:
 def locate_finely(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Located:
     """An expression may magnify the error of a root, so that is made as small as an integral's."""
     if ar.symbolic:
-        from hdsym.errors import NoClosedForm
-
         raise NoClosedForm("Newton's method gives numbers only.")
     goal, ar.goal = ar.goal, 10 * ar.tolerance
     try:

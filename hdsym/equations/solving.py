@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -128,9 +129,11 @@ def _point(
 
 def found_by_search(ar: Arithmetic, equations: "Equations", given: Given, near: Mapping) -> Found:
     _check_conditions(ar, equations, given)
-    return equations._known_solutions(exactly(ar, given)) or search(
-        ar, equations._system, given, near
-    )
+    values = exactly(ar, given)
+    found = equations._known_solutions(values) or search(ar, equations._system, given, near)
+    points = (dict(zip(equations.unknowns, start, strict=True)) for start in found.starts)
+    admitted = (equations._admits(values | point) for point in points)
+    return found._replace(starts=list(compress(found.starts, admitted)))
 
 
 def _check_conditions(ar: Arithmetic, equations: "Equations", given: Given) -> None:

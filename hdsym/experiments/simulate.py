@@ -11,11 +11,11 @@ import sympy as sp
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.experiments.fit import fit
 from hdsym.experiments.trials import MAX_TRIALS, Statistic, run_trials
+from hdsym.models.regression.problem import Problem
+from hdsym.models.regression.solution import Solution
 from hdsym.numeric.answer import sweep_shape
 from hdsym.numeric.inputs import Frozen, show, whole
 from hdsym.numeric.sweeps import at_point
-from hdsym.theory.problem import Problem
-from hdsym.theory.solution import Solution
 
 MAX_SIZE = 20_000  # X then takes 3.2 GB
 MEASURED = ("q_s", "train_error", "gen_error", "unexplained")

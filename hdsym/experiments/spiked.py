@@ -13,10 +13,10 @@ from hdsym.laws.bound import BoundLaw
 from hdsym.laws.entropy import spread
 from hdsym.laws.law import Law
 from hdsym.laws.posterior import points
+from hdsym.models.channel.scalar import gain
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Frozen, Value, read, whole
 from hdsym.numeric.kits import FLOATS
-from hdsym.theory.channel import gain
 
 MAX_SIZE, MAX_ITERATIONS = 20_000, 1000
 _NO_SIGNAL = 1e-16  # snr × variance, below which the posterior mean moves by rounding alone

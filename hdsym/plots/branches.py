@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from hdsym.errors import InvalidInput
-from hdsym.numeric import branches
+from hdsym.models.regression.optimum.alpha_curve import is_varied
+from hdsym.models.regression.optimum.fixed_points import Equation
+from hdsym.models.regression.problem import Problem
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
 from hdsym.plots.common import axes, legend, marker_style
-from hdsym.theory.alpha_curve import is_varied
-from hdsym.theory.fixed_points import Equation
-from hdsym.theory.problem import Problem
+from hdsym.solvers import branches
 
 
 def plot_branches(points: Any, ax: Any = None) -> Any:

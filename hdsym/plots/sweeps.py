@@ -8,9 +8,9 @@ import sympy as sp
 
 from hdsym.checking.markup import latex
 from hdsym.errors import InvalidInput
+from hdsym.models.regression.solution import LATEX
 from hdsym.numeric.sweeps import swept
 from hdsym.plots.common import axes, legend, line_style, marker_style, next_style
-from hdsym.theory.solution import LATEX
 
 MAX_CURVES = 30
 

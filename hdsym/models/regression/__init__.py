@@ -1,0 +1,1 @@
+"""Regression with a convex loss and penalty, after Advani and Ganguli (2016)."""

@@ -1,0 +1,1 @@
+"""Choosing an estimator's parameters and the amount of data."""

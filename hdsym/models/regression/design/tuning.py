@@ -1,0 +1,324 @@
+"""The parameters of a loss and a penalty that give the least error."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import combinations
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.convex.function import substitute
+from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
+from hdsym.models.regression import solver
+from hdsym.models.regression.design.formulas import best_in_symbols
+from hdsym.models.regression.design.objective import Landscape, Unbeatable
+from hdsym.models.regression.design.parameters import (
+    MAX_KNOBS,
+    Family,
+    Knob,
+    limits,
+    ranges,
+    symbols_of,
+    weights_last,
+)
+from hdsym.models.regression.formulas.formula_solution import FormulaSolution
+from hdsym.models.regression.mean_field import FIELDS, Setting
+from hdsym.models.regression.solution import Solution
+from hdsym.numeric.answer import Digits, answer, wants_formula
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import show, typeset
+from hdsym.solvers.descent import Descent, Point
+
+
+class Tuned(Solution):
+    """The solution with the least q_s, at the `parameters`, each right to within its `accuracy`.
+
+    A parameter of 0 or inf is a limit. The `loss`, the `penalty` and the steps are then those of
+    an estimator so near the limit that its q_s is the same. An accuracy of inf marks a parameter
+    that is not determined: other values are as good. `searched` says how far the search went.
+    """
+
+    searched = ""  # a formula needs no search
+    _parameters: dict[str, Any]
+    _accuracy: dict[str, Any]
+
+    @property
+    def parameters(self) -> MappingProxyType:
+        return MappingProxyType(self._parameters)
+
+    @property
+    def accuracy(self) -> MappingProxyType:
+        return MappingProxyType(self._accuracy)
+
+    def __repr__(self) -> str:
+        def within(error: Any) -> str:
+            if np.ndim(error) or error == 0:
+                return ""
+            return " (not unique)" if error == math.inf else f" ± {error:.0e}"
+
+        rows = (
+            f"{name} = {show(v)}{within(self._accuracy[name])}"
+            for name, v in self._parameters.items()
+        )
+        searched = textwrap.wrap(self.searched, 96, initial_indent="  ", subsequent_indent="  ")
+        return "\n".join([super().__repr__(), f"  at {', '.join(rows)}", *searched])
+
+    def _repr_latex_(self) -> str | None:
+        fields = super()._repr_latex_()
+        best = (f"{sp.latex(sp.Symbol(n))} = {typeset(v)}" for n, v in self._parameters.items())
+        lines = [rf"\text{{at }} {', '.join(best)}"]
+        lines += [
+            rf"\text{{{line.replace('_', ' ')}}}" for line in textwrap.wrap(self.searched, 80)
+        ]
+        return (
+            fields
+            and "$$\\begin{gathered}" + r" \\ ".join([fields[2:-2], *lines]) + "\\end{gathered}$$"
+        )
+
+
+class TunedFormula(Tuned, FormulaSolution):
+    """A tuned solution in formulas."""
+
+    def subs(self, *substitution: Any) -> Any:
+        values = self._read(substitution)
+        best = {name: substitute(value, values) for name, value in self._parameters.items()}
+        return _with_parameters(super().subs(*substitution), best)
+
+
+def _with_parameters(solution: Solution, best: dict) -> TunedFormula:
+    tuned = object.__new__(TunedFormula)
+    vars(tuned).update(vars(solution), _parameters=best, _accuracy=dict.fromkeys(best, 0))
+    return tuned
+
+
+def tune(
+    problem: Any,
+    loss: Any,
+    penalty: Any,
+    over: Any,
+    digits: Digits,
+    method: str | None,
+    errors: str,
+) -> Solution:
+    """See `Problem.tune`."""
+    setting, everything = problem.setting(loss, penalty, method)
+    functions = [f for f in (setting.loss, setting.penalty) if f]
+    given = symbols_of(problem)
+    names = [name for name in symbols_of(*functions) if name not in given]
+    if not 0 < len(names) <= MAX_KNOBS:
+        raise InvalidInput(
+            f"tune needs from 1 to {MAX_KNOBS} free symbols in the loss and the penalty that the "
+            f"problem does not have, as in penalty='w*|x|', not {len(names)}."
+        )
+    free = problem._free + [item for item in everything if isinstance(item, np.ndarray)]
+    bounds = limits(over, names, free)
+    if wants_formula(free, digits):
+        return _with_parameters(*best_in_symbols(problem, setting, names, bounds))
+    tuner = Tuner(setting, names, bounds)
+    count, n = len(FIELDS) - (setting.signal is None), len(names)
+    values = answer(tuner.attempt, free, digits, errors, count + 3 * n, method)
+    best, accuracy, usable = (
+        dict(zip(tuner.names, values[count + k * n :], strict=False)) for k in range(3)
+    )
+    loss, penalty = (f and _at(f, usable) for f in (setting.loss, setting.penalty))
+    return Tuned(
+        values[:count],
+        problem=problem,
+        loss=loss,
+        penalty=penalty,
+        method=tuner.method,
+        digits=digits,
+        searched=tuner.searched(names),
+        _parameters={name: best[name] for name in names},
+        _accuracy={name: _floats(accuracy[name]) for name in names},
+    )
+
+
+def _floats(value: Any) -> Any:
+    return np.asarray(value, float) if np.ndim(value) else float(value)
+
+
+def _at(f: Any, values: dict) -> Any:
+    """The function at the values, or with its symbols where some point has failed."""
+    if not symbols_of(f) or any(np.isnan(np.asarray(v, float)).any() for v in values.values()):
+        return f
+    return f.subs(values)
+
+
+class Tuner:
+    def __init__(self, setting: Setting, names: Sequence[str], bounds: dict) -> None:
+        functions = [f for f in (setting.loss, setting.penalty) if f]
+        self.names = weights_last(names, *functions)
+        self.setting, self.families = setting, [Family(f, self.names) for f in functions]
+        self.method = setting.method or "formula"
+        self.count = 0
+        self.seen: dict[str, list[float]] = {name: [] for name in names}
+        self.ends: list[list] = [[bounds[name]] if name in bounds else [] for name in self.names]
+        for family in self.families:
+            for name, ends in ranges(family.function).items() if family.own else ():
+                self.ends[self.names.index(name)].append(ends)
+
+    def searched(self, names: Sequence[str]) -> str:
+        """What the searches have covered, in words."""
+        spans = (f"{n} from {min(v):.3g} to {max(v):.3g}" for n in names if (v := self.seen[n]))
+        return (
+            f"The least of {self.count} trials, with {', '.join(spans)}. "
+            "A narrow minimum between or beyond them can be missed: give its range in over."
+        )
+
+    def _note(self, land: Landscape) -> None:
+        self.count += len(land.tried)
+        for pick in (min, max) if land.tried else ():
+            extremes = land.values(map(pick, zip(*land.tried, strict=True)))
+            for name, value in zip(self.names, extremes, strict=True):
+                self.seen[name].append(value)
+
+    def _knobs(self, ar: Arithmetic, sizes: Sequence[float]) -> list[Knob]:
+        knobs = []
+        for name, ends, size in zip(self.names, self.ends, sizes, strict=True):
+            lower, upper = (
+                pick(ar.number(pair[i]) for pair in ends) for i, pick in enumerate((max, min))
+            )
+            if lower > upper or lower == math.inf or upper == -math.inf:
+                raise InvalidInput(f"No value of {name} in its range in over is allowed. Widen it.")
+            knobs.append(Knob(lower, upper, size))
+        return knobs
+
+    def _sizes(self, ar: Arithmetic) -> list[float]:
+        """Likely values: a length is that of its law, and a penalty weighs as the loss does."""
+        alpha, noise = ar.number(self.setting.alpha), self.setting.noise.bind(ar).size()
+        signal = self.setting.signal.bind(ar).size() if self.setting.signal else 0
+        squares = noise + 0.05 * signal / (1 + alpha) ** 2, signal or noise / alpha
+        lengths, sizes = [math.sqrt(square) or 1.0 for square in squares], [1.0] * len(self.names)
+        for family, length in zip(self.families, lengths, strict=False):
+            for i in set(family.own) - set(family.weighs()):
+                sizes[i] = length
+        knobs = self._knobs(ar, sizes)
+        sizes = [
+            1.0 if 0 < k.lower < k.upper == math.inf and len(e) == 1 else k.size
+            for k, e in zip(knobs, self.ends, strict=True)
+        ]
+        height = 0.0
+        for family, length in zip(self.families, lengths, strict=False):
+            with suppress(InvalidInput, ArithmeticError, ValueError):
+                values = [k.at(ar.kit, k.start())[0] for k in self._knobs(ar, sizes)]
+                heights, weighs = family.heights(ar.number, values, length), family.weighs()
+                fixed = sum(h for term, h in enumerate(heights) if term not in weighs.values())
+                for i, term in weighs.items():
+                    if (height or fixed) and heights[term]:
+                        sizes[i] = abs(values[i]) * (height or fixed) / heights[term]
+                height = (fixed or sum(heights)) * math.sqrt(1 + alpha)
+        return sizes
+
+    def attempt(self, ar: Arithmetic) -> tuple[list, list]:
+        """The fields, then the parameters, their accuracies, and values that can be used."""
+        if ar.symbolic:
+            raise NoClosedForm("The search gives numbers only.")
+        ar.single()
+        if "rough" not in ar.memo:
+            floats = ar if ar.kit.lazy else ar.at(None)
+            floats.goal = max(float(floats.goal), 5e-12)
+            solver.require_rows(self.setting, floats)
+            ar.memo["sizes"] = self._sizes(floats)
+            ar.memo["rough"] = self._rough(floats)
+        land, rough = ar.memo["rough"]
+        best = rough
+        if not ar.kit.lazy:
+            land = self._landscape(ar)
+            if rough.value > -math.inf and ar.goal > 5e-13:  # the search in floats may be enough
+                values, errors = self._fields(land, rough)
+                if errors[0] < ar.goal * values[0]:
+                    return values, errors
+            if rough.value > -math.inf:
+                start = tuple(ar.kit.number(outcome.home) for outcome in rough.outcomes)
+                near = None if any(o.width == math.inf for o in rough.outcomes) else rough
+                best = self._least(land, start, False, near)
+                if (
+                    abs(best.value - rough.value) > 1e-6
+                ):  # floats were misled, perhaps elsewhere too
+                    best = self._least(land, start, True, None)
+        return self._fields(land, best)
+
+    def _landscape(self, ar: Arithmetic) -> Landscape:
+        knobs = self._knobs(ar, ar.memo["sizes"])
+        for i in ar.memo["dropped"]:
+            knobs[i] = knobs[i]._replace(upper=knobs[i].lower)
+        return Landscape(self.setting, self.families, knobs, ar)
+
+    def _rough(self, ar: Arithmetic) -> tuple[Landscape, Point]:
+        """The search in floats. Under heavy tails a term may need a weight of exactly 0."""
+        knobs, refusals = self._knobs(ar, ar.memo["sizes"]), []
+        weights = {
+            i
+            for family, law in zip(self.families, self.setting[1:3], strict=False)
+            if family.is_sum() or ar.number(self.setting.alpha) > 1  # else nothing would be left
+            for i in family.weighs()
+            if knobs[i].lower == 0 and min(map(law.bind(ar).tail_index, (-1, 1))) < math.inf
+        }
+        for count in range(len(weights) + 1):
+            found = []
+            for dropped in combinations(sorted(weights), count):
+                ar.memo["dropped"] = dropped
+                land = self._landscape(ar)
+                try:
+                    found.append((dropped, land, self._least(land, tuple(land.start), True, None)))
+                except NoSolution as error:
+                    refusals.append(error)
+                self._note(land)
+            if found:
+                ar.memo["dropped"], land, best = min(found, key=lambda each: each[2].value)
+                return land, best
+        raise refusals[0]
+
+    def _least(self, land: Landscape, start: tuple, wide: bool, near: Point | None) -> Point:
+        goal = land.ar.goal
+        exact = land.ar.kit.lazy or not land.ar.memo.get("integrated")
+        tolerance = 1e-9 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
+        reach = 100 - 3 * float(land.ar.kit.log(goal))
+        fixed = [i for i, knob in enumerate(land.knobs) if knob.lower == knob.upper]
+        descent = Descent(land, goal / 25, tolerance, reach, land.seeds(), fixed)
+        try:
+            best = descent.minimum(start, wide, near)
+        except Unbeatable as found:
+            return found.args[0]
+        if best.value == math.inf:
+            kind = type(best.state) if isinstance(best.state, HdsymError) else NoSolution
+            raise kind(f"No value of {', '.join(self.names)} gives a solution. {best.state}")
+        return best
+
+    def _fields(self, land: Landscape, best: Point) -> tuple[list, list]:
+        ar, parameters, accuracies, usable = land.ar, [], [], []
+        rounding = 2e-15 if ar.kit.lazy else 50 * ar.goal  # to the digits shown
+        for knob, t, (side, width, *_) in zip(land.knobs, best.at, best.outcomes, strict=True):
+            value, rate = knob.at(ar.kit, ar.kit.number(t))
+            end = knob[side > 0] if side else value
+            parameters.append(end)
+            spread = math.inf if width > 50 else rate * width * math.exp(width)
+            accuracies.append(0 if side or not rate else spread + rounding * abs(value))
+            usable.append(end if 0 < abs(end) < math.inf and best.value == -math.inf else value)
+        ar.memo.pop("start", None)
+        if best.state and usable == land.values(map(ar.kit.number, best.at)):
+            with suppress(OverflowError):
+                ar.memo["start"] = ar.kit.exp(best.state.log_q), ar.kit.exp(best.state.log_step)
+        values, errors, method = solver.solve(land.setting_at(usable), ar)
+        self.method = "quadrature" if method == "quadrature" else self.method
+        ends = [end for end, outcome in zip(parameters, best.outcomes, strict=True) if outcome.side]
+        if best.value == -math.inf and any(0 < abs(end) < math.inf for end in ends):
+            if len(parameters) > 1:
+                raise AccuracyError(
+                    "The least error is too near 0 to find. Tune one parameter at a time."
+                )
+        elif best.value == -math.inf and best.state:
+            for i in 0, 4, 7:  # q_s, q_eps and the unexplained variance vanish in the limit
+                values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
+            if not land.noisy:
+                values[5:7] = errors[5:7] = 0, 0
+        elif best.value > -math.inf and any(knob.lower < knob.upper for knob in land.knobs):
+            gap = abs(ar.kit.log(values[0]) - best.value) if values[0] > 0 else math.inf
+            errors[0] += values[0] * (best.error + max(0, gap - 8 * ar.kit.eps * abs(best.value)))
+        extra = [*parameters, *accuracies, *usable]
+        return [*values, *extra], [*errors, *[0] * len(extra)]

@@ -1,0 +1,1 @@
+"""Averages over the joint law of a variable and its estimate."""

@@ -1,0 +1,1 @@
+"""The regression's equations, solutions and series as formulas."""

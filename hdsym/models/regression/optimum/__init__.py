@@ -1,0 +1,1 @@
+"""The best estimator, the bounds, and the solutions of (30)."""

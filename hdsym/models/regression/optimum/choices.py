@@ -1,0 +1,182 @@
+"""All solutions of (30), and which is the paper's bound, the error of AMP, and the Bayes error."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import InvalidInput
+from hdsym.laws.entropy import entropy, mutual_information
+from hdsym.models.regression.optimum.alpha_curve import LEAST
+from hdsym.models.regression.optimum.bounds import mean_field
+from hdsym.models.regression.optimum.fixed_points import Equation, Found, needs_bandwidth
+from hdsym.numeric.answer import Digits, answer, wants_formula
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import Frozen, show
+from hdsym.solvers.branches import Unresolved
+
+_PICKS = "bound", "bayes", "amp"
+
+
+class FixedPoint(Frozen):
+    """One solution of (30). It is `stable` if iterating (30) from nearby leads to it."""
+
+    def __init__(self, q_s: Any, q_d: Any, stable: Any) -> None:
+        vars(self).update(_given={"q_s": q_s, "q_d": q_d, "stable": stable}, _free=[])
+
+
+class FixedPoints(Frozen):
+    """The solutions of (30) by rising q_s. A sweep has only the three picks, as arrays.
+
+    `bound` is the smallest, which no convex estimator beats and none need reach. `amp` is the
+    largest, where approximate message passing stops. `bayes` has the least free energy.
+    `searched` says how they were found.
+    """
+
+    searched = "the curve of α over q_d, by adaptive steps; folds within 1e-13 in α count as none"
+    bound: FixedPoint
+    bayes: FixedPoint
+    amp: FixedPoint
+    _all: tuple[FixedPoint, ...] | None
+
+    def __init__(self, problem: Any, digits: Digits = None, errors: str = "raise") -> None:
+        needs_bandwidth(problem)
+        swept = any(isinstance(item, np.ndarray) for item in problem._free)
+        stable: list[bool] = []
+
+        def attempt(ar: Arithmetic) -> tuple:
+            found = _solutions(problem, ar, swept)
+            stable[:] = [each.stable for each in found[3:]]
+            found = found[:3] if swept else found
+            return (
+                [value for each in found for value in (each.q_s, each.q_d)],
+                [error for each in found for error in (each.q_s_error, each.q_d_error)],
+            )
+
+        values = answer(attempt, problem._free, digits, errors, 6)
+        pairs = list(zip(values[::2], values[1::2], strict=True))
+        every = tuple(FixedPoint(*p, s) for p, s in zip(pairs[3:], stable, strict=False))
+        vars(self).update(
+            {
+                name: FixedPoint(q_s, q_d, q_s == q_s if digits is None else q_s != sp.nan)
+                for name, (q_s, q_d) in zip(_PICKS, pairs, strict=False)
+            },
+            _given={"problem": problem, "digits": digits, "errors": errors},
+            _free=problem._free,
+            _all=None if swept else every,
+        )
+
+    def __reduce__(self) -> tuple:
+        return object.__new__, (type(self),), vars(self)
+
+    def _sequence(self) -> tuple[FixedPoint, ...]:
+        if self._all is None:
+            raise InvalidInput(
+                "The number of solutions varies along a sweep. Read .bound, .bayes and .amp, "
+                "or ask at one point."
+            )
+        return self._all
+
+    def __bool__(self) -> bool:
+        return self._all != ()
+
+    def __len__(self) -> int:
+        return len(self._sequence())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._sequence()[index]
+
+    def __iter__(self) -> Iterator[FixedPoint]:
+        return iter(self._sequence())
+
+    def __repr__(self) -> str:
+        if not self._all:
+            rows = [f"{name:<5} q_s = {show(getattr(self, name).q_s)}" for name in _PICKS]
+        else:
+            rows = [
+                f"q_s = {show(point.q_s)}, q_d = {show(point.q_d)}: "
+                + ", ".join(
+                    ["stable" if point.stable else "unstable"]
+                    + [name for name in _PICKS if getattr(self, name) == point]
+                )
+                for point in self._all
+            ]
+        traced = not wants_formula(self._free, self.digits)
+        return "\n  ".join(["FixedPoints:", *rows, *[f"searched: {self.searched}"] * traced])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the branches of solutions over α, and return the axes."""
+        from hdsym.plots.branches import plot_branches
+
+        if wants_formula(self._free, None):
+            raise InvalidInput("A plot needs numbers. Give the symbols values.")
+        return plot_branches(self, ax)
+
+
+def _solutions(problem: Any, ar: Arithmetic, swept: bool) -> list[Found]:
+    """The three picks and, at one point, all solutions after them."""
+    if ar.symbolic:
+        q_s = mean_field(problem, ar)[0]
+        q_d = (q_s + problem.noise.bind(ar).components[0].blur) / ar.number(problem.alpha)
+        return [Found(q_s, q_d if problem.signal else q_s)] * 4
+    equation = Equation(problem, ar)
+    found = equation.sweep(first=False) if ar.sweep else equation.solutions(unstable=not swept)
+    stable = [each for each in found if each.stable]
+    return [found[0], _bayes(equation, stable), found[-1], *([] if ar.sweep else found)]
+
+
+def _bayes(equation: Equation, stable: list[Found]) -> Found:
+    """The solution of least free energy. Floats decide, unless it is a close call."""
+    ar = equation.ar
+    if len(stable) == 1:
+        return stable[0]
+    if ar.sweep:
+        table = np.array([each[:7] for each in stable])
+        best, open_ = np.zeros(table.shape[2], int), table[0, 1] < table[-1, 1]
+        alpha = np.broadcast_to(equation.alpha, open_.shape)[open_]
+        best[open_], sure = _least(
+            equation, equation.floats, alpha, *table[:, :2, open_].swapaxes(0, 1)
+        )
+        rows = table[best, :, np.arange(len(best))].T
+        rows[3, np.flatnonzero(open_)[~sure]] = math.inf
+        return Found(*rows)
+    for own in dict.fromkeys([equation.floats, ar]):
+        q_s, q_d = own.vector([[[own.kit.number(each[i])] for each in stable] for i in (0, 1)])
+        best, sure = _least(equation, own, own.kit.number(equation.alpha), q_s, q_d)
+        if sure[0]:
+            return stable[best[0]]
+    raise Unresolved
+
+
+def _least(equation: Equation, ar: Arithmetic, alpha: Any, q_s: Any, q_d: Any) -> tuple[Any, Any]:
+    """For arrays [solution, point]: the least free energy's row, and whether that is certain.
+
+    The free energy I_s(1/q_d) + α h(ε_{q_s}) − q_s/(2 q_d) is stationary at a solution, whose own
+    error therefore does not count.
+    """
+    problem, kit, zero = equation.problem, ar.kit.array, q_d == 0
+    wins = zero[0] & bool(equation.masses[0])  # atoms of the noise make h, and all of it, −∞
+    best, sure = np.zeros(len(wins), int), wins.copy()
+    if wins.all():
+        return best, sure
+    q_s, q_d, zero = q_s[:, ~wins], q_d[:, ~wins], zero[:, ~wins]
+    alpha, noise, repeated = alpha[~wins] if np.ndim(alpha) else alpha, problem.noise.bind(ar), q_d
+    if zero.any():  # the signal is discrete, and this smoothing hides none of it
+        q_d = np.where(zero, kit.number(math.exp(equation.scales[0]) * 16 / kit.digits), q_d)
+    smoothing = np.where(zero, q_d, np.maximum(q_s, q_d * LEAST if kit.tiny else 0))
+    h, h_error = (v.reshape(q_d.shape) for v in entropy(noise, smoothing.ravel()))
+    if zero.any():
+        h[zero], h_error[zero] = entropy(noise, ar.number(0))
+    if problem.signal:
+        own = mutual_information(problem.signal.bind(ar), q_d.ravel())
+        gain, error = (v.reshape(q_d.shape) for v in own)
+    else:  # a flat prior's information, up to a constant
+        gain, error = -kit.log(q_d) / 2, 0
+    value = gain + alpha * h - q_s / (2 * q_d)
+    error = error + alpha * h_error + 8 * kit.eps * (1 + abs(gain) + alpha * abs(h))
+    least = value.argmin(axis=0), np.arange(value.shape[1])
+    apart = (value - error > (value + error)[least]) | (repeated == repeated[least])
+    best[~wins], sure[~wins] = least[0], apart.all(axis=0)
+    return best, sure

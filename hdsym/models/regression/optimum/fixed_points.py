@@ -1,0 +1,346 @@
+"""The solutions of (30): q_s = mmse_s(q_d) and α q_d J[ε_{q_s}] = 1.
+
+Along t = log q_d the α of a solution is explicit, so the solutions are the roots of one curve.
+Where log α falls with t, a solution is stable under the iteration that AMP follows.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm, NoSolution
+from hdsym.laws.bound import Samples
+from hdsym.laws.information import information
+from hdsym.laws.shape import atom_mass, exact_atom_mass, is_log_concave, scales
+from hdsym.models.regression.optimum.alpha_curve import Informant, excess, is_varied, log_alpha
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.kits import FLOATS
+from hdsym.solvers import branches
+from hdsym.solvers.branches import Function, Point, Root, Start, Trace
+
+_PLAIN: Informant = information
+_SETTLED = 14  # in t, below the finest scale of the laws
+_ROUGH = 1e-6  # the tolerance of a first look at the curve
+_HAIR = 1e-9  # how near its threshold α is when floats no longer tell the side
+_NEAR_THRESHOLD = "alpha is too near a threshold, where q_s runs to 0 or ∞. Move it a little."
+_REACH = 200  # in t, beyond the scales of the laws
+
+
+class Found(NamedTuple):
+    """A solution, with q_eps = mmse_ε(q_s), and bounds on the absolute errors."""
+
+    q_s: Any = 0
+    q_d: Any = 0
+    q_eps: Any = 0
+    q_s_error: Any = 0
+    q_d_error: Any = 0
+    q_eps_error: Any = 0
+    slope: Any = -1  # of log α by log q_d
+    stable: Any = True
+
+
+def smallest(
+    problem: Any, ar: Arithmetic, information: Informant = information, unique: bool = False
+) -> Found:
+    """The smallest solution of (30), with `information` for J and the mmse.
+
+    `unique` says that q J(q) rises with q for every law, so that there is one solution. The
+    projected J* has that property, as J has for log-concave laws.
+    """
+    equation = Equation(problem, ar, information, unique)
+    if ar.sweep:
+        return equation.sweep()[0]
+    return next(iter(equation.solutions(first=True)))
+
+
+def needs_bandwidth(problem: Any) -> None:
+    """Refuse samples that are atoms."""
+    for name in "noise", "signal":
+        for part in getattr(getattr(problem, name, None), "_parts", ()):
+            if type(part.location) is Samples and not any(np.all(b != 0) for b in part.blurs):
+                raise InvalidInput(
+                    f"The samples of the {name} are atoms, which the best estimator would exploit. "
+                    "Give Empirical a bandwidth."
+                )
+
+
+def _found(root: Root, stable: Any) -> Found:
+    return Found(*root.values, *root.errors, root.slope, stable)  # type: ignore[call-arg]
+
+
+class Equation:
+    """(30) for a problem, in one arithmetic."""
+
+    def __init__(
+        self,
+        problem: Any,
+        ar: Arithmetic,
+        information: Informant = information,
+        unique: bool = False,
+    ) -> None:
+        needs_bandwidth(problem)
+        if ar.symbolic:
+            raise NoClosedForm(
+                "(30) has no closed solution for these laws. Give numbers, or call "
+                "optimal_equations() for the equations."
+            )
+        self.problem, self.ar, self.information = problem, ar, information
+        laws = problem.noise, problem.signal
+        varied = any(map(is_varied, laws))
+        self.floats = ar if ar.kit.lazy or (ar.sweep and varied) else ar.at(None)
+        self.noise, self.signal = (law and law.bind(self.floats) for law in laws)
+        self.g = log_alpha(self.floats, self.noise, self.signal, information)
+        self.alpha = ar.number(problem.alpha)
+        near = abs(self.alpha - 1) < 0.5
+        self.level = ar.kit.log(self.alpha)
+        if np.any(near):
+            self.level = ar.kit.where(near, ar.kit.Log1p(excess(ar, problem.alpha)), self.level)
+        concave = all(is_log_concave(law) for law in (self.noise, self.signal) if law)
+        self.unique, self.plain = unique or concave, concave or information is _PLAIN
+
+    def branch(self, ar: Arithmetic) -> Function:
+        return self.g if ar.kit.tiny else self._bound(ar)
+
+    def _bound(self, ar: Arithmetic) -> Function:
+        noise, signal = (law and law.bind(ar) for law in (self.problem.noise, self.problem.signal))
+        return log_alpha(ar, noise, signal, self.information)
+
+    @cached_property
+    def fisher(self) -> float:
+        """J[ε], which bounds q_d from below."""
+        return _PLAIN(self.noise, 0.0).fisher
+
+    @cached_property
+    def masses(self) -> tuple[float, float]:
+        """The mass of the noise's atoms, and the continuous mass of the signal."""
+        return atom_mass(self.noise)[0], atom_mass(self.signal)[1] if self.signal else 1.0
+
+    @cached_property
+    def known(self) -> bool:
+        """Whether the signal is one point."""
+        return not self.masses[1] and not scales(self.signal)
+
+    def surplus(self, alpha: Any) -> Any:
+        """Positive where q = 0 counts, which is where it is stable, and 0 at the threshold."""
+        atoms, continuous = self.masses
+        if not continuous:  # the mmse vanishes faster than any power, so a jump is as good as atoms
+            jump = (self.plain or self.known) and self.fisher == math.inf  # mmse* is of order q
+            return 0 * alpha + (1 if atoms or jump else -1)
+        surplus = alpha * atoms / continuous - 1
+        if np.ndim(surplus) or abs(surplus) > _HAIR:
+            return surplus
+        gap = exact(self.ar.pick(self.problem.alpha)) * exact_atom_mass(self.noise) - 1
+        return float(gap + (exact_atom_mass(self.signal) if self.signal else 0)) / continuous
+
+    def guess(self, level: Any) -> Any:
+        """log q_d for Gaussian laws of the same sizes."""
+        noise, over = self.noise.size(), np.expm1(level)
+        if not self.signal:
+            return np.log(noise / over)
+        signal, alpha = self.signal.size(), np.exp(level)
+        b = over * signal - noise
+        root = np.hypot(b, 2 * np.sqrt(alpha * noise * signal))
+        return np.log(np.where(b > 0, 2 * noise * signal / (root + b), (root - b) / (2 * alpha)))
+
+    @cached_property
+    def scales(self) -> tuple[float, float]:
+        """The t below which the laws show no more features, and that above which they show none."""
+        pairs = [pair for law in (self.noise, self.signal) if law and (pair := scales(law))]
+        fine, coarse = zip(*pairs or [(0.0, 0.0)], strict=True)
+        if self.plain and not self.masses[1] and (own := scales(self.signal, weighted=False)):
+            return own[0] - 6, max(coarse)
+        return min(fine) - _SETTLED, max(coarse)
+
+    def _beyond(self, t: float, side: int, reached: Callable[[Point], Any]) -> float:
+        """The first t to one side at which a condition holds."""
+        stride = 4.0 if self.masses[1] or side > 0 or not self.plain else 0.5
+        for steps in range(int(_REACH / 4)):
+            if reached(self.g(np.float64(t + side * stride * steps))):
+                return t + side * stride * steps
+        raise AccuracyError(_NEAR_THRESHOLD)
+
+    def span(self, low: float, high: float, surplus: Any) -> tuple[float, float]:
+        """A range of t that holds every positive solution, for log α from `low` to `high`."""
+        if all(
+            c.density is None for law in (self.noise, self.signal) if law for c in law.components
+        ):
+            top = float(self.guess(low)) + 0.01  # no law is harder to estimate than a Gaussian
+        else:
+            top = max(float(self.guess(low)), self.scales[1] - min(low, 0)) + 2
+            top = self._beyond(top, 1, lambda p: p.value + p.error < low)
+        if self.fisher < math.inf:
+            bottom = -high - math.log(self.fisher) - 0.01
+        else:
+            bottom = min(self.scales[0], top - 1) if top > -math.inf else self.scales[0]
+            levels = np.broadcast_to(np.asarray(self.level, float), np.shape(surplus))
+            over = np.max(levels, where=surplus < 0, initial=-math.inf)
+            under = np.min(levels, where=surplus > 0, initial=math.inf)
+            bottom = self._beyond(bottom, -1, lambda p: over + p.error < p.value < under - p.error)
+        return bottom, top if top > bottom else max(bottom + 1, self.scales[1])
+
+    def _unique_start(self, surplus: float) -> Start | None:
+        """A start for the one solution, or None if that is q = 0."""
+        level, lower = float(self.level), -math.inf
+        if surplus >= 0:
+            if self.plain or self.known:
+                return None
+            points: list[Point] = []
+
+            def decided(p: Point) -> bool:
+                points.append(p)
+                flat = abs(p.slope) < 1e-3 and p.value + 20 * abs(p.slope) + p.error < level
+                if abs(p.slope) + abs(p.value - level) + p.error < 1e-11:
+                    # The curve ends at α itself. Only a round α can be that limit exactly.
+                    if exact(self.ar.pick(self.problem.alpha)).as_numer_denom()[1] > 1000:
+                        raise AccuracyError(_NEAR_THRESHOLD)
+                    return True
+                return flat or p.value - p.error > level or (surplus == 0 and len(points) > 3)
+
+            lower = self._beyond(self.scales[0], -1, decided)
+            if not points[-1].value - points[-1].error > level:
+                return None
+        t = self.guess(level)[()]
+        if not t > lower:
+            t = max(self.scales[1], lower + 1)
+        return Start(np.float64(t), lower, math.inf, True)
+
+    def _all_starts(self, surplus: float) -> list[Start]:
+        """A start for each positive solution."""
+        ar, level, key = self.ar, float(self.level), ("trace", self.information)
+        hidden = 0 < abs(surplus) < _HAIR and self.plain
+        if key not in ar.memo:
+            span = self.span(level, level, surplus * (self.plain and not hidden))
+            ar.memo[key] = self.trace(branches.grid(*span), (level, level))
+        curve = ar.memo[key]
+        starts = branches.starts(self.branch, ar, curve, self.level)
+        if hidden and (curve.value[0] > level) == (surplus > 0):
+            bottom, at = curve.t[0], self.g(curve.t[0])
+            gap = at.value - level + surplus
+            t = bottom + math.log(surplus / gap) * gap / at.slope
+            starts.insert(0, Start(t, -math.inf, bottom, surplus < 0))  # below what floats resolve
+        return starts
+
+    @cached_property
+    def rough(self) -> tuple[Function, Arithmetic]:
+        """The curve by quicker and coarser integrals, and their arithmetic."""
+        ar = Arithmetic(FLOATS, 10 * _ROUGH, _ROUGH, self.ar.where, self.ar.memo)
+        return self._bound(ar), ar
+
+    def trace(self, nodes: np.ndarray, levels: tuple) -> Trace:
+        """The curve, with its folds between two values of log α."""
+        return branches.trace(self.g, nodes, levels, self.rough[0])
+
+    def _deep(self, ar: Arithmetic) -> Function:
+        """log((g − limit)/(log α − limit)): almost a line, where g nears its limit as a power."""
+        g, kit = self.branch(ar), ar.kit.array
+        noise, signal = (law and law.bind(ar) for law in (self.problem.noise, self.problem.signal))
+        limit = kit.log((atom_mass(signal)[1] if signal else 1) / atom_mass(noise)[0])
+        wanted = kit.log(ar.number(self.problem.alpha)) - limit
+        rounding = 8 * kit.eps * (1 + abs(limit))
+
+        def deep(t: Any) -> Point:
+            p = g(t)
+            gap = p.value - limit
+            error = kit.div(p.error + rounding, abs(gap)) + kit.div(rounding, abs(wanted))
+            value, slope = kit.log(kit.div(gap, wanted)), kit.div(p.slope, gap)
+            return p._replace(value=value, slope=slope, error=error)
+
+        return deep
+
+    def _deep_root(self, start: Start) -> Found:
+        """The root beside q = 0. Only it needs the digits that α shares with its threshold."""
+        ar = self.ar
+        tolerance = ar.goal * abs(self.surplus(float(self.alpha))) / 100
+        fine = ar.at(8 - int(ar.kit.log(tolerance) / math.log(10)), tolerance)
+        start = start._replace(t=fine.kit.number(start.t))
+        root = branches.newton(self._deep(fine), fine, start._replace(falling=False), 0)
+        q_s, q_d, q_eps, *errors, slope = map(ar.kit.number, _found(root, None)[:7])
+        return Found(q_s, q_d, q_eps, *errors, slope, start.falling)  # type: ignore[call-arg]
+
+    def _polished(self, start: Start) -> Found:
+        if start.lower == -math.inf and not (self.unique or self.known):
+            return self._deep_root(start)
+        if isinstance(start.t, float):
+            near = branches.newton(*self.rough, start, float(self.level))
+            if near.error < 1e-3 and start.lower < near.t < start.upper:
+                start = start._replace(t=near.t)
+        root = branches.root(self.branch, self.ar, start, self.level)
+        return _found(root, bool(start.falling))
+
+    def solutions(self, first: bool = False, unstable: bool = True) -> list[Found]:
+        """The solutions by rising q_s: all, the stable ones, or the first."""
+        if not self.signal and not self.level > 0:
+            raise NoSolution(
+                "Without a prior, (30) has a definite solution only for alpha > 1. "
+                "Raise alpha, or give a signal law."
+            )
+        surplus = self.surplus(float(self.alpha))
+        if self.unique or self.known:
+            start = self._unique_start(surplus)
+            starts = [start] if start else []
+        else:
+            starts = [] if first and surplus > 0 and self.plain else self._all_starts(surplus)
+        zero = not starts or not starts[0].falling
+        return [Found()] * zero + [
+            self._polished(start)
+            for start in (starts[: 1 - zero] if first else starts)
+            if unstable or start.falling
+        ]
+
+    def sweep(self, first: bool = True) -> list[Found]:
+        """The k-th stable solution of each point, as arrays, where the last repeats.
+
+        Points that need more care get infinite errors.
+        """
+        ar = self.ar
+        count = len(ar.where[1][0])  # type: ignore[index]
+        level = np.broadcast_to(self.level, count)
+        if self.floats is ar:  # laws that vary have a curve each, which only formulas take at once
+            if not self.unique or not np.all(self.noise.components[0].blur > 0):
+                ar.single()
+            start = Start(self.guess(level), -math.inf, math.inf, True)
+            return [_found(branches.newton(self.g, ar, start, level), True)]
+        surplus = np.broadcast_to(self.surplus(self.alpha), count)
+        if count < 4 or self.known or (not self.plain and (surplus > 0).any()):
+            ar.single()
+        good = (abs(surplus) > 1e-6) & (bool(self.signal) | (level > 0))
+        zero = good & (surplus > 0)
+        index = np.flatnonzero(good & ~(zero & (first or self.unique)))
+        table, rank = np.zeros((1, 7, count)), zero.astype(int)
+        if len(index):
+            which, start, unsure = branches.crossings(self._traced(index, surplus), level[index])
+            good[index[unsure]] = False
+            which, start = index[which[start.falling]], Start(*(c[start.falling] for c in start))
+            order = np.arange(len(which)) - np.searchsorted(which, which) + rank[which]
+            if first:
+                which, start = which[order == 0], Start(*(c[order == 0] for c in start))
+                order = 0 * which
+            if len(which):
+                root = branches.newton(self.g, self.floats, start, level[which])
+                table = np.zeros((order.max() + 1, 7, count))
+                table[order, :, which] = np.array([*root.values, *root.errors, root.slope]).T
+                np.add.at(rank, which, 1)
+        for k in range(1, len(table)):
+            table[k] = np.where(rank > k, table[k], table[k - 1])
+        table[:, 3:6, ~good | (rank == 0)] = math.inf
+        return [Found(*rows) for rows in table]
+
+    def _traced(self, index: np.ndarray, surplus: np.ndarray) -> Trace:
+        """One trace for many α, fine enough that most roots need one more value of the curve."""
+        level = np.broadcast_to(self.level, surplus.shape)[index]
+        wanted = np.zeros(len(surplus))
+        wanted[index] = surplus[index]
+        ends = level.min(), level.max()
+        bottom, top = self.span(*ends, wanted)
+        curve = self.trace(branches.grid(bottom, top), ends)
+        t = branches.crossings(curve, level)[1].t
+        cells = np.unique(np.floor(t / 0.04))
+        if len(t) <= len(cells):
+            return curve
+        fine = 0.04 * np.union1d(cells, cells + 1)
+        rest = np.array([u for u in branches.grid(bottom, top) if abs(fine - u).min() > 0.02])
+        return self.trace(np.union1d(fine, rest), ends)

@@ -1,0 +1,350 @@
+"""A search for the solution of (17)-(18) that needs no good start, and finds when there is none.
+
+For each q_d, (18) is solved for λ_σ by bracketing; q_d is then bracketed so that (17) holds. The
+problem is convex, so a solution is the solution. Where λ_σ runs to 0 the constraints bind, where
+it runs to ∞ the minimum is flat, and where q_d runs to 0 the signal is recovered exactly.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdsym.errors import AccuracyError, NoSolution
+from hdsym.models.regression.budget import Budget
+from hdsym.models.regression.existence import require_bounded
+from hdsym.models.regression.mean_field import Setting, System
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.flint_kit import working
+from hdsym.numeric.inputs import difference
+from hdsym.numeric.kits import FLOATS, Kit
+
+_DIGITS: tuple = (None, 40, 90, 200, 500, 1200)
+_RESOLUTION = 1e-9  # of a residual, near its zero
+_LARGEST_LOG, _HUGE = 1e12, 200.0
+_SOLVED = 1e-3  # residuals from which Newton's method is sure to finish
+_RARE = 20.0  # a residual of (18) that says that the curved part is met once in e^20 times
+_PINNED_STEPS, _SCATTERED_STEPS = 10, 40
+_WORK = 80_000  # in the units of `System.cost`: a few seconds
+_TOO_LONG = (
+    "No solution was found in a search of the usual length: the equations lose their digits, as "
+    "they do near a threshold or where the loss is curved at almost no residual. Try parameters "
+    "further from a limit, and check that the loss's widths are in the units of the noise."
+)
+_INFEASIBLE = (
+    "The estimator does not exist: no estimate meets the constraints of the loss and the penalty "
+    "at this alpha. Widen them, or lower alpha."
+)
+
+
+class Found(NamedTuple):
+    """The logarithms of q_d/λ_σ^tilt and of λ_σ.
+
+    Under exact recovery q_d is a stand-in for 0, and λ_σ may be 0.
+    """
+
+    log_q: float
+    log_step: float
+    tilt: int = 0
+    recovered: bool = False
+
+    def point(self, kit: Kit) -> tuple[Any, Any]:
+        step = kit.exp(kit.number(self.log_step))
+        return kit.exp(kit.number(self.log_q)) * step**self.tilt, step
+
+
+class Search:
+    def __init__(self, setting: Setting, ar: Arithmetic) -> None:
+        self.setting, self.ar, self.systems, self.level = setting, ar, {}, 0  # type: ignore[var-annotated]
+        self.budget = Budget(_WORK, _TOO_LONG)
+        system = self._system(0)
+        self.margin = float(difference(ar.pick(setting.alpha), 1))
+        # Without a penalty, both residuals are on the scale of α − 1.
+        self.unit = 1 if setting.penalty else min(1, self.margin)
+        q_d, step = system.start()
+        self.origin = [float(np.clip(np.nan_to_num(np.log(v)), -600, 600)) for v in (q_d, step)]
+        if self.origin[0] < -400:  # no noise and no signal to set a scale
+            self.origin = [0.0, 0.0]
+        sides = filter(None, (system.noise, system.signal))
+        self.smooth = not all(side.curve.quadratic for side in sides)
+        self.depth, self.last = self._depth(system), self.origin[1]
+        self.span = (3 if self.smooth else 1) * self.depth  # a power moves λ_σ further
+
+    def _depth(self, system: System) -> float:
+        """How far from the start, in the logarithm of a length, a solution can lie."""
+        length, step = math.exp(self.origin[0] / 2), math.exp(self.origin[1])
+        ratios = [system.alpha, abs(self.margin)]
+        for side, own in (system.noise, step * min(1, system.alpha)), (system.signal, step):
+            if side:
+                lengths = [value for mark in side.curve.marks(own) for value in mark]
+                for c in side.law.components:
+                    lengths += [c.blur**0.5, c.scale * bool(c.density), np.max(abs(c.location))]
+                    ratios.append(c.weight)
+                ratios += [abs(value) / length for value in lengths]
+                ratios.append(own * side.curve.stiffness(length))
+        sizes = [0, *(math.log(ratio) for ratio in ratios if 0 < ratio < math.inf)]
+        return 35 + 2 * (max(sizes) - min(sizes))
+
+    def _system(self, level: int) -> System:
+        if level not in self.systems:
+            ar = (self.fine if level else self.ar).at(_DIGITS[level], _RESOLUTION * 1e-5)
+            self.systems[level] = System(self.setting, ar)
+        return self.systems[level]
+
+    def _residuals(self, at: Found, tilt: int = 0) -> tuple[float, float]:
+        """Those of (17) and (18), at whatever precision their signs need.
+
+        With tilt = 2 the first is that of (17) after (18) has been used to remove ⟨M″⟩.
+        """
+        for level in range(self.level, len(_DIGITS)):
+            system = self._system(level)
+            self.budget.spend(system.cost)
+            try:
+                (f, g), (slip_f, slip_g), _ = system.linearised(*at.point(system.ar.kit))
+            except (ArithmeticError, ValueError):
+                if level == tilt == 0 and self._underflows(at):
+                    return _HUGE, _HUGE
+                continue
+            f, g, slip_f, slip_g = (v / self.unit for v in (f, g, slip_f, slip_g))
+            pairs = (f - tilt * g, slip_f + tilt * slip_g), (g, slip_g)
+            if all(slip < _RESOLUTION + abs(value) / 10 for value, slip in pairs):
+                self.level = max(0, level - 1)
+                return float(pairs[0][0]), float(g)
+        raise AccuracyError(
+            "The search for a solution lost all its digits. Try parameters further from a limit."
+        )
+
+    def _underflows(self, at: Found) -> bool:
+        """Whether ⟨M″⟩ is below the floats, which settles both signs without a precise integral."""
+        system = self._system(0)
+        with suppress(ArithmeticError, ValueError):
+            q_d, step = at.point(FLOATS)
+            q_s, kept = (
+                system.signal.at(("error", "kept"))(q_d, step)[:2] if system.signal else (q_d, 1)
+            )
+            side, own = system.noise, step * kept
+            return (
+                side.method == "quadrature"
+                and kept > 1e-200
+                and side.at(("lost",))(q_s, own)[0] == 0
+            )
+        return False
+
+    def _step(self, log_q: float) -> tuple[float, int]:
+        """log λ_σ by (18), and −1 or 1 if it ran to that end of its range instead."""
+        reach = self.span + abs(log_q - self.origin[0])
+        ends = self.origin[1] - reach, self.origin[1] + reach
+        root, end = _falling_root(lambda t: self._residuals(Found(log_q, t))[1], self.last, *ends)
+        self.last = root
+        return root, end
+
+    def _excess(self, log_q: float) -> float:
+        return self._residuals(Found(log_q, self._step(log_q)[0]))[0]
+
+    def run(self) -> Found:
+        """A point near the solution. It is only a start, so the quickest arithmetic will do."""
+        with working(_DIGITS[1]) as kit:
+            self.fine = Arithmetic(
+                kit, self.ar.goal, self.ar.tolerance, self.ar.where, self.ar.memo
+            )
+            return self._found()
+
+    def _found(self) -> Found:
+        lowest, highest = self.origin[0] - 2 * self.depth, self.origin[0] + self.span
+        loss = self._system(0).noise.curve
+        if loss.quadratic and not loss.knots and loss.stiffness(1) == 0:
+            raise NoSolution(
+                f"The loss {loss.function} is linear, so the estimate ignores the measurements. "
+                "Give a loss that has a minimum."
+            )
+        lower, upper = loss.domain
+        exact_fit = set(self._system(0).noise.law.support()) == {lower}
+        if lower == upper and self.margin > 0 and not exact_fit:
+            raise NoSolution(_INFEASIBLE)
+        if lower == upper and self.margin == 0 and exact_fit and self._admits_truth():
+            return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
+        require_bounded(self._system(0))
+        if self._may_recover() and (recovered := self._recovery(lowest)):
+            return recovered
+        if self._must_exist() and (pinned := self._pinned()):
+            return pinned
+        self.last = self.origin[1]
+        log_q, end = _falling_root(self._excess, self.origin[0], lowest - 5000, highest)
+        log_step, step_end = self._step(log_q)
+        found = Found(log_q, log_step)
+        if not (end or step_end) and self._solves(found):
+            return found
+        # With (17) met at an end of the range of λ_σ, convexity settles that there is no solution.
+        settled = step_end and not end and abs(self._residuals(found)[0]) < 1e-3
+        settled = settled and (step_end < 0 or not self._must_exist())
+        if self.setting.penalty and not settled and (tilted := self._tilted()):
+            return tilted
+        if self._must_exist() and step_end >= 0 and (scattered := self._scattered()):
+            return scattered
+        if step_end < 0:
+            raise NoSolution(_INFEASIBLE)
+        if (end > 0 or step_end > 0) and not self._must_exist():
+            raise NoSolution(
+                "The estimator does not exist or is not unique: at this alpha the loss and the "
+                "penalty do not hold it in every direction. "
+                "Raise alpha, or add a quadratic penalty."
+            )
+        if step_end > 0:
+            raise AccuracyError(
+                "lambda_sigma is too large to reach: the residuals almost never fall where the "
+                "loss is curved. Check that the loss's widths are in the units of the noise."
+            )
+        raise AccuracyError("No solution was found. Try parameters further from a limit.")
+
+    def _solves(self, found: Found) -> bool:
+        return max(map(abs, self._residuals(found, found.tilt))) < _SOLVED
+
+    def _recovery(self, lowest: float) -> Found | None:
+        self.last = self.origin[1] - self.depth
+        before, end = self._step(lowest)
+        excess = self._residuals(Found(lowest, before))[0]
+        if abs(excess) < 10 * _RESOLUTION:
+            raise AccuracyError(
+                "alpha is at the threshold of exact recovery, or too near it to tell the side. "
+                "Move it a little."
+            )
+        if excess > 0 or end > 0:
+            return None
+        if self.smooth and not end and not self._stays_negative(lowest, excess):
+            return None
+        self.last = before
+        after = -math.inf if end else self._step(lowest - 20)[0]
+        return Found(lowest, after if after > before - 1e-3 else -math.inf, recovered=True)
+
+    def _stays_negative(self, log_q: float, excess: float) -> bool:
+        """Whether the limit at q_d = 0 is negative too. |x|^1.01 nears it slowly."""
+        further, furthest = self._excess(log_q - 20), self._excess(log_q - 40)
+        rise, next_rise = further - excess, furthest - further
+        if next_rise < 100 * _RESOLUTION:
+            return furthest < 0
+        return next_rise < rise and furthest + 3 * next_rise**2 / (rise - next_rise) < 0
+
+    def _pinned(self) -> Found | None:
+        """Iterate (17)-(18), if almost no residual falls where the loss is curved.
+
+        The penalty then pins the estimate, and q_d/λ_σ² and λ_σ hardly act on their own equations.
+        """
+        if self._residuals(Found(*self.origin))[1] < _RARE:  # type: ignore[arg-type]
+            return None
+        at = Found(self.origin[0] - 2 * self.origin[1], self.origin[1], 2)
+        for _ in range(_PINNED_STEPS):
+            f, g = self._residuals(at, 2)
+            at = Found(at.log_q + f, at.log_step + g, 2)
+            if at.log_step > _LARGEST_LOG:
+                break
+            if abs(f) + abs(g) < _SOLVED:
+                return at
+        return None
+
+    def _tilted(self) -> Found | None:
+        """The other nesting: for each λ_σ, bracket q_d/λ_σ², which is α⟨M′²⟩.
+
+        It finds the solutions at which ⟨M″⟩ is exponentially small, because little noise falls
+        where the loss is curved. There q_d and λ_σ are exponentially large.
+        """
+        centre = last = self.origin[0] - 2 * self.origin[1]
+
+        def at(log_step: float) -> Found:
+            nonlocal last
+            last = _falling_root(
+                lambda t: self._residuals(Found(t, log_step, 2), 2)[0],
+                last,
+                centre - 4 * self.span - 2 * max(0, log_step - self.origin[1]),
+                centre + 4 * self.span,
+            )[0]
+            return Found(last, log_step, 2)
+
+        ends = (
+            self.origin[1] - self.span,
+            _LARGEST_LOG if self._must_exist() else self.origin[1] + self.span,
+        )
+        try:
+            log_step, end = _falling_root(
+                lambda t: self._residuals(at(t), 2)[1], self.origin[1], *ends
+            )
+            return found if not end and self._solves(found := at(log_step)) else None
+        except AccuracyError:
+            self.budget.spend(0)  # a search that was cut short shows nothing
+            return None
+
+    def _scattered(self) -> Found | None:
+        """Newton's method from many starts, for when both nestings jump between roots."""
+        system, draw = self._system(0), np.random.default_rng(0)
+        for spread in np.linspace(2, self.span / 2, 300):
+            log_q, log_step = self.origin + spread * draw.uniform(-1, 1, 2)
+            self.budget.spend(_SCATTERED_STEPS * system.cost)
+            with suppress(ArithmeticError, ValueError):
+                q_d, step, size = system.newton(
+                    *Found(log_q, log_step).point(FLOATS), _SCATTERED_STEPS
+                )
+                if size < 1e-4:
+                    return Found(math.log(q_d), math.log(step))
+        return None
+
+    def _must_exist(self) -> bool:
+        """Whether the penalty has a single minimiser, and so holds the estimate."""
+        signal = self._system(0).signal
+        if not signal:
+            return False
+        # With an endless step the proximal map projects on the minimisers.
+        reach = math.exp(min(self.origin[0] / 2 + self.span, 200))
+        ends = signal.curve.split(
+            np.array([-reach, reach]), math.exp(min(self.origin[1] + 4 * self.span, 500))
+        )[0]
+        return bool(
+            max(abs(ends)) < reach and ends[1] - ends[0] < 1e-9 * math.exp(self.origin[0] / 2)
+        )
+
+    def _admits_truth(self) -> bool:
+        signal = self._system(0).signal
+        (lower, upper), (least, greatest) = signal.curve.domain, signal.law.support()
+        return bool(lower <= least and greatest <= upper)
+
+    def _on_kink(self) -> bool:
+        noise = self._system(0).noise
+        kinks = [at for at, left, right in noise.curve.knots if left < right]
+        return any(np.isin(c.location, kinks).any() for c in noise.law.atoms)
+
+    def _may_recover(self) -> bool:
+        """Exact recovery needs noise on a kink of the loss, or no pull from either function."""
+        system = self._system(0)
+        noise = system.noise
+        if self._on_kink():
+            return True
+        return bool(noise.law.atoms) and not any(
+            np.any(side.curve.split(np.clip(side.law.support(), -1e100, 1e100), 1.0)[1] != 0)
+            for side in filter(None, (noise, system.signal))
+        )
+
+
+def _falling_root(
+    f: Callable[[float], float], start: float, lower: float, upper: float
+) -> tuple[float, int]:
+    """The root of a falling function and 0, or the end that it ran to and that end's side."""
+    from scipy.optimize import brentq
+
+    known: dict[float, float] = {}
+
+    def remembered(t: float) -> float:
+        if t not in known:
+            known[t] = f(t)
+        return known[t]
+
+    here, stride = min(max(start, lower), upper), 0.5
+    side = 1 if remembered(here) > 0 else -1
+    while True:
+        there = min(max(here + side * stride, lower), upper)
+        if there == here:
+            return here, side
+        if side * remembered(there) < -_RESOLUTION:
+            if side * known[here] <= 0:
+                return here, 0
+            return brentq(remembered, *sorted((here, there)), xtol=1e-9, maxiter=300), 0
+        here, stride = there, 3 * stride

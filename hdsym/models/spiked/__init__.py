@@ -1,0 +1,1 @@
+"""The spiked Wigner model."""

@@ -1,0 +1,270 @@
+"""The fixed points m = 2 F′(snr·m) of the spiked model, as a curve.
+
+With t = snr·m the curve is explicit: m = 2 F′(t), and snr = t/m. It is traced in log(v t), v being
+the variance. Its level is log(v² snr), which is 0 where m = 0 loses its stability.
+"""
+
+import math
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from hdsym.errors import AccuracyError, NoClosedForm
+from hdsym.laws.entropy import by_formula, spread
+from hdsym.laws.expectation import expectation
+from hdsym.laws.law import Law
+from hdsym.models.channel.scalar import Gain, free_energy, gain, heaviest_tail, power
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.inputs import Value
+from hdsym.solvers import branches
+from hdsym.solvers.branches import Fold, Point, Root, Start, Trace, Unresolved
+from hdsym.symbolic.special import x
+
+_LINEAR = 1e-7  # t × reach², below which the curve follows its leading terms
+# x − E[x|y] is (E[z|y] − z)/√t, so m′ ≤ 48/t², and no fold lies beyond this t E x².
+_LAST_FOLD = 50
+_EXTRA_DIGITS = 25
+
+
+class State(NamedTuple):
+    """A fixed point. The overlap and the scalar MMSE come with their errors."""
+
+    overlap: tuple
+    mmse: tuple
+    stable: bool
+    place: Any  # on the curve
+
+
+class Onset(NamedTuple):
+    """Below s = v t = `end`, a curve whose mean is all but 0 has the level rate·s − bias/s."""
+
+    end: float
+    bias: float
+    rate: float
+
+    def with_fold(self, curve: Trace) -> Trace:
+        """A trace that starts by falling, with the fold that must come before."""
+        depth = 2 * math.sqrt(-self.bias * self.rate)
+        fold = Fold(math.log(-self.bias / self.rate) / 2, -depth, depth * 1e-3, -depth)
+        ahead = [
+            [math.log(self.bias), fold.t],
+            [-math.log(2), -depth],
+            [0.5, 0],
+            [1e-3, fold.error],
+        ]
+        t, value, slope, error = np.hstack([ahead, curve[:4]])
+        return Trace(t, value, slope, error, {1: fold} | {i + 2: f for i, f in curve.folds.items()})
+
+    def improved(self, start: Start, level: float) -> Start:
+        """A better guess of a root next to the threshold, where Newton's method would crawl."""
+        square = level**2 + 4 * self.rate * self.bias
+        if square <= 0 or abs(level) > _LINEAR or not self.rate:
+            return start
+        total = level + math.copysign(math.sqrt(square), level)
+        for s in total / (2 * self.rate), -2 * self.bias / total:
+            if 0 < s < self.end and start.lower < math.log(s) < start.upper:
+                return start._replace(t=math.log(s))
+        return start
+
+
+class Spike:
+    """A law at one point of a sweep, and its curve."""
+
+    def __init__(self, law: Law, ar: Arithmetic, method: str | None = None) -> None:
+        self.law, self.method, self.known = law, method, {}  # type: ignore[var-annotated]
+        ar = ar.at(None)
+        bound = law.bind(ar)
+        square = power(bound, "The spiked model")[0]
+        mean, variance, _ = self.moments(ar)
+        self.centred, self.constant = mean == 0, variance == 0
+        if self.constant:
+            return
+        self.tail = heaviest_tail(bound)
+        reaches = [
+            np.max((c.location - mean) ** 2)
+            + c.blur
+            + (c.scale**2 * c.density.size if c.density else 0)
+            for c in bound.components
+        ]
+        self.reach = max(1, *(reach / variance for reach in reaches))
+        self.limit = 0 if self.centred and self.tail >= 4 else -math.inf  # of the level, as t → 0
+        bias = abs(mean) * math.sqrt(self.reach / variance)
+        first = min(_LINEAR, bias / 100) if bias > _LINEAR / 100 else _LINEAR
+        last = math.log(_LAST_FOLD * variance / square)
+        nodes = branches.grid(min(math.log(first / self.reach), last - 9), last)
+        self.curve = branches.trace(self.branch(ar), nodes)
+        self.falls = bool(self.curve.slope[0] < -100 * self.curve.error[0])
+        # A power tail decides how the curve begins, though it may do so too faintly to trace.
+        self.hidden = self.tail < 6 and self.falls != (self.limit == 0)
+        s, bias = math.exp(self.curve.t[0]), mean * mean / variance
+        self.onset = Onset(s, bias, (self.curve.slope[0] - bias / s) / s)
+        if self.falls and not self.centred and not self.hidden:
+            self.curve, self.falls = self.onset.with_fold(self.curve), False
+
+    def moments(self, ar: Arithmetic) -> tuple:
+        """The mean, the variance and its error. A mean is 0 only if no route tells it from 0."""
+        if ar.kit not in self.known:
+            _, variance, slip = spread(self.law.bind(ar))
+            mean, error = expectation(self.law.bind(ar), x)
+            if error > ar.tolerance * abs(mean):
+                with suppress(AccuracyError):  # a scipy density has floats only
+                    mean, error = expectation(self.law.bind(_finer(ar)), x)
+            if 0 < error >= ar.tolerance * abs(mean):
+                try:
+                    mean = sp.expand(expectation(self.law.bind(ar.exactly()), x)[0])
+                except NoClosedForm:
+                    mean = 0 if abs(mean) <= error else mean
+            self.known[ar.kit] = ar.kit.number(mean), variance, slip
+        return self.known[ar.kit]
+
+    def level(self, ar: Arithmetic, snr: Value) -> Any:
+        """log(v² snr), with its digits and its sign even next to 0."""
+        level = ar.kit.log(ar.number(snr) * self.moments(ar)[1] ** 2)
+        if abs(level) > 0.1:
+            return level
+        finer = _finer(ar)
+        _, variance, slip = self.moments(finer)
+        level = finer.kit.log(finer.number(snr) * variance**2)
+        if abs(level) * ar.tolerance > 8 * finer.kit.eps + slip / variance:
+            return ar.kit.number(level)
+        exactly = ar.exactly()
+        try:
+            gap = exactly.number(snr) * spread(self.law.bind(exactly))[1] ** 2 - 1
+        except NoClosedForm:
+            raise Unresolved from None
+        return ar.kit.Log1p(ar.kit.number(sp.simplify(gap)))
+
+    def branch(self, ar: Arithmetic) -> branches.Function:
+        """The level along the curve. It carries the overlap and the scalar MMSE."""
+        kit, law = ar.kit.array, self.law.bind(ar)
+        mean, v, slip = self.moments(ar)
+        gaussian = by_formula(law, self.method, "overlap")
+
+        def g(place: Any) -> Point:
+            s = kit.exp(ar.vector(place).reshape(-1))
+            kept, bound = 1 / (1 + s), 1e3 * s * self.reach
+            if gaussian or (kit.tiny and self.tail > 6 and bound.max() < ar.tolerance):
+                lost = 0 * s if gaussian else v * s * bound
+                more = Gain(
+                    0 * s, 0 * s, lost, v * kept, -v * s * kept**2, lost + 4 * kit.eps * v * kept
+                )
+            else:
+                more = gain(law, s / v, mean, v)
+            rest, drift = mean * mean + more.value, 4 * kit.eps + slip / v
+            m, extra = rest + v * s * kept, rest / (v * s)
+            value = -np.where(s < 1, kit.Log1p(extra - s * kept), kit.log(extra + kept))
+            slope = (rest - more.slope + v * (s * kept) ** 2) / m
+            error = (more.error + 2 * drift * (abs(rest) + v * (s * kept) ** 2)) / m
+            rate = np.where(more.mmse > 0, kit.div(abs(more.mmse_slope), more.mmse), 0)
+            carried = [
+                (m, m * (1 - slope), more.error + 2 * drift * m),
+                (more.mmse, more.mmse_slope, more.mmse_error + drift * abs(more.mmse_slope)),
+            ]
+            at = slice(None) if np.ndim(place) else 0
+            error = error + 2 * kit.eps * abs(value)
+            moved = [tuple(field[at] for field in each) for each in carried]
+            return Point(value[at], slope[at], error[at], 1 + rate[at], moved)
+
+        return g
+
+    def states(self, ar: Arithmetic, level: Any, stable_only: bool = False) -> list[State]:
+        """The fixed points at a level, by rising overlap."""
+        if self.hidden and (level < _LINEAR if self.limit else abs(level) < _LINEAR):
+            raise self.too_faint()
+        t, value = self.curve.t, self.curve.value
+        starts = branches.starts(self.branch, ar, self.curve, level)
+        if level != self.limit and (value[0] > float(level)) != (self.limit > level):
+            guess = t[0] + (level - value[0] if self.limit else ar.kit.log(abs(level / value[0])))
+            mean, v, _ = self.moments(ar)
+            if mean and level < 0:  # in linear response, m = mean²/(1 − v² snr)
+                guess = ar.kit.log(mean * mean / v / (2 * ar.kit.sinh(-level / 2))) + level / 2
+            starts.insert(0, Start(float(min(guess, t[0])), -math.inf, t[0] + 0.1, self.falls))
+        if value[-1] <= float(level):
+            starts.append(Start(float(t[-1] + level - value[-1]), t[-1] - 0.1, math.inf, False))
+        states = [
+            _state(branches.root(self.branch, ar, start, level), not start.falling)
+            for start in (self.onset.improved(each, float(level)) for each in starts)
+            if not (stable_only and start.falling)
+        ]
+        stable = bool(level < self.limit or (level == self.limit and not self.falls))
+        if self.centred and (stable or not stable_only):
+            states.insert(0, State((0, 0), self.moments(ar)[1:], stable, -math.inf))
+        return states
+
+    def too_faint(self) -> AccuracyError:
+        return AccuracyError(
+            "The tail of this law makes the overlap jump, by too little to trace. "
+            "Use a lighter tail, or solve at an snr further from the spectral threshold."
+        )
+
+    def height(self, ar: Arithmetic, level: Any, state: State) -> tuple[Any, Any]:
+        """The potential at a fixed point, where it is stationary in m."""
+        _, v, slip = self.moments(ar)
+        (m, error), snr = state.overlap, ar.kit.exp(level) / v**2
+        if m < v * ar.tolerance / self.reach:  # F(t) lies between 0 and t m/2
+            return 0, snr * m * m / 4
+        value, bound = potential(self.law.bind(ar), m, snr, self.method)
+        return value, bound + snr * (error**2 + m * m * (slip / v + ar.kit.eps * abs(level)))
+
+    def best(self, ar: Arithmetic, level: Any, states: list[State]) -> State:
+        """The stable fixed point with the highest potential."""
+        stable = [state for state in states if state.stable]
+        if len(stable) == 1:
+            return stable[0]
+        *others, (top, error, state) = sorted((*self.height(ar, level, s), s) for s in stable)
+        if not all(top - value > error + bound for value, bound, _ in others):
+            raise Unresolved
+        return state
+
+    def jump(self, ar: Arithmetic) -> list[tuple] | None:
+        """The dynamic, information and algorithmic levels of the first jump, with their errors."""
+        if self.constant:
+            return None
+        if self.hidden:
+            raise self.too_faint()
+        folds = list(self.curve.folds.values())
+        troughs = [f for f in folds if f.curvature > 0]
+        if not troughs:
+            return None
+        end = None if self.falls else branches.fold(self.branch, ar, folds[0])
+        lower, upper = min(f.value for f in troughs), float(end.value) if end else 0.0
+        rivals = []
+
+        def contest(ar: Arithmetic) -> branches.Function:
+            def g(level: Any) -> Point:
+                first, *others = self.states(ar, level, True)
+                own, error = self.height(ar, level, first)
+                top, bound, rival = max((*self.height(ar, level, s), s) for s in others)
+                rivals.append(rival)
+                # A fixed point's potential rises with snr at the rate m²/4.
+                squares = rival.overlap[0] ** 2 - first.overlap[0] ** 2
+                rate = ar.kit.exp(level) / self.moments(ar)[1] ** 2 * squares / 4
+                return Point(
+                    (top - own) / rate, 1, (error + bound) / rate, 1 + (upper - lower) ** -0.5
+                )
+
+            return g
+
+        start = Start(float(0.8 * lower + 0.2 * upper), lower, upper, False)
+        equal = branches.root(contest, ar, start, 0)
+        birth = branches.fold(self.branch, ar, [f for f in troughs if f.t < rivals[-1].place][-1])
+        return [birth[1:3], equal[:2], end[1:3] if end else (0, 0)]
+
+
+def potential(law: Any, m: Any, snr: Any, method: str | None = None) -> tuple[Any, Any]:
+    """F(snr·m) − snr·m²/4 and its error."""
+    value, error = free_energy(law, snr * m, method)
+    cost = snr * m * m / 4
+    return value - cost, 0 if law.ar.symbolic else error + 8 * law.ar.kit.eps * (cost + value)
+
+
+def _finer(ar: Arithmetic) -> Arithmetic:
+    digits = ar.kit.digits + _EXTRA_DIGITS
+    return ar.at(digits, sp.Rational(1, 10 ** (digits - 5)))
+
+
+def _state(root: Root, stable: bool) -> State:
+    overlap, mmse = zip(root.values, root.errors, strict=True)
+    return State(overlap, mmse, stable, root.t)

@@ -1,1 +1,0 @@
-"""The mean-field theory, all of it built on one scalar channel."""
