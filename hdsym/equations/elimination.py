@@ -100,7 +100,7 @@ def reduced(equations: Equations, names: tuple) -> Equations:
 
 
 def _hidden(expr: sp.Basic) -> tuple[Any, dict[sp.Symbol, sp.Expr]]:
-    """A rational function, with a symbol for each function, root and average, and what those are."""
+    """A rational function, in a symbol for each function, root and average, and those."""
     table: dict[sp.Basic, sp.Symbol] = {}
 
     def walk(e: sp.Basic) -> sp.Basic:

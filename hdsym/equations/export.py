@@ -154,9 +154,12 @@ def source(equations: Any, language: str) -> str:
     chosen = _LANGUAGES.get(language.strip().lower()) if isinstance(language, str) else None
     if chosen is None:
         raise InvalidInput(f"language must be one of {', '.join(_LANGUAGES)}, not {language!r}.")
-    names = {name: sp.Symbol(str(name)) for name, _ in equations.definitions}
-    steps = [(name, _guarded(with_quad(value))) for name, value in equations.definitions]
-    rows = [_guarded(with_quad(equation.lhs - equation.rhs)) for equation in equations.short]
+    # A definition may be a function of an integral's variable.
+    whole = any(equation.has(sp.Integral) for equation in equations)
+    stated, definitions = (equations, ()) if whole else (equations.short, equations.definitions)
+    names = {name: sp.Symbol(str(name)) for name, _ in definitions}
+    steps = [(name, _guarded(with_quad(value))) for name, value in definitions]
+    rows = [_guarded(with_quad(equation.lhs - equation.rhs)) for equation in stated]
     by_scipy = needs_scipy(sp.Tuple(*rows, *(value for _, value in steps)))
     if by_scipy and chosen is not _LANGUAGES["python"]:
         raise NoClosedForm(

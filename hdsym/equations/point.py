@@ -111,7 +111,7 @@ class Point(Frozen):
         equations = self.equations
         if self._system != equations._system:
             raise NoClosedForm(
-                "The equations are singular at a fold or a bifurcation. Certify a solution beside it."
+                "The equations are singular at a branch point. Certify a solution beside it."
             )
         outputs = equations._observables
         return certify_root(
