@@ -13,7 +13,7 @@ from hdsym.convex.form import Form, combined, form_of
 from hdsym.convex.form_curve import FormCurve
 from hdsym.convex.formulas import in_symbols
 from hdsym.convex.implicit import outline_without_form
-from hdsym.convex.nodes import Conjugate, Envelope, Prox, Solved, kind
+from hdsym.convex.nodes import Conjugate, Envelope, Prox, kind
 from hdsym.errors import InvalidInput
 from hdsym.numeric.answer import Digits, answer, check
 from hdsym.numeric.arithmetic import Arithmetic
@@ -84,7 +84,7 @@ class ConvexFunction(Frozen):
 
         return self._answer(compute, x, None, digits, errors)
 
-    def _map(self, node: type[Solved], ar: Arithmetic, *at: Any) -> tuple:
+    def _map(self, node: Any, ar: Arithmetic, *at: Any) -> tuple:
         """The value and the error of that map. Symbols give its formula, or else the node."""
         if ar.symbolic and not (self._form or self._free):
             return kind(node, outline_without_form(self))(*at), 0
