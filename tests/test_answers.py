@@ -40,11 +40,16 @@ def test_a_formula_holds_where_its_cases_meet(law, text):
 def test_conditions_do_not_repeat_themselves():
     formula = hd.Uniform(-1, 1).expect("abs(x - a)")
     assert {piece.cond for piece in formula.args} == {a >= 1, (a >= -1) & (a <= 1), a <= -1}
+    assert tightest([a <= 1, sp.sqrt(1 - a) >= 0]) == [a <= 1]
     assert tightest([a >= 0, 2 * a > -1, a > 0, a < 3, a - b > 0, b < a - 1]) == [
         a > 0,
         a < 3,
         b < a - 1,
     ]
+
+
+def test_a_parameter_may_be_a_root_that_is_not_real_everywhere():
+    assert sp.expand(hd.Laplace("sqrt(1 - a)").expect("x^2")) == 2 - 2 * a
 
 
 def test_a_long_input_is_not_rounded_onto_a_kink():

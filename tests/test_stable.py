@@ -108,6 +108,15 @@ def test_a_function_of_a_tail_keeps_its_digits(form):
     assert not [*faults(form), *faults(form.diff(u), 1)]
 
 
+def test_the_narrow_terms_of_a_mixture_stay_as_typed():
+    bumps = [exp(z) / (1 + exp(z)) ** 2 for z in (10**7 * u / 17 - 2997, 10**6 * u / 3 - 1907)]
+    expr = exp(-((10**7 * u - 10930) ** 4)) + sum(bumps)
+    for place in 0.00109305, 0.005095, 0.005722:
+        value, bound = Kernel([u], [expr]).on(FLOATS, bounds=True)(place)
+        true = expr.subs(u, sp.Rational(place)).evalf(20)
+        assert abs(value - true) <= bound * FLOATS.eps < 1e-10 * true
+
+
 def test_stacked_fractions_of_exponentials_compile():
     inner = 1 / ((1 + exp(-b * u)) * (1 + exp(b * u)))
     expr = (inner / (1 + a * b**2 * inner)).diff(u).diff(u)

@@ -35,7 +35,7 @@ CALLS = [
     lambda k: hd.Gaussian().expect(f"x^2*Phi({k}/9)*Max(x, a)"),
     lambda k: hd.Huber(f"Phi({k}/5)").prox([-3, 0.5, 2], 1, digits=100),
     lambda k: hd.Phi(hd.x / 3).subs(hd.x, k + 1).evalf(300),
-    lambda k: bool(hd.verify(hd.Phi(hd.x**2 + k + 1) > hd.Phi(hd.x**2))),
+    lambda k: bool(hd.verify((hd.x - k) ** 2 + hd.Phi(k + 1) > 2 * (hd.x - k) - 1)),
     certified,
     fitted,
 ]

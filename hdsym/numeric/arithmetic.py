@@ -18,6 +18,7 @@ from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit
+from hdsym.symbolic.pieces import ranges
 
 FLOAT_GOAL = 5e-12  # half of the promise
 _FLOAT_TOLERANCE = 2e-14
@@ -163,6 +164,8 @@ class Formulas(Arithmetic):
         self.where, self.memo, self.sweep, self.valid, self.progress = where, {}, False, True, None
         formulas = [item for item in free if isinstance(item, sp.Basic)]
         self.names = namesakes(formulas)
+        # Inner roots come first, so that no role is tested where its sides are not real.
+        formulas = [*(need for f in formulas for need in ranges(f, ())), *formulas]
         roles = [f.xreplace(self.names) for f in formulas if isinstance(f, sp.Rel)]
         if sp.false in roles:
             raise InvalidInput("A symbol's assumptions contradict its role. Check its sign.")
@@ -238,6 +241,11 @@ def tightest(conditions: Sequence[sp.Basic]) -> list[sp.Basic]:
             bounded, strength = _as_bound(condition)
             if bounded not in best or strength > best[bounded][0]:
                 best[bounded] = strength, condition
+    for formula, (strength, _) in list(best.items()):
+        if formula.is_Pow and formula.exp == sp.S.Half and strength == (0, False):
+            inside, bound = _as_bound(sp.Ge(formula.base, 0, evaluate=False))
+            if inside in best and best[inside][0] >= bound:  # a real root is not negative
+                del best[formula]
     return [condition for _, condition in best.values()]
 
 

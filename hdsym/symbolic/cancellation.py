@@ -162,17 +162,64 @@ def _cancelled(terms: list[sp.Expr]) -> sp.Expr | None:
 
 
 def _over_one_denominator(expr: sp.Expr) -> sp.Expr:
-    """Add fractions over sums of exponentials, such as the derivatives of 1/(1 + exp(−u))."""
-    highest: dict[sp.Expr, sp.Expr] = {}
-    for term in expr.args:
-        for base, power in map(power_of, sp.Mul.make_args(term)):
-            if base.is_Add and power.is_Integer and power < 0 and _has_exponential_term(base):
-                highest[base] = max(highest.get(base, 0), -power)
-    if not highest or sum(highest.values()) > _MAX_DEGREE or sp.count_ops(expr) > _MAX_SIZE:
+    """Add fractions over the same sum of exponentials, as in the derivatives of 1/(1 + exp(−u))."""
+    for base in dict.fromkeys(base for term in expr.args for base in _denominators(term)):
+        units = _units(base)
+        terms = [
+            t for t in sp.Add.make_args(expr) if base in _denominators(t) or _units(t) <= units
+        ]
+        highest: dict[sp.Expr, sp.Expr] = {}
+        for term in terms:
+            for own, power in _denominators(term).items():
+                highest[own] = max(highest.get(own, 0), power)
+        if len(terms) < 2 or sum(highest.values()) > _MAX_DEGREE or sp.count_ops(terms) > _MAX_SIZE:
+            continue
+        letters: dict[sp.Expr, sp.Dummy] = {}
+        denominator = sp.Mul(*(own**power for own, power in highest.items()))
+        numerator = _cancelled([_in_letters(term * denominator, letters) for term in terms])
+        if numerator is not None:
+            others = [term for term in sp.Add.make_args(expr) if term not in terms]
+            expr = sp.Add(_from_letters(numerator, letters) / denominator, *others)
+    return expr
+
+
+def _denominators(term: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """The sums of exponentials that divide a term, each with its power."""
+    return {
+        base: -power
+        for base, power in map(power_of, sp.Mul.make_args(term))
+        if base.is_Add and power.is_Integer and power < 0 and _has_exponential_term(base)
+    }
+
+
+def _as_multiple(exponent: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """A number and a unit, which is the same for all rational multiples of the exponent."""
+    number, unit = exponent.as_content_primitive()
+    return (-number, -unit) if unit.could_extract_minus_sign() else (number, unit)
+
+
+def _units(expr: sp.Expr) -> set[sp.Expr]:
+    return {_as_multiple(node.args[0])[1] for node in expr.atoms(sp.exp)}
+
+
+def _in_letters(expr: sp.Expr, letters: dict[sp.Expr, sp.Dummy]) -> sp.Expr:
+    """A polynomial in a letter for each exponential, and for each part that must stay as typed."""
+    if not expr.args or not expr.free_symbols:
         return expr
-    denominator = sp.Mul(*(base**power for base, power in highest.items()))
-    numerator = _cancelled([term * denominator for term in expr.args])
-    return expr if numerator is None else numerator / denominator
+    if isinstance(expr, sp.exp):
+        power, unit = _as_multiple(expr.args[0])
+        return letters.setdefault(sp.exp(unit, evaluate=False), sp.Dummy(positive=True)) ** power
+    if expr.is_Mul or (expr.has(sp.exp) and (expr.is_Add or (expr.is_Pow and expr.exp.is_Integer))):
+        return expr.func(*(_in_letters(arg, letters) for arg in expr.args))
+    return letters.setdefault(expr, sp.Dummy())
+
+
+def _from_letters(polynomial: sp.Expr, letters: dict[sp.Expr, sp.Dummy]) -> sp.Expr:
+    meanings = {letter: part for part, letter in letters.items()}
+    for power in polynomial.atoms(sp.Pow):
+        if isinstance(part := meanings.get(power.base), sp.exp):
+            meanings[power] = sp.exp(power.exp * part.args[0])
+    return polynomial.xreplace(meanings)
 
 
 def _has_exponential_term(total: sp.Expr) -> bool:
