@@ -15,6 +15,9 @@ MAX_FLIPS = 5  # up to this many Φ's, every choice between Φ(h) and 1 − Φ(�
 # A sum of terms: each (exponent, product of functions and powers of π) has an algebraic factor.
 Sum = dict[tuple[sp.Expr, sp.Expr], sp.Expr]
 _ONE, _ZERO = sp.S.One, sp.S.Zero
+# What the rules produce. Any other function, such as a correlation cos t, stays in a coefficient.
+_TRANSCENDENTAL: tuple = (sp.pi, sp.E, sp.exp, sp.sinh, sp.cosh, Phi, phi, sp.erf, OwenT)
+_TRANSCENDENTAL += (sp.asin, sp.acos, sp.Heaviside)
 
 
 def collected(expr: sp.Expr) -> Sum:
@@ -33,7 +36,7 @@ def _added(terms: Iterable[tuple[sp.Expr, sp.Expr, sp.Expr]]) -> Sum:
 @lru_cache(maxsize=4096)
 def _spread(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Expr, sp.Expr], ...]:
     """Multiply out into triples (exponent, functions, algebraic factor)."""
-    if all(isinstance(f, sp.Abs) for f in expr.atoms(sp.Function)) and not expr.has(sp.pi, sp.E):
+    if not expr.has(*_TRANSCENDENTAL):
         return ((_ZERO, _ONE, expr),)
     if expr.is_Add:
         return tuple(term for arg in expr.args for term in _spread(arg))
@@ -48,8 +51,8 @@ def _spread(expr: sp.Expr) -> tuple[tuple[sp.Expr, sp.Expr, sp.Expr], ...]:
         exponent = tidy(expr.as_base_exp()[1])
         real = tidy(exponent.xreplace({sp.I: _ZERO}))
         side, angle = oriented((exponent - real) / sp.I)
-        waves = _spread(sp.cos(angle) + side * sp.I * sp.sin(angle))
-        return tuple((real, functions, coefficient) for _, functions, coefficient in waves)
+        waves = (sp.cos(angle), _ONE), (sp.sin(angle), side * sp.I)
+        return tuple((real, wave, coefficient) for wave, coefficient in waves if wave != 0)
     if (spelt := _standard(expr)) != expr:
         return _spread(spelt)
     if expr.is_Function or (expr.is_Pow and expr.base is sp.pi) or expr is sp.pi:
