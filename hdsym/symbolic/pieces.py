@@ -260,6 +260,11 @@ def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
         return []
     if g.is_Mul or g.is_Pow:
         return [r for f in (g.args if g.is_Mul else g.args[:1]) for r in _roots(f, piece, oracle)]
+    terms = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(g)]
+    shapes = {shape for _, shape in terms}
+    only_roots = 1 in shapes and all(f.is_Pow and f.exp == sp.S.Half for f in shapes - {1})
+    if only_roots and {oracle.sign(weight, "strict") for weight, _ in terms} in ({1}, {-1}):
+        return []  # as for 1 + √(1 − x)
     if g.is_rational_function(x):
         poly = sp.Poly(sp.together(g).as_numer_denom()[0], x)
         c, b, a = map(poly.nth, range(3))
@@ -268,6 +273,7 @@ def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
                 return [sp.cancel(-c / b)] if oracle.sign(b, "strict") else []
             square = sp.factor(b**2 - 4 * a * c)
             root = sp.powdenest(sp.sqrt(square), force=True)
+            root = sp.sqrt(square) if root.has(sp.I) else root  # it took each symbol for positive
             return [
                 sp.factor((s * root - b) / (2 * a)) for s in (-1, 1) if oracle.sign(square) >= 0
             ]

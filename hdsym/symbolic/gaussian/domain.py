@@ -238,7 +238,8 @@ class Domain:
     def _learn_intervals(self) -> None:
         """Facts whose factors are linear in one symbol, or in one cos t: try each interval."""
         bases = [base for expr, _ in self.facts for base in factors(expr).powers]
-        for symbol in dict.fromkeys(base.as_coeff_Add()[1].as_coeff_Mul()[1] for base in bases):
+        varying = dict.fromkeys(base.as_coeff_Add()[1].as_coeff_Mul()[1] for base in bases)
+        for symbol in (part for part in varying if part.is_Symbol or part.is_Function):
             facts: list[Fact] = []
             cuts: set[sp.Expr] = set()
             for expr, allowed in [*self.facts, *self._known.items()]:
@@ -252,7 +253,7 @@ class Domain:
             ends = sorted(cuts)
             points = [ends[0] - 1, *ends, *((a + b) / 2 for a, b in pairwise(ends)), ends[-1] + 1]
             for expr, allowed in facts:
-                values = [expr.xreplace({symbol: point}) for point in points]
+                values = [tidy(expr).xreplace({symbol: point}) for point in points]
                 pairs = zip(points, values, strict=True)
                 points = [p for p, v in pairs if v.is_finite and int(sp.sign(v)) in allowed]
             for end in ends:
