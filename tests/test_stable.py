@@ -117,6 +117,11 @@ def test_the_narrow_terms_of_a_mixture_stay_as_typed():
         assert abs(value - true) <= bound * FLOATS.eps < 1e-10 * true
 
 
+def test_a_steep_exponential_inside_an_exponent_compiles():
+    kernel = Kernel([u], [phi(u) / cosh((exp(10000 * u / 37) - 5) / 3)])
+    assert kernel.on(FLOATS)(0.0)[0] == pytest.approx(float(phi(0) / cosh(sp.Rational(4, 3))))
+
+
 def test_stacked_fractions_of_exponentials_compile():
     inner = 1 / ((1 + exp(-b * u)) * (1 + exp(b * u)))
     expr = (inner / (1 + a * b**2 * inner)).diff(u).diff(u)

@@ -207,7 +207,10 @@ def _simplified(exponent: sp.Expr) -> sp.Expr:
     """An exponent with its branches outermost, so that the terms of each branch can cancel."""
     branches = _outer_branches(exponent)
     if not branches:
-        return min(exponent, factored(sp.expand(exponent, log=False)), key=sp.count_ops)
+        expanded = sp.expand(exponent, log=False)
+        if not expanded.has(sp.exp):  # sympy would factor exp(10000 u) as a power of exp(u)
+            expanded = factored(expanded)
+        return min(exponent, expanded, key=sp.count_ops)
     if len({branch.args[0] for branch in branches}) > _MAX_SWITCHES:
         return exponent
     switch = branches[0].args[0]
