@@ -7,11 +7,13 @@ import os
 def main() -> None:
     # BLAS reads these when numpy loads, and its idle threads would count as CPU time.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-    from benchmarks import fit, table
+    from benchmarks import fit, general, table
 
     benchmarks = {
         "solve": table.solve,
         "sweep": table.sweep,
+        "average": general.average,
+        "equation": general.equation,
         "optimal": table.optimal,
         "digits": table.digits,
         "optimal-digits": table.optimal_digits,

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from types import CodeType
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from hdsym.numeric.kits import FLOATS, Kit, evaluated
@@ -61,6 +62,18 @@ class Kernel:
         namespace |= {name: partial(compute, kit) for compute, name in routines.items()}
         exec(code, namespace)
         return namespace["kernel"]
+
+    def bounded(self, kit: Kit, arguments: Sequence) -> tuple:
+        """The outputs and their bounds, for numbers or arrays. An overflow gives inf, not an error.
+
+        Single floats try Python's own functions first, which are several times quicker.
+        """
+        if kit.lazy and np.ndarray not in map(type, arguments):
+            try:
+                return self.on(kit, (), True)(*arguments)
+            except (ArithmeticError, ValueError):
+                pass
+        return self.on(kit.array, (), True)(*arguments)
 
     @cached_property
     def _stable(self) -> list[sp.Expr]:

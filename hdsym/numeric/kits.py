@@ -197,6 +197,7 @@ ARRAYS = Kit(
     lazy=False,
 ).complete()
 ARRAYS.array = ARRAYS
+ARRAYS.no_nan = lambda z: np.fmax(z, 0)  # one pass, for a z that is not negative
 
 FLOATS = Kit(
     **vars(ARRAYS)
