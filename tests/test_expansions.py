@@ -40,6 +40,7 @@ KNOWN = [
     ("Average(tanh(b*s), s, Uniform(0, 1))", b, oo, 3, 1 - log(2) / b),
     ("Average(tanh(s)^2, s, Laplace(b))", b, 0, 5, 2 * b**2 - 16 * b**4),
     ("Average(log(Average(exp(t*y*z)*cosh(t*y), y)), z)", t, 0, 5, t**2 + t**4 / 2),
+    ("log(Average(exp(-b*cosh(z)), z))", b, oo, 2, -b - log(b) / 2 - 5 / (8 * b)),
     ("Integral(exp(-t*u)/(1 + u), (u, 0, oo))", t, 0, 1, -log(t) - sp.EulerGamma),
 ]
 

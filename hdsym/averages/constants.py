@@ -109,7 +109,7 @@ def _value(integral: sp.Integral, digits: int) -> sp.Float:
         near, error = mpmath.quad(over_log, [0, 1], error=True)  # it may be singular at the start
         reached, before = 1, mpmath.inf
         for _ in range(_TRIES):
-            more, slip = mpmath.quad(over_log, [reached, stop], method="gauss-legendre", error=True)
+            more, slip = mpmath.quad(over_log, [reached, stop], error=True)
             near, error = near + more, error + slip
             value = near - beyond(lower + mpmath.expm1(stop))
             if abs(value - before) + error <= abs(value) / 10**digits:

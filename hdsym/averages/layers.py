@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from hdsym.averages.derivative import derivative
 from hdsym.averages.finite_part import Signs, slope_in
 from hdsym.averages.node import Average
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.symbolic.pieces import cut
-from hdsym.symbolic.powers import Series
+from hdsym.symbolic.powers import FAST, Series, TooShort, rates
 from hdsym.symbolic.special import x
 
 _ZERO = sp.S.Zero
@@ -25,6 +26,16 @@ class Clue(NamedTuple):
     series: Series
     is_argument: bool
     is_sampled: bool = False  # it comes from an inner integral, at one value of its variable
+
+
+class Stretch(NamedTuple):
+    """An interval of z on which the integrand has one expansion, which may grow exponentially."""
+
+    lower: sp.Expr
+    upper: sp.Expr
+    series: Series
+    clues: list[Clue]
+    grows: bool
 
 
 class Layer(NamedTuple):
@@ -130,3 +141,38 @@ def layer_at(
         if m > 0 and (series.order - first).is_Rational:
             unknown = min(unknown, (series.order - first) / m)
     return min(layers, key=lambda layer: layer.power, default=None), unknown
+
+
+def highest_peak(expander: Any, stretches: list[Stretch], z: sp.Symbol) -> tuple | None:
+    """Of an integrand that is exp(−c(z)/tᵏ) times powers throughout: the least c, and k.
+
+    It is None for any other integrand, and if that c is 0 or is not reached at a finite z.
+    """
+    present = [s for s in stretches if s.series.lowest is not sp.oo]
+    if not present or not all(s.series.lowest.has(FAST) for s in present):
+        return None
+    fastest = [next(iter(rates(s.series.lowest).items())) for s in present]
+    if any(k != fastest[0][0] or not c.has(z) for k, c in fastest):
+        return None
+    heights, outskirts = [], []
+    for (lower, upper, *_), (_, c) in zip(present, fastest, strict=True):
+        places = [lower, *zeros(expander, derivative(c, z), z, lower, upper), upper]
+        heights += [c.subs(z, place) for place in places if not place.is_infinite]
+        tails = (end for end in (places[:2], places[-2:]) if any(p.is_infinite for p in end))
+        outskirts += [
+            (c.subs(z, inside(*tail)), c.subs(z, min(tail, key=_is_far))) for tail in tails
+        ]
+    if not heights or any(h.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for h in heights):
+        return None
+    if any(expander.sign(out - edge, note=False) <= 0 for out, edge in outskirts):
+        return None
+    least = Signs(expander).sorted(heights)[0]
+    if not expander.sign(least):
+        return None
+    if unknown := [s.series.order for s in present if not s.series.terms]:
+        raise TooShort(unknown[0])  # c is only a bound so far
+    return least, fastest[0][0]
+
+
+def _is_far(point: sp.Expr) -> bool:
+    return bool(point.is_infinite)

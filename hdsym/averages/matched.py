@@ -9,14 +9,14 @@ Where no such point exists, this is the average term by term.
 import copy
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
 
 from hdsym.averages.closed import closed
 from hdsym.averages.examples import value_at
 from hdsym.averages.finite_part import End, Interval, Signs
-from hdsym.averages.layers import Clue, Layer, inside, layer_at, zeros
+from hdsym.averages.layers import Clue, Layer, Stretch, highest_peak, inside, layer_at, zeros
 from hdsym.averages.measure import FLAT
 from hdsym.averages.mixtures import as_integrals
 from hdsym.averages.node import Average, fresh
@@ -29,15 +29,6 @@ from hdsym.symbolic.puiseux import Expander
 MAX_PIECES = 24  # of one integral, each of which is expanded by itself
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 _TURNING = sp.Abs | sp.sign | sp.Heaviside | sp.Max | sp.Min | sp.Piecewise | sp.log
-
-
-class Stretch(NamedTuple):
-    """An interval of z on which the integrand has one expansion."""
-
-    lower: sp.Expr
-    upper: sp.Expr
-    series: Series
-    clues: list[Clue]
 
 
 class AverageExpander(Expander):
@@ -117,8 +108,8 @@ class AverageExpander(Expander):
         if not heavy and not moves:
             fixed, moving = node.function.as_independent(*self.table, as_Add=False)
             stretches = self._stretches(moving, z, -sp.oo, sp.oo)
-            if len(stretches) == 1:
-                series = self._within_reach(stretches[0].series)
+            if len(stretches) == 1 and not stretches[0].series.lowest.has(FAST):
+                series = self._within_reach(stretches[0], z)
                 terms = {e: self._closed(node, fixed * c) for e, c in series.terms.items()}
                 return self.sum(Series(terms, series.order))
         if not has_density:
@@ -130,7 +121,7 @@ class AverageExpander(Expander):
         """Whether a density falls no faster than a power, on either side."""
         for stretch in self._stretches(weight, z, -sp.oo, sp.oo) if weight.has(z) else []:
             leading = stretch.series.terms.get(stretch.series.lowest, _ZERO)
-            if not stretch.series.terms and stretch.series.order < FAINT:
+            if not stretch.series.terms and stretch.series.order is not sp.oo:
                 raise TooShort(stretch.series.order)
             for point, side in (stretch.lower, 1), (stretch.upper, -1):
                 if point.is_infinite and self.near(z, point, side).first(leading)[1] != 0:
@@ -150,10 +141,17 @@ class AverageExpander(Expander):
             raise NoClosedForm("A coefficient is an average that diverges.")
         return self.expand(coefficient).terms.get(_ZERO, _ZERO)
 
-    def _within_reach(self, series: Series) -> Series:
+    def _within_reach(self, stretch: Stretch, z: sp.Symbol) -> Series:
         """The terms below the limit. No region shows what falls faster than any power."""
-        late = [e for e in series.terms if e.as_coeff_Add()[0] >= self.limit]
-        return self.gathered(series.terms.items(), self.least(series.order, FAINT, *late))
+        terms, order = stretch.series
+        if stretch.grows and not terms:
+            raise TooShort(order)
+        if stretch.grows or any(e.has(z) and not e.has(FAST) for e in terms):
+            raise NoClosedForm("An integrand grows faster than any power.")
+        terms = {e: with_tanh(c) for e, c in terms.items() if not e.has(FAST)}
+        late = [e for e in terms if e.as_coeff_Add()[0] >= self.limit]
+        order = self.least(FAINT, FAINT if order.has(FAST) else order, *late)
+        return self.gathered(terms.items(), order)
 
     def _stretches(self, f: sp.Expr, z: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> list[Stretch]:
         """Cut an interval until each piece keeps the signs that the expansion of f relies on."""
@@ -167,11 +165,8 @@ class AverageExpander(Expander):
             child.witness = self.witness | {z: inside(lower, upper).xreplace(self.values)}
             child.assume = conditions.append
             series = child.expand(f)
-            growing = [
-                e
-                for e in (*series.terms, series.order)
-                if e.has(FAST) and child.compare(e, _ZERO) < 0
-            ]
+            for exponent in (*series.terms, series.order):  # each keeps its side of the powers
+                child.compare(exponent if exponent.has(FAST) else _ZERO, _ZERO)
             gaps = dict.fromkeys(c.gts - c.lts for c in conditions if isinstance(c, sp.Rel))
             points = [point for gap in gaps for point in zeros(self, gap, z, lower, upper)]
             if points:
@@ -181,13 +176,8 @@ class AverageExpander(Expander):
                 for (terms, order), is_argument, _ in child.clues if self.variables else []:
                     terms = {e: c.subs(at) for e, c in terms.items()}
                     self._note(Clue(Series(terms, order), is_argument, is_sampled=True))
-                if growing and not series.terms:
-                    raise TooShort(series.order)
-                if growing:
-                    raise NoClosedForm("An integrand grows faster than any power.")
-                terms = {e: with_tanh(c) for e, c in series.terms.items() if not e.has(FAST)}
-                order = FAINT if series.order.has(FAST) else series.order
-                done.append(Stretch(lower, upper, Series(terms, order), child.clues))
+                grows = series.lowest.has(FAST) and child.compare(series.lowest, _ZERO) < 0
+                done.append(Stretch(lower, upper, series, child.clues, grows))
             if len(done) + len(waiting) > MAX_PIECES:
                 raise NoClosedForm(f"An integrand has more than {MAX_PIECES} pieces.")
         return done
@@ -197,6 +187,10 @@ class AverageExpander(Expander):
     ) -> Series:
         """The finite part of ∫ f dz with all layers. `whole` is the average that it is, if any."""
         stretches = self._stretches(f, z, lower.point, upper.point)
+        if lower.cutoff is None and (peak := highest_peak(self, stretches, z)):
+            rate, k = peak  # Laplace's method: the height of the peak stands in front
+            level = self._integral(f * sp.exp(rate / self.t**k), z, lower, upper, heavy)
+            return self.times(level, Series({sp.expand(rate * FAST**k): _ONE}))
         parts: list[Series] = []
         ends = [lower]
         for left, right in pairwise(stretches):
@@ -213,15 +207,16 @@ class AverageExpander(Expander):
                     parts.append(
                         self._integral(far, u, End(_ZERO, layer.power * self.log), End(sp.oo), True)
                     )
-        outer = [self._within_reach(stretch.series) for stretch in stretches]
+        outer = [self._within_reach(stretch, z) for stretch in stretches]
         order = self.least(*(part.order for part in parts + outer))
         for series, (start, stop) in zip(outer, pairwise(ends), strict=True):
             interval = Interval(self, z, start, stop)
             terms = {}
             for e, c in self.gathered(series.terms.items(), order).terms.items():
                 if whole and len(outer) == 1 and not any(interval.divergence(c, i) for i in (0, 1)):
-                    own = self._stretches(whole.function, z, start.point, stop.point)[0].series
-                    terms[e] = self._settled(closed(whole.of(own.terms.get(e, _ZERO))))
+                    own = self._stretches(whole.function, z, start.point, stop.point)[0]
+                    own_terms = self._within_reach(own, z).terms
+                    terms[e] = self._settled(closed(whole.of(own_terms.get(e, _ZERO))))
                 else:
                     terms[e] = self._settled(interval.integral(c))
             parts.append(Series(terms, order))
@@ -248,7 +243,7 @@ class AverageExpander(Expander):
             parts.append(self._integral(inner, u, End(-sp.oo, cutoff), End(sp.oo, cutoff), False))
             return End(point, _ZERO)
         for (stretch, side), (_, power) in zip(sides, seen, strict=True):
-            for e, c in stretch.series.terms.items() if power is not sp.oo else ():
+            for e, c in self._within_reach(stretch, z).terms.items() if power is not sp.oo else ():
                 growth = self.near(z, point, side).first(c)[0]
                 if growth.is_Rational and growth > -1:  # what a layer could add, if there is one
                     parts.append(Series({}, e + power * (growth + 1)))
