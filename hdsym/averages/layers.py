@@ -115,7 +115,7 @@ def layer_at(
     near, layers, unknown = expander.near(z, point, side), [], sp.oo
 
     def size(c: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-        return near.first(c) if z in c.free_symbols else (_ZERO, c)
+        return near.dominant(c) if z in c.free_symbols else (_ZERO, c)
 
     for series, is_argument, is_sampled in clues:
         if not series.terms:
@@ -126,19 +126,17 @@ def layer_at(
         m, slope = sizes[_ZERO]
         if is_argument and first.is_Rational and first >= 0:  # it is 1 that rules
             sizes = {first + gap: pair for gap, pair in sizes.items()}
-            m = min(m, _ZERO) if first == 0 else _ZERO
+            m = near.least(m, _ZERO) if first == 0 else _ZERO
         elif is_argument and first.is_Rational and m.is_Rational and m > 0:
-            unit = (
-                (expander.sign(slope) * slope) ** (-1 / m)
-                if not (is_sampled or slope.has(near.log))
-                else 1
-            )
-            layers.append(Layer(-first / m, sp.S(unit)))
-        if not m.is_Rational:
-            continue
-        later = [(gap, n) for gap, (n, _) in sizes.items() if gap > 0 and n.is_Rational and n < m]
-        layers += [Layer(gap / (m - n), sp.S.One) for gap, n in later]
-        if m > 0 and (series.order - first).is_Rational:
+            is_plain = not (is_sampled or slope.has(near.log))
+            width = (expander.sign(slope) * slope) ** (-1 / m) if is_plain else sp.S.One
+            layers.append(Layer(-first / m, width))
+        for gap, (n, _) in sizes.items():
+            if gap > 0 and near.compare(n, m) < 0:
+                if not (lead := sp.expand(m - n)).is_Rational:
+                    raise NoClosedForm(f"Near {point}, a layer has no power for its width.")
+                layers.append(Layer(gap / lead, sp.S.One))
+        if m.is_Rational and m > 0 and (series.order - first).is_Rational:
             unknown = min(unknown, (series.order - first) / m)
     return min(layers, key=lambda layer: layer.power, default=None), unknown
 

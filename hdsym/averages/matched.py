@@ -189,7 +189,8 @@ class AverageExpander(Expander):
         stretches = self._stretches(f, z, lower.point, upper.point)
         if lower.cutoff is None and (peak := highest_peak(self, stretches, z)):
             rate, k = peak  # Laplace's method: the height of the peak stands in front
-            level = self._integral(f * sp.exp(rate / self.t**k), z, lower, upper, heavy)
+            lowered = sp.powsimp(f * sp.exp(rate / self.t**k), combine="exp")
+            level = self._integral(lowered, z, lower, upper, heavy)
             return self.times(level, Series({sp.expand(rate * FAST**k): _ONE}))
         parts: list[Series] = []
         ends = [lower]
