@@ -51,7 +51,7 @@ def crossings(survey: Survey, preference: sp.Expr) -> tuple[list[Crossing], np.n
         changes = [k for k in range(1, len(grid)) if (best[:, k - 1] & worse[:, k]).any()]
         if turn == _REFINEMENTS or not changes:
             break
-        grid = np.union1d(grid, [np.linspace(*grid[k - 1 : k + 1], _PARTS) for k in changes])
+        grid = np.union1d(grid, [np.linspace(grid[k - 1], grid[k], _PARTS) for k in changes])
     found, picks, current = [], [], np.zeros(len(arcs), bool)
     for k in np.flatnonzero(best.any(axis=0)):
         if not (current & best[:, k]).any():

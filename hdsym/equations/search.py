@@ -75,9 +75,20 @@ def _marks(ar: Arithmetic, plan: Plan, unknown: sp.Symbol, given: Given) -> list
     return sorted({mark for mark in marks if math.isfinite(mark[0]) and mark[1] == mark[1]})
 
 
+def _with_simple_roots(residual: sp.Expr) -> sp.Expr:
+    """A product without its powers and exponentials, which add no root but cost many digits."""
+    pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(residual))
+    kept = [
+        base if power.is_Integer and power > 0 else base**power
+        for base, power in pairs
+        if not (base == sp.E and power.is_polynomial())
+    ]
+    return sp.Mul(*kept) if kept else residual
+
+
 def _along_line(ar: Arithmetic, system: System, given: Given) -> list[Fraction]:
     (unknown,), values = system.unknowns, exactly(ar, given)
-    plan = plan_for(system.residuals, None)
+    plan = plan_for(tuple(map(_with_simple_roots, system.residuals)), None)
     ends = [at_values(end, values) for end in system.ranges[0]]
     lower, upper = (Fraction(int(e.p), int(e.q)) if e.is_Rational else float(e) for e in ends)
     exact_ends = {

@@ -141,7 +141,7 @@ def by_symmetry(
     images: dict[sp.Symbol, sp.Expr] = {}
     sources = dict(zip(unknowns, point, strict=False))
     for i, unknown in enumerate(unknowns):
-        middle = sum(survey.system.ranges[i])
+        middle = sp.Add(*survey.system.ranges[i])
         shifts = [0, *[middle] * bool(middle.is_number and middle.is_finite)]
         options = [(c, sign, s) for s in sources for c in shifts for sign in (1, -1)]
         shift, sign, source = min(

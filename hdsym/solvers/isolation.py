@@ -7,7 +7,7 @@ once rounding hides it. So two roots are told apart however near they are, down 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
@@ -28,6 +28,8 @@ RESOLUTION = Fraction(1, 10**30)  # roots nearer than this share of their size c
 _TINY, _HUGE = Fraction(1, 10**300), Fraction(10**300)  # the range of floats
 NEAREST = Fraction(1, 10**60)  # to a root at exactly 0 that another is looked for
 FARTHEST = Fraction(10**60)  # beyond it, the search goes on only if the sign is seen to change
+_POLE_MARGIN = 1e-11  # nearer to a pole than this share of its place, floats are mostly noise
+_POLE_GROWTH = 0.05  # of the logarithm over a decade: even a logarithmic pole has more
 _LOG_VANISHING = -15  # a fourth root falls below this within the resolution
 _MAX_PANELS = 6000  # a few hundred roots; a function that needs more oscillates without end
 
@@ -78,10 +80,14 @@ def isolate(
     )
     special |= {at for at in simple if low < at < high and any(float(at) == m for m, _ in marks)}
     roots = {at for at in special if is_root(at)}
-    search = _Search(
-        equation, special, {Fraction(at) for at, w in marks if w in (0, math.inf)}, roots
-    )
+    kinks = {Fraction(at) for at, w in marks if w in (0, math.inf)}
     panels, count = _first_panels(low, high, special, marks), 0
+    for pole, edge in _beside_poles(sample, panels, special, kinks):
+        a, b = sorted((pole, edge))
+        parts = ((p.lower, min(p.upper, a), max(p.lower, b), p.upper) for p in panels)
+        panels = [Panel(*e) for ends in parts for e in (ends[:2], ends[2:]) if e[0] < e[1]]
+        kinks.add(edge)
+    search = _Search(equation, special, kinks, roots)
     while panels:
         if (count := count + len(panels)) > _MAX_PANELS:
             raise AccuracyError(
@@ -122,6 +128,28 @@ def _first_panels(
             breaks |= {Fraction(at - width), Fraction(at + width)}
             width *= _GRADING
     return [Panel(a, b) for a, b in pairwise(sorted(b for b in breaks if low <= b <= high))]
+
+
+def _beside_poles(
+    sample: Sampler, panels: list[Panel], special: set, kinks: set
+) -> Iterator[tuple[Fraction, Fraction]]:
+    """Each pole with the edge of a stretch beside it that floats cannot enter, and holds no root.
+
+    The function grows towards the pole, and keeps doing so as near as the pole's place is known.
+    """
+    places = special | {at for at in kinks if all(float(at) != float(s) for s in special)}
+    sides = [(p.lower, abs(p.lower)) for p in panels if p.lower in places and p.lower]
+    sides += [(p.upper, -abs(p.upper)) for p in panels if p.upper in places and p.upper]
+    if not sides:
+        return
+    outer = sample(sides, _POLE_MARGIN * np.array([100, 10, 1]), None)
+    for side, signs, logs, _, sure in zip(sides, *outer, strict=True):
+        if sure.all() and (np.diff(logs) > _POLE_GROWTH).all():
+            nearest = float(RESOLUTION) if side[0] in special else _POLE_MARGIN / 1000
+            inner = sample([side], np.geomspace(_POLE_MARGIN, nearest, 4)[1:], _PRECISIONS[1])
+            rising = (np.diff(inner.logs[0], prepend=logs[-1]) > 0).all()
+            if rising and inner.sure.all() and (inner.signs == signs[-1]).all():
+                yield side[0], side[0] + side[1] * Fraction(_POLE_MARGIN)
 
 
 def _interpolant(values: np.ndarray) -> tuple[np.ndarray, float]:
@@ -253,14 +281,14 @@ class _Search:
     def _all_noise(self, panel: Panel, logs: np.ndarray) -> list[Panel]:
         """The function cannot be told from 0 on the whole panel."""
         lower, upper, precision = panel
+        if upper - lower > max(abs(lower), abs(upper)) / 100 and self.keeps_sign(lower, upper):
+            return []  # a tail such as that of erf(q) − 1
         exactly = bool((logs == -math.inf).all()) or precision > 0
         if exactly and all(self.is_root(lower + (upper - lower) * Fraction(k, 7)) for k in (2, 5)):
             raise NoSolution(
                 f"The solutions form a line: every value near {float(lower + upper) / 2:.6g} is "
                 "one. Narrow the range, or add an equation."
             )
-        if upper - lower > max(abs(lower), abs(upper)) / 100 and self.keeps_sign(lower, upper):
-            return []  # a tail such as that of erf(q) − 1
         if precision + 1 < len(_PRECISIONS):
             return [panel._replace(precision=precision + 1)]
         if upper - lower < min(abs(lower), abs(upper)) / 10**8:

@@ -1,0 +1,32 @@
+"""The square-root lasso, which minimises √P ‖y − X s‖ + γ ‖s‖₁, beside a simulation."""
+
+import numpy as np
+
+import hdsym as hd
+
+d = hd.Derivation("The square-root lasso")
+d.assume("Replica symmetry. The noise is N(0, v), and a share k of the signal is N(0, 1).")
+d.note("It is the lasso with the weight γσ, where σ² = ‖y − X ŝ‖²/P is an unknown too.")
+field = "s + tau*z"
+shrunk = f"(max({field} - theta, 0) + min({field} + theta, 0))"
+law = "s, BernoulliGaussian(density=k), z"
+equations = [
+    f"alpha*tau^2 = v + Average(({shrunk} - s)^2, {law})",
+    f"sigma = tau*(alpha - Average(Heaviside(abs({field}) - theta), {law}))",
+    "theta = gamma*tau",
+]
+system = hd.Equations(equations, dict.fromkeys(["tau", "sigma", "theta"], (0, 10)))
+d.show("Soft thresholding at θ, in noise of size τ, gives", list(system))
+values = {"alpha": 0.6, "v": 0.05, "k": 0.1, "gamma": 1.2}
+theory = system.solve(values, near={"tau": 0.4, "sigma": 0.2, "theta": 0.5})
+
+rng, P, rows = np.random.default_rng(0), 150 if d.quick else 1000, []
+for _ in range(8 if d.quick else 40):
+    X, s = rng.normal(size=(3 * P // 5, P)) / P**0.5, rng.normal(size=P) * (rng.random(P) < 0.1)
+    y, sigma, last = X @ s + 0.05**0.5 * rng.normal(size=len(X)), 0.2, 0.0
+    while abs(sigma - last) > 1e-4:  # minimise over s and σ in turn
+        coef = hd.fit(X, y, loss="x^2/2", penalty=hd.Absolute(1.2 * sigma)).coef
+        sigma, last = np.linalg.norm(y - X @ coef) / P**0.5, sigma
+    rows.append([np.mean((coef - s) ** 2), sigma])
+mean, stderr = np.mean(rows, axis=0), np.std(rows, axis=0, ddof=1) / len(rows) ** 0.5
+d.sampled("The error and σ.", mean, stderr, [theory.evaluate("alpha*tau^2 - v"), theory.sigma])
