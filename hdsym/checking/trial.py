@@ -33,6 +33,7 @@ class Trial:
         self.test, self.domain = test, domain
         self._fractions = {symbol: sp.Rational(value) for symbol, value in test.floats.items()}
         self.gap = test.gap.xreplace(self._fractions)
+        self._pointed = test.relation == ">" or test.gap.has(*JUMPS)  # it may fail at one point
         self.plain_only = False  # whether to pass over faint failures
         self._results: dict[frozenset, Result] = {}
 
@@ -53,7 +54,8 @@ class Trial:
     def _result(self, point: Point) -> Result:
         if (key := frozenset(point.items())) not in self._results:
             result = self._at(self.test, point, EXTRA_BITS)
-            if result.outcome is not Outcome.HOLDS and sp.Tuple(*point.values()).has(Zero):
+            matters = self._pointed or result.outcome is Outcome.FAILS
+            if matters and result.outcome is not Outcome.HOLDS and _has_zero(point):
                 result = self._at_formula(point) or result
             if result.outcome is Outcome.FAILS and not (self.plain_only and result.hidden):
                 raise Refuted(self._simplest(result))
@@ -87,8 +89,8 @@ class Trial:
                         break
         except NotImplementedError as error:
             return str(error)
-        for point, outcome, *_ in results if test.relation == ">" or test.gap.has(*JUMPS) else ():
-            if outcome is Outcome.IMPRECISE and sp.Tuple(*point.values()).has(Zero):
+        for point, outcome, *_ in results if self._pointed else ():
+            if outcome is Outcome.IMPRECISE and _has_zero(point):
                 return f"it may fail just{place(point)}: leave that out"
         return _doubt(results)
 
@@ -131,6 +133,10 @@ class Trial:
                     if result.outcome is Outcome.FAILS and result.hidden <= failure.hidden:
                         return result
         return failure
+
+
+def _has_zero(point: Point) -> bool:
+    return sp.Tuple(*point.values()).has(Zero)
 
 
 def _doubt(results: list[Result]) -> str | None:
