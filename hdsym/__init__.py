@@ -1,5 +1,7 @@
 """Symbolic and numeric derivations in high-dimensional inference."""
 
+from typing import TYPE_CHECKING
+
 from hdsym import storage
 from hdsym.averages.evaluate import evaluate
 from hdsym.averages.joint_gaussian import JointGaussian
@@ -120,4 +122,6 @@ __all__ = [
     "x",
 ]
 
-storage.keep_old_pickles_opening()
+storage.name_classes()
+if not TYPE_CHECKING:  # a type checker should still catch a misspelt name
+    __getattr__ = storage.stored
