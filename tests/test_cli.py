@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 import shlex
@@ -22,18 +21,6 @@ LAD_ERROR = "2.32789164844974268859582082084883003957"  # a reference value at a
 SQUARES = "--noise Gaussian --loss x^2/2"  # q_s = 1/(alpha − 1)
 RIDGE = "--noise Gaussian --signal Gaussian --loss x^2/2 --penalty x^2/2"
 MANUAL = (Path(__file__).parents[1] / "docs/command-line.md").read_text(encoding="utf-8")
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line):
-        status, (out, err) = main(shlex.split(line)), capsys.readouterr()
-        assert (status, err) == (0, "")
-        if "--json" in line:
-            return json.loads(out, parse_constant=pytest.fail)
-        return list(csv.DictReader(out.splitlines())) if "--csv" in line else out
-
-    return run
 
 
 def test_one_point(run):
@@ -228,7 +215,7 @@ def test_the_examples_of_the_help_run(run, capsys, tmp_path, monkeypatch):
     with pytest.raises(SystemExit) as stop:
         main(["--help"])
     examples = re.findall(r"^  hdsym (.*)", capsys.readouterr().out, re.MULTILINE)
-    assert stop.value.code == 0 and len(examples) == 8
+    assert stop.value.code == 0 and len(examples) == 9
     for example in examples:
         assert run(example)
 

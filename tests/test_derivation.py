@@ -9,8 +9,8 @@ import pytest
 import sympy as sp
 
 import derivations
-import derivations.__main__ as runner
 import hdsym as hd
+from hdsym.cli.main import main
 from hdsym.errors import InvalidInput
 
 x = sp.Symbol("x", real=True)
@@ -162,13 +162,12 @@ def test_the_runner_orders_the_report_and_tells_of_failures(tmp_path, monkeypatc
         "b": write_script(tmp_path, "early", 3, "d.claim('No.', 1, 2)"),
         "c": write_script(tmp_path, "broken", 1, "1 / 0"),
     }
-    monkeypatch.setattr(runner, "scripts", lambda: scripts)
-    assert runner.main(["--quick", "--output", str(tmp_path / "out")]) == 1
+    monkeypatch.setattr("hdsym.cli.derivations.scripts", lambda: scripts)
+    assert main(["derivations", "--quick", "--output", str(tmp_path / "out")]) == 1
     text = (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
     assert text.index("## early") < text.index("## late") < text.index("## broken.py")
     assert "quick is True" in text and "ZeroDivisionError at line 3" in text
-    with pytest.raises(SystemExit, match="2"):
-        runner.main(["missing"])
+    assert main(["derivations", "missing"]) == 2
 
 
 def test_agreement_to_one_digit_is_refused_as_empty():

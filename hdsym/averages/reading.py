@@ -11,6 +11,7 @@ from hdsym.averages.joint_gaussian import JointGaussian
 from hdsym.averages.node import Average
 from hdsym.errors import InvalidInput
 from hdsym.laws import catalogue
+from hdsym.laws.constructors import LAWS, constructor
 from hdsym.laws.law import Law
 from hdsym.numeric.arithmetic import namesakes
 from hdsym.numeric.inputs import exact
@@ -51,11 +52,7 @@ def _integral(function: Any, *limits: Any) -> sp.Expr:
 @cache
 def _constructors() -> dict[str, Callable[..., Any]]:
     """What text may call, besides the functions of every formula."""
-    laws = {
-        name: kind
-        for name, kind in vars(catalogue).items()
-        if isinstance(kind, type) and issubclass(kind, Law) and kind not in (Law, catalogue.Scaled)
-    }
+    laws = {name: constructor(kind) for name, kind in LAWS.items()}
     further = {head.__name__: lambda *args, head=head: apply(head, *args) for head in _FURTHER}
     return {
         **laws,
@@ -63,7 +60,7 @@ def _constructors() -> dict[str, Callable[..., Any]]:
         "arcsin": further["asin"],
         "arccos": further["acos"],
         "coth": lambda z: 1 / apply(sp.tanh, z),
-        "JointGaussian": JointGaussian,
+        "JointGaussian": constructor(JointGaussian),
         "Average": _average,
         "Integral": _integral,
     }

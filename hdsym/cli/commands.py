@@ -13,8 +13,10 @@ import sympy as sp
 import hdsym as hd
 from hdsym.cli import output, values
 from hdsym.cli.sample_file import read_samples
+from hdsym.equations.point import Point
 from hdsym.errors import InvalidInput, NoClosedForm
-from hdsym.numeric.inputs import NON_NEGATIVE, read
+from hdsym.models.regression.optimum.bounds import Lazy
+from hdsym.numeric.inputs import NON_NEGATIVE, Value, read
 from hdsym.numeric.sweeps import swept
 
 
@@ -38,7 +40,7 @@ class Request:
         except InvalidInput as error:
             raise InvalidInput(f"{option}: {error}") from None
 
-    def numbers(self, name: str, needed: bool = True) -> Any:
+    def numbers(self, name: str, needed: bool = True) -> Value:
         return self.get(name, partial(values.numbers, exact=self.digits is not None), needed)
 
     def law(self, name: str, needed: bool) -> Any:
@@ -71,8 +73,18 @@ class Request:
             raise InvalidInput(f'--loss is missing. Give one such as --loss "x^2/2"{other}.')
         return given
 
-    def write(self, results: dict[str, Any], **inputs: Any) -> None:
-        output.write(swept(**inputs), results, self.text["style"], self.digits)
+    def enclosures(self, solution: hd.Solution | Point) -> output.Columns:
+        """Under --certify, the proved ends of each field."""
+        proved = solution.certify(self.digits).enclosures if self.text["certify"] else {}
+        return {
+            f"{name}_{side}": end
+            for name, ends in proved.items()
+            for side, end in zip(("lower", "upper"), ends, strict=True)
+        }
+
+    def write(self, results: output.Columns, searched: str = "", **inputs: object) -> None:
+        """Print the results, after a column for each array among the objects in `inputs`."""
+        output.write(swept(**inputs), results, self.text["style"], self.digits, searched)
 
 
 def derive(request: Request) -> None:
@@ -92,14 +104,10 @@ def solve(request: Request) -> None:
     run = partial(problem.solve, **estimator) if estimator else problem.optimal
     solution = run(method=request.text["method"], **request.accuracy)
     results = _fields(request, solution)
-    if request.text["certify"]:
-        digits = {} if request.digits is None else {"digits": request.digits}
-        for name, (lower, upper) in solution.certify(**digits).enclosures.items():
-            results |= {f"{name}_lower": lower, f"{name}_upper": upper}
-    request.write(results, problem=problem, **estimator)
+    request.write(results | request.enclosures(solution), problem=problem, **estimator)
 
 
-def _fields(request: Request, solution: Any) -> dict[str, Any]:
+def _fields(request: Request, solution: hd.Solution) -> output.Columns:
     results = solution.to_dict()
     for kind in ("expect", "probability"):
         if texts := request.text[kind]:
@@ -117,7 +125,7 @@ def bounds(request: Request) -> None:
     request.write(_available(problem.bounds(**request.accuracy)), problem=problem)
 
 
-def _available(found: Any) -> dict[str, Any]:
+def _available(found: Lazy) -> output.Columns:
     """The fields of a lazy result, with None for those that lack a formula, unless all do."""
     results, refusals = dict.fromkeys(found._fields), []
     for name in results:
@@ -141,12 +149,7 @@ def tune(request: Request) -> None:
     results = _fields(request, solution)
     taken = [*results, "alpha"]
     best = {f"best_{k}" if str(k) in taken else str(k): v for k, v in solution.parameters.items()}
-    style = request.text["style"]
-    if solution.searched and style == "json":
-        results["searched"] = solution.searched
-    request.write(best | results, problem=problem, **estimator)
-    if solution.searched and style != "json":  # CSV and LaTeX have no place for a sentence
-        print(solution.searched, file=sys.stderr if style else sys.stdout)
+    request.write(best | results, solution.searched, problem=problem, **estimator)
 
 
 def required_alpha(request: Request) -> None:

@@ -28,7 +28,7 @@ def report(names: Sequence[str], quick: bool, folder: Path) -> bool:
     except OSError as error:
         raise hd.InvalidInput(f"--output: Cannot make {folder}: {error.strerror}.") from None
 
-    done = _run_all([known[name] for name in names], quick)
+    done = _run_all({name: known[name] for name in names}, quick)
     order = sorted(done, key=lambda name: (min(done[name].equations, default=math.inf), name))
     hd.write_report([done[name] for name in order], folder)
     failed = [name for name in order if done[name].failed]
@@ -41,7 +41,7 @@ def _start_worker() -> None:
     tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a stopped worker leaks
 
 
-def _run_all(paths: list[Path], quick: bool) -> dict[str, hd.Derivation]:
+def _run_all(paths: dict[str, Path], quick: bool) -> dict[str, hd.Derivation]:
     """Each script's result by name, with a line printed as each ends."""
     os.environ.setdefault("MPLBACKEND", "Agg")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the scripts already fill the cores
@@ -52,7 +52,7 @@ def _run_all(paths: list[Path], quick: bool) -> dict[str, hd.Derivation]:
             # The workers start here, and inherit this: Ctrl-C is for this process to act on.
             usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
             try:
-                jobs = {pool.submit(run, path, quick): path.stem for path in paths}
+                jobs = {pool.submit(run, path, quick): name for name, path in paths.items()}
             finally:
                 signal.signal(signal.SIGINT, usual)
             for job in tqdm(as_completed(jobs), total=len(jobs), unit="script", disable=None):

@@ -7,13 +7,17 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import hdsym as hd
 from hdsym.cli import commands
-from hdsym.cli.values import catalogue, signature
+from hdsym.cli.system import system
+from hdsym.cli.values import FUNCTIONS
+from hdsym.derivations import scripts
+from hdsym.laws.constructors import LAWS, signature
 
+_WIDTH = 80  # of a terminal
 _EXAMPLES = {
     "derive": [
         '--noise "Laplace(b)" --loss "|x|" --latex',
@@ -29,6 +33,11 @@ _EXAMPLES = {
     "required-alpha": ['--q-s 0.8 --noise "Laplace(1)" --signal "Laplace(1)" --optimal'],
     "thresholds": ['--signal "BernoulliGaussian(density=0.1)" --penalty "|x|"'],
     "simulate": ['--alpha 2,4 --noise "Laplace(1)" --loss "|x|" --size 100 --trials 20'],
+    "system": [
+        '--equation "m = tanh(J*m)" --unknown m=-1:1 --set J=2 --all',
+        '--equation "q = Average(tanh(b*sqrt(q)*z)^2, z)" --unknown q=0:1 --set b=2,3 --near q=1',
+        '--potential "m^2/2 - log(cosh(J*m + h))/J" --unknown m --set J=2 --follow h=-1:1',
+    ],
     "derivations": ["stein_lemma --quick", "figure_6 ridge --output paper"],
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -50,6 +59,19 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--size": {"metavar": "N", "default": "250", "help": "sqrt(NP); default 250"},
     "--trials": {"metavar": "N", "default": "100", "help": "for each point; default 100"},
     "--seed": {"metavar": "N", "default": "0", "help": "default 0"},
+    "--equation": {"metavar": "TEXT", "action": "append", "help": "one for each unknown"},
+    "--potential": {"metavar": "TEXT", "help": "or an expression that is to be stationary"},
+    "--prefer": {"choices": ["min", "max"], "help": "pick the least or the greatest potential"},
+    "--unknown": {"metavar": "NAME[=LOWER:UPPER]", "action": "append",
+                  "help": "an unknown and its range; default the whole line"},
+    "--set": {"metavar": "NAME=VALUES", "action": "append",
+              "help": "a parameter: a number, a list or a range first:last:count"},
+    "--near": {"metavar": "NAME=VALUE", "action": "append", "help": "take the closest solution"},
+    "--all": {"action": "store_true", "help": "every solution that is found"},
+    "--follow": {"metavar": "NAME=LOWER:UPPER",
+                 "help": "the folds, bifurcations and crossings along a parameter"},
+    "--show": {"action": "store_true", "help": "print the equations, and don't solve them"},
+    "--evaluate": {"metavar": "TEXT", "action": "append", "help": "an expression at the solution"},
     "names": {"metavar": "NAME", "nargs": "*", "help": "the scripts to run; default all"},
     "--quick": {"action": "store_true", "help": "small simulations and figures"},
     "--output": {"metavar": "DIR", "default": "report", "help": "the folder; default report"},
@@ -67,6 +89,8 @@ _COMMANDS = {
     "thresholds": (commands.thresholds, "--signal --penalty --digits --errors"),
     "simulate": (commands.simulate,
                  f"--alpha --noise --signal {_ESTIMATOR} --size --trials --seed --errors"),
+    "system": (system, "--equation --potential --prefer --unknown --set --near --all --follow "
+               "--show --evaluate --certify --digits --errors"),
     "derivations": (commands.derivations, "names --quick --output"),
 }  # fmt: skip
 _REMEDIES = {
@@ -74,6 +98,10 @@ _REMEDIES = {
     r"(Problem)?\.optimal\(\)": "hdsym solve --optimal",
     r"\bsolve\(digits=.*?\)": "hdsym solve --digits",
     r"(Problem)?\.solve\(.*?\)": "hdsym solve",
+    r"\bnear=(\{.*?\})?": "--near NAME=VALUE",
+    r"call \.solutions\(\)": "give --all",
+    r"Pass one, as in \{'(\w+)': 1\}": r"Give one, as in --set \1=1",
+    r"^solutions (takes .*) use follow": r"--all \1 use --follow",
     r"\bdigits=None": "no --digits",
     r"\b(errors|digits|method)='?(\w+)'?": r"--\1 \2",
     r"Give the Problem a signal law": "Give --signal",
@@ -126,9 +154,7 @@ def _describe(command: argparse.ArgumentParser, name: str, options: list[str]) -
             aliases = ["--q_s"] * (option == "--q-s")
             command.add_argument(option, *aliases, **_OPTIONS[option])
     if name == "derivations":
-        from hdsym.derivations import scripts
-
-        listed = textwrap.fill(f"scripts: {', '.join(scripts())}", 80, subsequent_indent="  ")
+        listed = textwrap.fill(f"scripts: {', '.join(scripts())}", _WIDTH, subsequent_indent="  ")
         command.epilog = f"{_examples(name)}\n\n{listed}"
         return
     styles = command.add_mutually_exclusive_group()
@@ -139,15 +165,16 @@ def _describe(command: argparse.ArgumentParser, name: str, options: list[str]) -
         )
     if name == "derive":
         styles.add_argument("--code", metavar="LANGUAGE", help="print python, julia, octave or c")
-    lists = (
-        f"{title}:\n" + "\n".join(f"  {signature(kind)}" for kind in catalogue(base).values())
-        for title, base in (
-            ("laws", hd.Law),
-            ("functions, besides formulas in x", hd.ConvexFunction),
-        )
-    )
+    if name == "system":
+        command.epilog = "\n\n".join([_examples(name), _listed("laws, in an Average", LAWS)])
+        return
+    lists = _listed("laws", LAWS), _listed("functions, besides formulas in x", FUNCTIONS)
     notes = 'Names take any letter case. A list sweeps a parameter, as in "Laplace([1, 2])".'
-    command.epilog = "\n\n".join([_examples(name), *lists, textwrap.fill(notes, 80)])
+    command.epilog = "\n\n".join([_examples(name), *lists, textwrap.fill(notes, _WIDTH)])
+
+
+def _listed(title: str, kinds: Mapping[str, type]) -> str:
+    return "\n  ".join([f"{title}:", *map(signature, kinds.values())])
 
 
 def _joined(arguments: Sequence[str]) -> list[str]:
@@ -196,7 +223,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-        return 141
+        return 141  # 128 + SIGPIPE, as a shell reports it
     except KeyboardInterrupt:
-        return 130
+        return 130  # 128 + SIGINT
     return status

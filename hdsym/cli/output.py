@@ -15,29 +15,43 @@ import sympy as sp
 from hdsym.checking.markup import ascii_maths, latex, latex_text
 from hdsym.errors import InvalidInput
 from hdsym.models.regression.solution import LATEX
+from hdsym.numeric.answer import Digits
 
-Columns = dict[str, Any]
+Columns = dict[str, Any]  # by name: a number, a formula or a word, or an array of them
+
+_FLOAT_DIGITS = 17  # enough to tell any two floats apart
+_RIGHT_DIGITS = 11  # those of a float answer that are promised
 
 
-def write(inputs: Columns, results: Columns, style: str | None, digits: Any = None) -> None:
-    """Print the swept `inputs` and the `results`. Only JSON keeps a result that is None."""
-    columns = {name: _decimals(values, digits) for name, values in inputs.items()}
+def write(
+    inputs: Columns, results: Columns, style: str | None, digits: Digits = None, searched: str = ""
+) -> None:
+    """Print the swept `inputs` and the `results`. Only JSON keeps a result that is None.
+
+    `searched` says what a search covered: as a field of JSON, as the last line of text, and on
+    standard error where the output has no place for it.
+    """
+    if any(not np.size(values) for values in inputs.values()):
+        raise InvalidInput("A list is empty. Give it at least one value.")
+    columns: Columns = {name: _decimals(values, digits) for name, values in inputs.items()}
     columns |= {name: v for name, v in results.items() if v is not None or style == "json"}
     shape = np.broadcast_shapes(*map(np.shape, columns.values()))
-    if 0 in shape:
-        raise InvalidInput("A list is empty. Give it at least one value.")
+    if searched and style == "json" and "searched" not in columns and 0 not in shape:
+        columns["searched"], searched = searched, ""
     arrays = [np.broadcast_to(np.asarray(values), shape).flat for values in columns.values()]
     writer = {"json": _json, "csv": _csv, "latex": _latex, None: _text}[style]
     writer(list(columns), zip(*arrays, strict=True), bool(shape))
+    if searched:
+        print(f"searched: {searched}", file=sys.stderr if style else sys.stdout)
 
 
-def _decimals(values: np.ndarray, digits: Any) -> np.ndarray:
+def _decimals(values: np.ndarray, digits: Digits) -> np.ndarray:
     """Exact inputs as the decimals that were typed, and as floats where the results are."""
     if digits is None or values.dtype != object or digits == "exact":
         return values.astype(float) if digits is None else values
-    context = Context(prec=max(digits, 17))
+    context = Context(prec=max(int(digits), _FLOAT_DIGITS))
 
-    def decimal(value: Any) -> Any:
+    def decimal(value: object) -> object:
         if isinstance(value, Fraction):
             return context.divide(value.numerator, value.denominator)
         return value.evalf(context.prec) if isinstance(value, sp.Expr) else value
@@ -45,7 +59,7 @@ def _decimals(values: np.ndarray, digits: Any) -> np.ndarray:
     return np.frompyfunc(decimal, 1, 1)(values)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """A Python number where that loses nothing."""
     if isinstance(value, np.generic):
         return value.item()
@@ -61,8 +75,8 @@ def _text(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
             print(f"{name:<{width}} = {_plain(value)}")
         return
 
-    def cell(value: Any) -> str:
-        return f"{value:.11g}" if isinstance(value, float) else str(_plain(value))
+    def cell(value: object) -> str:
+        return f"{value:.{_RIGHT_DIGITS}g}" if isinstance(value, float) else str(_plain(value))
 
     lines = [names, *(list(map(cell, row)) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -71,7 +85,7 @@ def _text(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
 
 
 def _json(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         value = _plain(value)
         if isinstance(value, float):
             return value if math.isfinite(value) else None if math.isnan(value) else str(value)
@@ -81,13 +95,14 @@ def _json(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
     if not sweep:
         print(json.dumps(next(objects), indent=2))
         return
+    sys.stdout.write("[")
     for i, item in enumerate(objects):
-        sys.stdout.write((",\n  " if i else "[\n  ") + json.dumps(item))
+        sys.stdout.write("," * bool(i) + "\n  " + json.dumps(item))
     print("\n]")
 
 
 def _csv(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         value = _plain(value)
         formula = isinstance(value, sp.Basic | Fraction) and not isinstance(value, sp.Float)
         # A spreadsheet would run a formula that starts with a sign.
@@ -99,10 +114,12 @@ def _csv(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
 
 
 def _latex(names: list[str], rows: Iterator[tuple], sweep: bool) -> None:
-    def cell(value: Any) -> str:
+    def cell(value: object) -> str:
         value = _plain(value)
+        if isinstance(value, bool | str | None):
+            return rf"\text{{{latex_text(str(value))}}}"
         if isinstance(value, float):
-            value = sp.Float(value, 11) if math.isfinite(value) else sp.S(value)
+            value = sp.Float(value, _RIGHT_DIGITS) if math.isfinite(value) else sp.S(value)
         return f"{value:f}" if isinstance(value, Decimal) else ascii_maths(latex(sp.S(value)))
 
     known = LATEX | {"alpha": r"\alpha"}

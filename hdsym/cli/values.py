@@ -1,7 +1,6 @@
 """The values of the command line's options: numbers, sweeps, laws, functions and files."""
 
 import ast
-import inspect
 import re
 from collections.abc import Callable
 from fractions import Fraction
@@ -14,44 +13,28 @@ import hdsym as hd
 from hdsym.convex.function import as_convex
 from hdsym.convex.roles import as_loss, as_penalty
 from hdsym.errors import InvalidInput
-from hdsym.numeric.inputs import EXTENDED, POSITIVE, REAL, read, whole
+from hdsym.laws.constructors import LAWS, constructor, signature
+from hdsym.numeric.inputs import EXTENDED, POSITIVE, REAL, Frozen, Value, read, whole
 from hdsym.symbolic.parse import build, parse, syntax_tree
 
-MAX_RANGE = 10**6
+MAX_RANGE = 10**6  # points: each is a Python number, and a line of output
 _RANGE = "Write a range as first:last:count, such as 1.1:5:40, or as 0.01:100:9:log."
 _ATTRIBUTE = re.compile(r"(.*[^\d\s])\.(?:(energy)|smoothed\((.*)\))\s*", re.DOTALL)
+_MAX_ATTRIBUTES = 2  # .smoothed(q).energy is the longest chain that means anything
+_FLOAT_RANGE = 1e-300, 1e300  # of the ends of a range, so that its steps are floats too
+
+FUNCTIONS: dict[str, type[hd.ConvexFunction]] = {
+    name: kind
+    for name in hd.__all__
+    if isinstance(kind := getattr(hd, name), type)
+    and issubclass(kind, hd.ConvexFunction)
+    and kind is not hd.ConvexFunction
+}
 
 
-def catalogue(kind: type) -> dict[str, type]:
-    """The public laws or convex functions, by name."""
-    classes = {name: item for name, item in vars(hd).items() if isinstance(item, type)}
-    return {name: c for name, c in classes.items() if issubclass(c, kind) and c is not kind}
-
-
-def signature(kind: type) -> str:
-    """How to call a class, such as "Gaussian(mean=0, variance=1)"."""
-    parameters = inspect.signature(kind).parameters.values()
-    words = (
-        f"{p.name}={p.default}"
-        if p.default is not p.empty
-        else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
-        for p in parameters
-    )
-    return f"{kind.__name__}({', '.join(words)})"
-
-
-def _constructor(kind: type) -> Callable:
-    def call(*args: Any, **named: Any) -> Any:
-        named = {name: None if str(v) == "None" else v for name, v in named.items()}
-        try:
-            inspect.signature(kind).bind(*args, **named)
-        except TypeError as error:
-            by_name = bool(getattr(kind.__init__, "__kwdefaults__", None))  # type: ignore[misc]
-            raise InvalidInput(
-                f"Write {signature(kind)}{', with these names' * by_name}: {error}. "
-                "A decimal is written with a point, as in 0.5."
-            ) from None
-        made = kind(*args, **named)
+def _constructor(kind: type[Frozen]) -> Callable[..., Frozen]:
+    def call(*args: object, **named: object) -> Frozen:
+        made = constructor(kind)(*args, **named)
         if any(isinstance(item, sp.Basic) and item.has(hd.x) for item in made._free):
             raise InvalidInput(f"x is the variable, not a parameter. Write {signature(kind)}.")
         return made
@@ -61,11 +44,11 @@ def _constructor(kind: type) -> Callable:
 
 def _value(text: str) -> Any:
     if match := _ATTRIBUTE.fullmatch(text):
-        if len(re.findall(r"\.(?:energy|smoothed)", text)) > 2:
+        if len(re.findall(r"\.(?:energy|smoothed)", text)) > _MAX_ATTRIBUTES:
             raise InvalidInput("Write .smoothed(q) and .energy at most once each.")
         owner = law(match[1])
         return owner.energy if match[2] else owner.smoothed(numbers(match[3]))
-    known = catalogue(hd.Law) | catalogue(hd.ConvexFunction)
+    known = LAWS | FUNCTIONS
     tree = syntax_tree(text)
     for node in ast.walk(tree):
         match node:
@@ -80,7 +63,7 @@ def law(text: str) -> hd.Law:
     if not isinstance(value, hd.Law):
         raise InvalidInput(
             f"{text!r} is not a law. Write one such as Laplace(1), or a density as in "
-            f"Distribution(exp(-x^4)). The laws are {', '.join(catalogue(hd.Law))}."
+            f"Distribution(exp(-x^4)). The laws are {', '.join(LAWS)}."
         )
     return value
 
@@ -108,7 +91,7 @@ def penalty(text: str) -> hd.ConvexFunction | None:
     return as_penalty(function(text))
 
 
-def numbers(text: str, exact: bool = True) -> Any:
+def numbers(text: str, exact: bool = True) -> Value:
     """A number or symbol, a list of numbers, or a range. A range is in floats unless `exact`."""
     if ":" in text:
         return _range([part.strip() for part in text.split(":")], exact)
@@ -130,7 +113,7 @@ def _range(parts: list[str], exact: bool) -> list:
     count = whole(int(count), "The count of a range", 1, MAX_RANGE)
     allowed = POSITIVE if geometric else REAL
     first, last = (read(end, "Each end of the range", allowed, []) for end in (first, last))
-    if not all(end == 0 or 1e-300 < abs(end) < 1e300 for end in (first, last)):
+    if not all(end == 0 or _FLOAT_RANGE[0] < abs(end) < _FLOAT_RANGE[1] for end in (first, last)):
         raise InvalidInput("The ends of a range must lie between 1e-300 and 1e300 in size.")
     if geometric:  # rounded, so that the value printed is the one solved
         inner = np.geomspace(float(first), float(last), count)[1:-1]
@@ -150,6 +133,19 @@ def limits(text: str) -> tuple[str, tuple]:
         raise InvalidInput("Write NAME=LOWER:UPPER, such as w=0:10.")
     ends = map(str.strip, match.groups()[1:])
     return match[1], tuple(read(end, "A limit", EXTENDED, []) if end else None for end in ends)
+
+
+def unknown(text: str) -> tuple[str, tuple | None]:
+    """NAME=LOWER:UPPER, or a bare NAME for the whole line."""
+    return (text.strip(), None) if text.strip().isidentifier() else limits(text)
+
+
+def assignment(text: str, exact: bool = True) -> tuple[str, Value]:
+    """NAME=VALUES, with values as `numbers` reads them."""
+    name, equals, given = text.partition("=")
+    if not (equals and name.strip().isidentifier()):
+        raise InvalidInput("Write NAME=VALUE, such as beta=2. Repeat the option for each name.")
+    return name.strip(), numbers(given, exact)
 
 
 def digits(text: str) -> int | str:
