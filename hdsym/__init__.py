@@ -52,12 +52,12 @@ from hdsym.laws.catalogue import (
 )
 from hdsym.laws.empirical import Empirical
 from hdsym.laws.law import Law
+from hdsym.laws.marchenko_pastur import MarchenkoPastur
 from hdsym.models.channel.scalar import GaussianChannel
 from hdsym.models.regression.design.sample_size import required_alpha
 from hdsym.models.regression.optimum.thresholds import recovery_thresholds
 from hdsym.models.regression.problem import Problem
 from hdsym.models.regression.solution import Solution
-from hdsym.models.spectrum import MarchenkoPastur
 from hdsym.models.spiked.wigner import SpikedWigner
 from hdsym.symbolic.special import OwenT, Phi, phi, x
 

@@ -21,7 +21,11 @@ LAYERS = [
     "plots",
     "cli",
 ]
-UPWARD = {"plot": "plots", "simulate": "experiments"}  # methods that load their layer when called
+UPWARD = {
+    "_formula": "averages",
+    "plot": "plots",
+    "simulate": "experiments",
+}  # methods that load their layer when called
 
 
 def imports(node, function=None):

@@ -12,10 +12,14 @@ from hdsym.averages.node import Average, Binding, averaged, bound
 from hdsym.averages.symmetry import is_odd, is_tame
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.laws.expectation import expectation
+from hdsym.laws.marchenko_pastur import MarchenkoPastur
+from hdsym.laws.resolvent import spectral_average
 from hdsym.numeric.answer import answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import lift
+from hdsym.numeric.inputs import exact
 from hdsym.symbolic.gaussian.average import gaussian_average
+from hdsym.symbolic.gaussian.cells import Curved
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import phi, x
 from hdsym.symbolic.switches import outside_averages
@@ -89,9 +93,11 @@ def _over(
         mean = [entry for each in means for entry in each]
         try:
             return gaussian_average(function, variables, mean, sp.diag(*blocks), assume)
-        except NoClosedForm:
-            if len(variables) > 1 or not function.has(sp.DiracDelta):
+        except NoClosedForm as refusal:  # the route for any density knows more kinds of break
+            if len(variables) > 1 or not (function.has(sp.DiracDelta) or type(refusal) is Curved):
                 raise
+    if isinstance(measure.law, MarchenkoPastur):
+        return spectral_average(function, variables[0], exact(measure.law.alpha), assume)
     if not measure.is_simple:
         parts = closed(unmixed(Average(function, variables, measure)), assume)
         if parts.has(Average):

@@ -1,5 +1,6 @@
 """A law as a sympy node, so that `subs` and `diff` reach its parameters."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from hdsym.laws.catalogue import Distribution, Gaussian, Mixture
 from hdsym.laws.empirical import Empirical
 from hdsym.laws.foreign import Shifted
 from hdsym.laws.law import Law, Smoothed
+from hdsym.laws.marchenko_pastur import MarchenkoPastur
 from hdsym.laws.samples import Samples
 from hdsym.numeric.inputs import Frozen, exact, typeset
 from hdsym.symbolic.special import x
@@ -68,16 +70,21 @@ class _Template(sp.Atom):
         return self.call.kind.__name__
 
 
-def _taken_apart(item: Any, numbers: list[sp.Expr]) -> Any:
+def _taken_apart(item: Any, numbers: list[Any], swept: Sequence[np.ndarray]) -> Any:
     """The template of a law or of one of its arguments. Its numbers are added to `numbers`."""
     if isinstance(item, Distribution):
         numbers.append(item.density.xreplace({x: _DRAW}))
         return _Call(Distribution, (("density", ...),))
     if isinstance(item, Frozen):
         given = item._given.items()
-        return _Call(type(item), tuple((name, _taken_apart(v, numbers)) for name, v in given))
+        return _Call(
+            type(item), tuple((name, _taken_apart(v, numbers, swept)) for name, v in given)
+        )
     if isinstance(item, tuple):
-        return tuple(_taken_apart(each, numbers) for each in item)
+        return tuple(_taken_apart(each, numbers, swept) for each in item)
+    if any(item is array for array in swept):
+        numbers.append(item)
+        return ...
     if isinstance(item, np.ndarray):
         return _Kept(item, tuple(item.tolist()))
     try:
@@ -111,14 +118,17 @@ class Measure(sp.Basic):
         return super().__new__(cls, template, *numbers)
 
     @classmethod
-    def of(cls, law: Frozen) -> "Measure":
-        if any(isinstance(item, np.ndarray) for item in law._free):
+    def of(cls, law: Frozen, pick: Callable[[Any], sp.Expr] | None = None) -> "Measure":
+        """The node for a law. `pick` turns each parameter, arrays included, into one formula."""
+        swept = [item for item in law._free if isinstance(item, np.ndarray)]
+        if swept and not pick:
             raise InvalidInput(
                 f"{law} holds an array, which a formula cannot. Put a symbol in its place, and "
                 "give the array to evaluate."
             )
-        numbers: list[sp.Expr] = []
-        return cls(_Template(_taken_apart(law, numbers)), *numbers)
+        numbers: list[Any] = []
+        template = _Template(_taken_apart(law, numbers, swept))
+        return cls(template, *(map(pick, numbers) if pick else numbers))
 
     @property
     def law(self) -> Any:
@@ -183,7 +193,7 @@ class Term(NamedTuple):
 
 def terms(law: Law) -> list[Term]:
     """A law as a mixture of terms, whose cores are plain densities or samples."""
-    if isinstance(law, Mixture):
+    if isinstance(law, Mixture | MarchenkoPastur):
         pairs = ((exact(weight), terms(each)) for weight, each in law.components)
         return [t._replace(weight=weight * t.weight) for weight, each in pairs for t in each]
     if isinstance(law, Smoothed):

@@ -13,6 +13,7 @@ from hdsym.errors import InvalidInput
 from hdsym.laws import catalogue
 from hdsym.laws.constructors import LAWS, constructor
 from hdsym.laws.law import Law
+from hdsym.laws.marchenko_pastur import MarchenkoPastur
 from hdsym.numeric.arithmetic import namesakes
 from hdsym.numeric.inputs import exact
 from hdsym.symbolic import special
@@ -61,6 +62,7 @@ def _constructors() -> dict[str, Callable[..., Any]]:
         "arccos": further["acos"],
         "coth": lambda z: 1 / apply(sp.tanh, z),
         "JointGaussian": constructor(JointGaussian),
+        "MarchenkoPastur": constructor(MarchenkoPastur),
         "Average": _average,
         "Integral": _integral,
     }

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.errors import InvalidInput
+from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.laws.bound import BoundLaw, Part, Samples
 from hdsym.laws.expectation import defined, expectation
-from hdsym.laws.gaussian_formula import gaussian_formula
 from hdsym.laws.information import information
 from hdsym.laws.pointwise import density_at, mean_at
 from hdsym.numeric.answer import Digits, answer, route
-from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.arithmetic import Arithmetic, Formulas
 from hdsym.numeric.cases import lift
 from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, REAL, Frozen, Value, read, typeset, whole
 from hdsym.symbolic.parse import expression
@@ -51,13 +50,23 @@ class Law(Frozen):
         shape, parameters, symbols = lift(expr, start=100)
 
         def attempt(ar: Arithmetic) -> tuple:
-            law, wanted = self.bind(ar), ar.symbolic and method != "quadrature"
-            if wanted and (formula := gaussian_formula(law, expr)) is not None:
-                return defined(formula, 0, expr)
-            return defined(*expectation(law, shape, parameters, symbols, method), expr)
+            if isinstance(ar, Formulas) and method != "quadrature":
+                return defined(self._formula(ar, expr), 0, expr)
+            return defined(*expectation(self.bind(ar), shape, parameters, symbols, method), expr)
 
         free = [*self._free, *symbols, *ranges(expr)]
         return answer(attempt, free, digits, errors, method=method)[0]
+
+    def _formula(self, ar: Formulas, expr: sp.Expr) -> sp.Expr:
+        from hdsym.averages.formulas import formula_of
+
+        try:
+            return formula_of(ar, expr, {x: self})
+        except NoClosedForm:
+            raise NoClosedForm(
+                f"hdsym knows no closed form for the average of {expr} over this law. "
+                "Give numbers, and leave out method, to get it by quadrature."
+            ) from None
 
     def moment(
         self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

@@ -283,6 +283,9 @@ def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
         return []
     constant, varying = g.as_independent(x, as_Add=True)
     weight, node = varying.as_independent(x, as_Add=False)
+    principal = isinstance(node, sp.LambertW) and len(node.args) == 1  # it stays above −1
+    if principal and oracle.sign(weight, "strict") and oracle.sign(constant / weight - 1) >= 0:
+        return []
     if isinstance(node, sp.exp | Phi):  # it must take the value `level`, and it is positive
         if not oracle.sign(weight, "strict") or oracle.sign(level := -constant / weight) <= 0:
             return []

@@ -14,6 +14,10 @@ MAX_CELLS = 128
 Cell = dict[sp.Expr, int]  # the sign of each linear form that bounds it
 
 
+class Curved(NoClosedForm):
+    """A step or kink lies on no hyperplane. In one variable, its points might yet be listed."""
+
+
 class Power(sp.Function):
     """Power(form, side, p) is (side × form)ᵖ, in a cell where side is the sign of the form."""
 
@@ -106,13 +110,19 @@ def is_linear(expr: sp.Expr, variables: tuple) -> bool:
     )
 
 
+def _curved(signs_only: bool) -> NoClosedForm:
+    if signs_only:
+        return Curved("a step or kink in it is not one of a linear form")
+    return NoClosedForm("a power in it is not one of a linear form")
+
+
 def _linear_factors(
     gap: sp.Expr, law: Joint, domain: Domain, signs_only: bool
 ) -> tuple[sp.Expr, dict]:
     """gap as scale × Π formⁿ. With `signs_only`, a factor that is positive may be left out."""
     variables = law.variables
     if not gap.is_rational_function(*variables):
-        raise NoClosedForm("a step, kink or power in it is not one of a linear form")
+        raise _curved(signs_only)
     scale, powers = factors(gap)
     forms: dict[sp.Expr, sp.Expr] = {}
     for base, times in powers.items():
@@ -149,7 +159,7 @@ def _quadratic_factors(
                 return a, []
             root = domain.root(discriminant)
             return 1 / (4 * a), [2 * a * z + b - root, 2 * a * z + b + root]
-    raise NoClosedForm("a step, kink or power in it is not one of a linear form")
+    raise _curved(signs_only)
 
 
 def _implied(form: sp.Expr, cell: Cell, law: Joint, domain: Domain) -> int:

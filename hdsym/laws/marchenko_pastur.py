@@ -1,0 +1,110 @@
+"""The Marchenko-Pastur law (26): the eigenvalues of XᵀX, for the design of a Problem."""
+
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hdsym.laws.bound import Part
+from hdsym.laws.catalogue import PointMass
+from hdsym.laws.density import Family
+from hdsym.laws.law import MAX_MOMENT, Law
+from hdsym.laws.resolvent import spectral_kernel
+from hdsym.numeric.answer import Digits, answer, route, wants_formula
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import placeholders
+from hdsym.numeric.inputs import POSITIVE, REAL, Value, difference, read, whole
+from hdsym.numeric.kernel import Kernel
+from hdsym.symbolic.parse import expression
+from hdsym.symbolic.special import x
+
+(_ALPHA,) = placeholders(["positive"])
+_UPPER = (sp.sqrt(_ALPHA) + 1) ** 2
+_LOWER = (_ALPHA - 1) ** 2 / _UPPER  # (√α − 1)², which would lose digits near α = 1
+_BULK = sp.sqrt(_UPPER - x) * sp.sqrt(x - _LOWER) / (2 * sp.pi * x * sp.Min(1, _ALPHA))
+_EDGES = Kernel([_ALPHA], [(sp.sqrt(_ALPHA) - 1) ** 2, _UPPER])
+_ATOM = Kernel([_ALPHA], [sp.Max(0, 1 - _ALPHA)])
+_GAP = 4 * _ALPHA - (x - 1 - _ALPHA) ** 2  # (λ₊ − x)(x − λ₋)
+
+
+class Bulk(Law):
+    """The law of the eigenvalues that are not 0."""
+
+    family = Family(sp.Piecewise((_BULK, (x > _LOWER) & (x < _UPPER)), (0, True)), [_ALPHA])
+
+    def __init__(self, alpha: Value) -> None:
+        free: list = []
+        alpha = read(alpha, "alpha", POSITIVE, free)
+        part = Part(family=self.family, values=(alpha,))
+        vars(self).update(_given={"alpha": alpha}, _free=free, _parts=(part,))
+
+
+class MarchenkoPastur(Law):
+    """The spectrum of XᵀX, for X of alpha·P × P entries of variance 1/P. Its mean is alpha."""
+
+    def __init__(self, alpha: Value) -> None:
+        bulk = Bulk(alpha)
+        lack = difference(1, bulk.alpha)
+        atom = sp.Max(0, lack) if isinstance(lack, sp.Expr) else np.maximum(lack, 0)
+        components = (atom, PointMass(0)), (difference(1, atom), bulk)
+        parts = tuple(law._parts[0]._replace(weights=(weight,)) for weight, law in components)
+        vars(self).update(_given=bulk._given, _free=bulk._free, _parts=parts, components=components)
+
+    def _of_alpha(self, kernel: Kernel, digits: Digits = None, errors: str = "raise") -> Any:
+        def attempt(ar: Arithmetic) -> tuple:
+            return ar.evaluate(kernel, ar.number(self.alpha))
+
+        return answer(attempt, self._free, digits, errors, len(kernel.outputs))
+
+    @property
+    def atom(self) -> Any:
+        """The mass at 0."""
+        return self._of_alpha(_ATOM)[0]
+
+    @property
+    def edges(self) -> tuple:
+        """λ₋ and λ₊, the ends of the continuous part."""
+        return tuple(self._of_alpha(_EDGES))
+
+    def density(self, x: Value, *, digits: Digits = None, errors: str = "raise") -> Any:
+        """The density of the continuous part, whose mass is min(1, alpha)."""
+        free = list(self._free)
+        at = read(x, "x", REAL, free)
+
+        def attempt(ar: Arithmetic) -> tuple:
+            return _density(ar, ar.number(at), ar.number(self.alpha))
+
+        return answer(attempt, free, digits, errors)[0]
+
+    def moment(
+        self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
+    ) -> Any:
+        """⟨xⁿ⟩, the limit of Tr (XᵀX)ⁿ/P."""
+        power = x ** whole(n, "n", 0, MAX_MOMENT)
+        return self.expect(power, digits=digits, method=method, errors=errors)
+
+    def expect(
+        self, expr: Any, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
+    ) -> Any:
+        """The average of an expression in x, atom included, as in (27).
+
+        A rational function with real poles has a closed form.
+        """
+        expr = expression(expr)
+        in_numbers = not wants_formula([*self._free, *(expr.free_symbols - {x})], digits)
+        if in_numbers and route(method) != "quadrature" and (kernel := spectral_kernel(expr)):
+            return self._of_alpha(kernel, digits, errors)[0]
+        return super().expect(expr, digits=digits, method=method, errors=errors)
+
+
+_DENSITY = Kernel(
+    [x, _ALPHA], [_GAP, sp.Piecewise((sp.sqrt(_GAP) / (2 * sp.pi * x), _GAP > 0), (0, True))]
+)
+
+
+def _density(ar: Arithmetic, at: Any, alpha: Any) -> tuple:
+    (gap, value), (slip, error) = ar.evaluate(_DENSITY, at, alpha)
+    if ar.symbolic:
+        return [value], [0]
+    # Rounding may have put x on the wrong side of an edge.
+    return [value], [ar.kit.where(abs(gap) <= slip, error + abs(value) + ar.kit.sqrt(slip), error)]
