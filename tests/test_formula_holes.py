@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.integrate import quad
 
 import hdsym as hd
 
@@ -87,3 +88,47 @@ def test_a_misspelt_variable_is_named(name):
 def test_zeros_of_an_exponential_with_symbols_are_listed():
     formula = hd.Laplace().expect("Heaviside(a*exp(x) - 1)")
     assert float(formula.subs(a, R(1, 3))) == pytest.approx(1 / 6)
+
+
+def test_the_spectrum_is_a_law_of_an_average():
+    spectrum = {"s": hd.MarchenkoPastur(alpha)}
+    resolvent = hd.Average("1/(s + 1)", spectrum)
+    assert resolvent.doit() == 2 / (alpha + sp.sqrt(alpha**2 + 4))
+    assert hd.Average("(s + z)^2", {**spectrum, "z": hd.Gaussian()}).doit() == alpha**2 + alpha + 1
+    # Shannon's transform has no rule, but its derivative by b is the resolvent.
+    logarithm = hd.Average("log(s + b)", spectrum)
+    for at in 0.25, 1, 3:
+        ends = hd.evaluate(logarithm, {"alpha": at, "b": [1, 2]})
+        slope = sp.lambdify(b, hd.MarchenkoPastur(at).expect("1/(x + b)"))
+        assert ends[1] - ends[0] == pytest.approx(quad(slope, 1, 2)[0], rel=1e-10)
+
+
+@pytest.mark.parametrize("at", [0.25, 3])
+def test_an_average_over_the_spectrum_has_a_derivative_by_alpha(at):
+    resolvent = hd.Average("1/(s + 1)", {"s": hd.MarchenkoPastur(alpha)})
+    expected = float(resolvent.doit().diff(alpha).subs(alpha, at))
+    assert hd.evaluate(resolvent.diff(alpha), {"alpha": at}) == pytest.approx(expected, rel=1e-10)
+
+
+def test_a_spectrum_that_nearly_touches_zero_keeps_its_digits():
+    law = hd.MarchenkoPastur(1.000001)
+    assert law.expect("1/x", method="quadrature") == pytest.approx(1e6, rel=1e-11)
+
+
+def test_formulas_of_expect_are_those_of_an_average():
+    law = hd.Mixture([(0.5, hd.Laplace(b)), (0.5, hd.Gaussian(mean=a, variance=q))])
+    formula = law.expect("Phi(x) + |x|")
+    at = hd.Mixture([(0.5, hd.Laplace(2)), (0.5, hd.Gaussian(mean=-1, variance=3))])
+    expected = at.expect("Phi(x) + |x|", method="quadrature")
+    assert float(formula.subs({a: -1, b: 2, q: 3})) == pytest.approx(expected, rel=1e-11)
+    swept = hd.Gaussian(variance=[1, 4]).expect("|a*x|")
+    assert list(swept) == [k * abs(a) * sp.sqrt(2 / sp.pi) for k in (1, 2)]
+    assert hd.Gaussian().expect("Heaviside(exp(x) - 2)", digits="exact") == hd.Phi(-sp.log(2))
+
+
+@pytest.mark.parametrize("text", ["(s_hat - s)^2", "sign(s)*s_hat", "Heaviside(s_hat - 1)"])
+def test_formulas_of_a_solution_agree_with_its_numbers(text):
+    signal = hd.BernoulliGaussian(density=0.5)
+    problem = hd.Problem(alpha=2, noise=hd.Gaussian(), signal=signal)
+    ridge = problem.solve(loss=hd.Quadratic(), penalty=hd.Quadratic())
+    assert float(ridge.expect(text, digits="exact")) == pytest.approx(ridge.expect(text), rel=1e-11)

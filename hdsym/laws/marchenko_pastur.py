@@ -18,9 +18,9 @@ from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic.parse import expression
 from hdsym.symbolic.special import x
 
-(_ALPHA,) = placeholders(["positive"])
+_ALPHA, _EXCESS = placeholders(["positive", "real"])  # α, and α − 1 with all its digits
 _UPPER = (sp.sqrt(_ALPHA) + 1) ** 2
-_LOWER = (_ALPHA - 1) ** 2 / _UPPER  # (√α − 1)², which would lose digits near α = 1
+_LOWER = _EXCESS**2 / _UPPER  # (√α − 1)², which would lose digits near α = 1
 _BULK = sp.sqrt(_UPPER - x) * sp.sqrt(x - _LOWER) / (2 * sp.pi * x * sp.Min(1, _ALPHA))
 _EDGES = Kernel([_ALPHA], [(sp.sqrt(_ALPHA) - 1) ** 2, _UPPER])
 _ATOM = Kernel([_ALPHA], [sp.Max(0, 1 - _ALPHA)])
@@ -30,12 +30,14 @@ _GAP = 4 * _ALPHA - (x - 1 - _ALPHA) ** 2  # (λ₊ − x)(x − λ₋)
 class Bulk(Law):
     """The law of the eigenvalues that are not 0."""
 
-    family = Family(sp.Piecewise((_BULK, (x > _LOWER) & (x < _UPPER)), (0, True)), [_ALPHA])
+    family = Family(
+        sp.Piecewise((_BULK, (x > _LOWER) & (x < _UPPER)), (0, True)), [_ALPHA, _EXCESS]
+    )
 
     def __init__(self, alpha: Value) -> None:
         free: list = []
         alpha = read(alpha, "alpha", POSITIVE, free)
-        part = Part(family=self.family, values=(alpha,))
+        part = Part(family=self.family, values=(alpha, difference(alpha, 1)))
         vars(self).update(_given={"alpha": alpha}, _free=free, _parts=(part,))
 
 
