@@ -11,6 +11,7 @@ import sympy as sp
 
 from hdsym.averages.mixtures import as_integrals, unmixed
 from hdsym.averages.node import Average
+from hdsym.laws.marchenko_pastur import Bulk
 from hdsym.laws.samples import Samples
 from hdsym.numeric.inputs import exact
 from hdsym.symbolic.special import x
@@ -111,8 +112,19 @@ def _of_average(node: Average, symbol: sp.Symbol) -> sp.Expr:
         return derivative(unmixed(node), symbol)
     if measure.part and getattr(measure.part.family, "typed", False):
         return derivative(as_integrals(node), symbol)
-    law = _by_gaussian(node, symbol) if measure.gaussian else _by_density(node, symbol)
+    if isinstance(measure.law, Bulk):
+        law = _by_spectrum(node, symbol)
+    else:
+        law = _by_gaussian(node, symbol) if measure.gaussian else _by_density(node, symbol)
     return node.of(across_jumps(node.function, symbol)) + law
+
+
+def _by_spectrum(node: Average, symbol: sp.Symbol) -> sp.Expr:
+    """An eigenvalue is s = 1 + α + 2√α t, for t from a fixed semicircle law, weighted by 1/s."""
+    (s,), f, alpha = node.variables, node.function, exact(node.measure.law.alpha)
+    speed = 1 + (s - 1 - alpha) / (2 * alpha)
+    reweighted = node * node.of(speed / s) - node.of(f * speed / s)
+    return derivative(alpha, symbol) * (node.of(speed * across_jumps(f, s)) + reweighted)
 
 
 def _by_gaussian(node: Average, symbol: sp.Symbol) -> sp.Expr:

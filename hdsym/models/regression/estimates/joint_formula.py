@@ -3,6 +3,7 @@
 import sympy as sp
 
 from hdsym.averages.formulas import formula_of
+from hdsym.convex.form_curve import FormCurve
 from hdsym.convex.function import ConvexFunction
 from hdsym.convex.maps import STEP
 from hdsym.errors import NoClosedForm
@@ -26,7 +27,7 @@ def joint_formula(
 ) -> sp.Expr:
     """⟨g(u, prox(u + √q z))⟩, for g = expr in U and its estimate x."""
     curve = function.bind(ar)
-    if not curve.quadratic:
+    if not (isinstance(curve, FormCurve) and curve.quadratic):
         raise NoClosedForm(_REFUSAL)
     table = dict(zip(curve.layout.parameters, curve.numbers, strict=True)) | {STEP: _STEP}
     segments = [[sp.S(e).xreplace(table) for e in segment] for segment in curve.layout.segments]
