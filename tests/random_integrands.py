@@ -24,7 +24,7 @@ from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi, phi
 
 DIGITS = 30
-BITS = 140
+BITS = 160
 REACH = 26  # of z. Beyond it the density times any factor is below 1e-60
 R = sp.Rational
 
