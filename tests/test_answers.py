@@ -71,6 +71,18 @@ def test_constants_that_cancel_give_no_noise(digits):
     assert float(tail) == pytest.approx(float(hd.Phi(-30)), rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize("digits", [None, 20])
+def test_the_logarithm_of_a_constant_near_one_keeps_its_digits(digits):
+    tail = float(hd.Phi(-30))
+    for found, true in [
+        (hd.evaluate("log(Phi(30))", digits=digits), -tail),
+        (hd.evaluate("log(cosh(10^(-200)))*10^300", digits=digits), 5e-101),
+        (hd.Gaussian(mean="log(Phi(30))").moment(1, digits=digits), -tail),
+        (hd.Gaussian(mean="Phi(1) + Phi(-1) - 1").moment(1, digits=digits), 0),
+    ]:
+        assert float(found) == pytest.approx(true, rel=1e-12, abs=0)
+
+
 def test_only_who_asked_for_digits_is_told_to_ask_for_fewer():
     def hopeless(ar):
         return [ar.number(1)], [ar.number(1) / 2]

@@ -2,15 +2,19 @@
 
 import math
 import operator
+from fractions import Fraction
 
 import mpmath
 import numpy as np
 import pytest
+from flint import arb
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hdsym.numeric.balls import balls
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import ARRAYS, FLOATS, FUNCTIONS, multi
+from hdsym.symbolic.precision import precision
 
 mp = mpmath.MPContext()
 mp.dps = 60
@@ -115,6 +119,16 @@ def test_each_function_keeps_its_bound(name):
     with np.errstate(all="ignore"), working(30) as quick:
         worst = excesses(name, [FLOATS, ARRAYS, multi(30), quick], count)
     assert max(excess for excess, _ in worst) <= 1, worst
+
+
+@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"OwenT", "MillsTail"}))
+def test_each_function_takes_balls(name):
+    with precision(100):
+        for point in points(name, 1)[:2]:
+            kit, exact = balls(100), [mp.mpf(z) for z in point]
+            found = getattr(kit, name)(*(kit.number(Fraction(z)) for z in point))
+            true = (REFERENCES.get(name) or getattr(mp, name))(*exact)
+            assert found.arb.overlaps(arb(mp.nstr(true, 50)))
 
 
 def outcome(operation, *numbers):

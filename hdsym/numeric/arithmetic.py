@@ -18,6 +18,7 @@ from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit
+from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.pieces import ranges
 
 FLOAT_GOAL = 5e-12  # half of the promise
@@ -84,7 +85,9 @@ class Arithmetic:
         """A parameter at this arithmetic's points, in its numbers."""
         if type(value) is not float:
             value = self.pick(value)
-            if length := _length(value):
+            if self.kit.tiny and isinstance(value, sp.Expr) and value.args:
+                value = evaluated(value, self.kit.digits + 5)
+            elif length := _length(value):
                 self.memo["longest input"] = max(self.longest_input, length)
         return self.kit.number(value)
 

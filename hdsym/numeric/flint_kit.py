@@ -7,6 +7,7 @@ precision only ever rises: a kit of fewer digits is then more accurate than it c
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,22 @@ def _with_digits(digits: int) -> Kit:
 
 
 def _as_real(value: Any) -> Real:
-    return real(value if type(value) is arf else raw(value))
+    number = Real()
+    number.arf = value if type(value) is arf else raw(value)
+    return number
 
 
-_bare, _dressed = np.frompyfunc(raw, 1, 1), np.frompyfunc(_as_real, 1, 1)
+_inside, _bare = np.frompyfunc(attrgetter("arf"), 1, 1), np.frompyfunc(raw, 1, 1)
+_dressed = np.frompyfunc(_as_real, 1, 1)
 
 
 def _unwrapped(value: Any) -> Any:
-    return value.arf if type(value) is Real else _bare(value)
+    if type(value) is Real:
+        return value.arf
+    try:
+        return _inside(value)
+    except AttributeError:  # there are other numbers among them
+        return _bare(value)
 
 
 def _wrapped(value: Any) -> Any:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.numeric.kits import FLOATS, Kit, evaluated
+from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.numeric.program import Program
+from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.precision import LOCK
 from hdsym.symbolic.stable import stable
 
@@ -56,7 +57,7 @@ class Kernel:
             inner, adapted = kit.inner
             return adapted(self.on(inner, logs, bounds))
         namespace = vars(kit) | {
-            name: kit.number(evaluated(c, kit.digits + 5) if kit.tiny and c.has(sp.Add) else c)
+            name: kit.number(evaluated(c, kit.digits + 5) if kit.tiny and c.args else c)
             for c, name in constants.items()
         }
         namespace |= {name: partial(compute, kit) for compute, name in routines.items()}

@@ -17,11 +17,11 @@ from mpmath import libmp
 from hdsym.numeric.erfc import erfc as raw_erfc
 from hdsym.numeric.erfc import scaled_erfc
 from hdsym.symbolic.ball_functions import ON_BALLS, from_raw, rounded
+from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.special import owen_t_in_floats
 
 _PLAIN = "exp log sqrt sinh cosh tanh asinh acosh atanh sin cos tan asin acos atan".split()  # noqa: SIM905
 _ROOT_HALF, _ROOT_2PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
-_CANCELLED_DIGITS = 2000  # that the terms of a constant may have in common
 _MILLS_STEPS = 130  # of the continued fraction, which then has all its digits from t = 2
 
 
@@ -72,7 +72,8 @@ class Kit(SimpleNamespace):
 
         def log_cosh(z: Any) -> Any:
             z = abs(z)
-            near = k.Log1p(2 * k.sinh(k.where(z < 1, z, 0) / 2) ** 2)
+            half = k.sinh(k.where(z < 1, z, 0) / 2)
+            near = k.Log1p(2 * half * half)
             return k.where(z < 1, near, z + k.Log1p((k.exp(-2 * z) - 1) / 2))
 
         k.LogCosh = log_cosh
@@ -94,11 +95,6 @@ def _iterate(advance: Callable, state: Sequence, limit: int) -> Sequence:
         if done:
             break
     return state
-
-
-def evaluated(value: sp.Expr, digits: int, strict: bool = False) -> sp.Expr:
-    """A constant to these digits, even if its terms cancel, as in 1 − Φ(50)."""
-    return value.evalf(digits, maxn=digits + _CANCELLED_DIGITS, strict=strict)
 
 
 @lru_cache(maxsize=1024)

@@ -12,10 +12,11 @@ from typing import Any
 
 import sympy as sp
 
-from hdsym.errors import InvalidInput
-from hdsym.numeric.kits import FUNCTIONS, Loss, evaluated
+from hdsym.errors import AccuracyError, InvalidInput
+from hdsym.numeric.kits import FUNCTIONS, Loss
 from hdsym.numeric.listing import listing
-from hdsym.symbolic.nodes import Computed, GammaRatio, Where, is_zero
+from hdsym.symbolic.constants import evaluated
+from hdsym.symbolic.nodes import Computed, GammaRatio, Where
 
 _NAME = re.compile(r"\b[avc]\d+\b")
 _POSITIVE = re.compile(r"(abs|sqrt|exp|cosh|erfc|phi|Phi|ScaledPhi)\(")
@@ -102,9 +103,10 @@ class Program:
         if value not in self.constants:
             name = self.constants[value] = f"c{len(self.constants)}"
             self.relative[name] = int(not _is_float(value))
-            if value.is_nonnegative:
+            sign = value if value.is_Atom else evaluated(value, 2)
+            if sign.is_nonnegative:
                 self.positive.add(name)
-            elif value.is_negative:
+            elif sign.is_negative:
                 self.negated[name] = self.constant(-value)
         return self.constants[value]
 
@@ -189,8 +191,6 @@ class Program:
             return self.value(e.to_nnf(simplify=False))
         if not e.free_symbols and _has_digits(e):
             return self.constant(e)
-        if not e.free_symbols and is_zero(e):
-            return self.constant(0)
         if e.is_Add:
             return reduce(self.plus, map(self.value, e.args))
         if e.is_Mul:  # the number last, so that t and −t share their work
@@ -335,15 +335,10 @@ class Program:
 
 @lru_cache(maxsize=4096)
 def _has_digits(constant: sp.Expr) -> bool:
-    """Whether `evalf` can be trusted. Where a sum inside is a hidden zero, it returns noise.
-
-    Such a constant is compiled step by step, so that its error bound shows the cancellation.
-    """
+    """Whether a constant can be told from zero. If not, its steps show that in its error bound."""
     try:
-        for total in constant.atoms(sp.Add):
-            if total.is_number:
-                evaluated(total, 2, strict=True)
-    except sp.PrecisionExhausted:
+        evaluated(constant, 2)
+    except AccuracyError:
         return False
     return True
 
