@@ -153,7 +153,6 @@ def test_the_latex_compiles_and_fits_the_page(tmp_path):
         ({"alpha": [2, 3]}, "|x|", hd.InvalidInput, "no arrays"),
         ({"alpha": 1}, "|x|", hd.NoSolution, "alpha"),
         ({"noise": hd.Cauchy(b)}, "|x| + x^2", hd.NoSolution, "infinite"),
-        ({"noise": hd.Cauchy(b)}, hd.LogCosh(), hd.NoClosedForm, r"\.solve"),
     ],
 )
 def test_refusals(settings, loss, error, words):

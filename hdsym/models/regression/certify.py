@@ -10,7 +10,8 @@ from flint import arb_mat
 from hdsym.equations.certificate import Certificate, certificate
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.laws.expectation import expectation
-from hdsym.models.regression.mean_field import FIELDS, Setting
+from hdsym.models.regression.linearisation import in_differences, in_logarithms
+from hdsym.models.regression.mean_field import FIELDS, Setting, no_penalty
 from hdsym.models.regression.sides import Side
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.balls import Ball, balls
@@ -68,38 +69,34 @@ class _Proof:
         except NoClosedForm:
             raise NoClosedForm(_NO_FORMULA) from None
         self._noise = self.noise.at(("rest", "lost"))
-        self._signal = self.signal.at(("error", "kept")) if self.signal else _unpenalised
+        self._signal = self.signal.at(("error", "kept")) if self.signal else no_penalty
 
     def linearised(self, point: list) -> tuple[Any, Any]:
-        """F and J at balls of q_d and λ_σ. Each average comes with q ∂/∂q and λ ∂/∂λ of it."""
-        (q, step), alpha = map(Ball, point), self.alpha
-        q_s, a, e_q, a_q, e_l, a_l = self._signal(q, step)
-        r, b, r_q, b_q, r_l, b_l = self._noise(q_s, step * a)
-        pull = alpha * b * b * q
-        columns = []
-        for by, own, d_e, d_rho, d_a in (q, pull, e_q, a_q, a_q), (step, 0, e_l, a + a_l, a_l):
-            d_r, d_b = (u * d_e / q_s + v * d_rho / a for u, v in ((r_q, r_l), (b_q, b_l)))
-            columns.append([(d_r - 2 * alpha * b * d_b * q - own) / by, (d_a - alpha * d_b) / by])
-        residuals = r - pull, a - alpha * b  # (17) and (18)
-        jacobian = arb_mat([[entry.arb for entry in column] for column in columns]).transpose()
-        return arb_mat([[f.arb] for f in residuals]), jacobian
+        """The residuals and the Jacobian, at balls of q_d and λ_σ."""
+        q, step = map(Ball, point)
+        signal = self._signal(q, step)
+        noise = self._noise(*in_logarithms().handed_on(step, *signal[:2]))
+        means = (entry for side in (signal, noise) for i in (0, 1) for entry in side[i::2])
+        results = [
+            r.arb
+            for r in in_differences().on(self.ar.kit)(
+                self.alpha, q, step, *map(self.ar.number, means)
+            )
+        ]
+        return arb_mat(2, 1, results[:2]), arb_mat(2, 2, results[2:])
 
     def fields(self, point: list) -> dict:
         """Every field, over balls of q_d and λ_σ."""
         q, step = map(Ball, point)
-        q_s, kept = self._signal(q, step)[:2]
-        q_eps, power = self.noise.at(("rest", "lost", "error", "power"))(q_s, step * kept)[2:4]
+        q_s, rho = in_logarithms().handed_on(step, *self._signal(q, step)[:2])
+        q_eps, power = self.noise.at(("rest", "lost", "error", "power"))(q_s, rho)[2:4]
         noise, *signal = (
             expectation(law.bind(self.ar), x**2, method="formula")[0]
             for law in (self.setting.noise, self.setting.signal)
             if law
         )
-        fields = [q_s, q, step * kept, step, q_eps, power, q_s + noise]
+        fields = [q_s, q, rho, step, q_eps, power, q_s + noise]
         fields += [math.inf if square == 0 else q_s / square for square in signal]
         return {
             name: self.ar.number(field).arb for name, field in zip(FIELDS, fields, strict=False)
         }
-
-
-def _unpenalised(q: Any, step: Any) -> tuple:
-    return q, 1, q, 0, 0, 0

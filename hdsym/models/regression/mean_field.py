@@ -1,7 +1,7 @@
 """The mean-field equations (17)-(18) in numbers: Newton's method, and the error of its answer.
 
-The unknowns are q_d and λ_σ. The signal's side turns them into q_s and λ_ρ, and the noise's side
-must turn those back. Everything is done in logarithms, so units do not matter.
+The unknowns are q_d and λ_σ, in their logarithms. `linearisation.py` has the equations, and this
+file feeds them with the averages of the two sides and follows their errors.
 """
 
 import math
@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.expectation import second_moment
+from hdsym.models.regression.linearisation import in_logarithms
 from hdsym.models.regression.sides import Side
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import difference
+from hdsym.solvers.positive import moves, newton, spreads
 
 FIELDS = (
     "q_s",
@@ -27,7 +29,13 @@ FIELDS = (
 _SIGNAL, _NOISE = ("error", "kept"), ("rest", "lost")
 _NOISE_FULL = (*_NOISE, "error", "power")
 _INTEGRAL_COST, _DIGITS_COST = 60, 25  # how much dearer quadrature and many digits are
-_CLOSE = 1e-4  # a step this small leaves an error that `fields` removes to first order
+CLOSE = 1e-4  # a step this small leaves an error that `fields` removes to first order
+_ROUNDINGS = 6, 4  # in forming the residuals of (17) and (18) from the averages
+_FLOOR = 1e-4  # of the tolerance: see `System.floor`
+_NEAR_ONE = 0.05  # of α − 1, where the plain residuals lose more than a digit
+_STEIN_BELOW = 0.25  # of ⟨R′⟩: then 1 − 2⟨R′⟩ does not cancel
+# Stand-ins for 0 in the first guess, which keep its quotients finite.
+_NO_VARIANCE, _NO_CURVATURE = 1e-200, 1e-30
 
 
 class Setting(NamedTuple):
@@ -41,6 +49,36 @@ class Setting(NamedTuple):
     method: str | None
 
 
+class Mean(NamedTuple):
+    """An average, its derivatives by the logarithms of its smoothing and its step, and its error.
+
+    The error is in units of the arithmetic's rounding.
+    """
+
+    value: Any
+    by_q: Any
+    by_step: Any
+    error: Any
+
+
+class Chained(NamedTuple):
+    """The residuals and their Jacobian, with q_s and ⟨ŝ′⟩ above their floors.
+
+    `arguments` are those of the kernels in `linearisation.py`.
+    """
+
+    residuals: tuple
+    jacobian: tuple
+    q_s: Any
+    kept: Any
+    arguments: tuple
+
+    def responses(self) -> tuple[tuple, tuple]:
+        """For each residual, its derivatives by the logarithms of `statement.Means`."""
+        flat = in_logarithms().responses(*self.arguments)
+        return flat[:4], flat[4:]
+
+
 class Linearised(NamedTuple):
     """The two residuals, their errors, and their derivatives by log q_d and log λ_σ."""
 
@@ -49,12 +87,33 @@ class Linearised(NamedTuple):
     jacobian: tuple
 
 
-def _no_penalty(q: Any, step: Any) -> tuple:
+class Evaluated(NamedTuple):
+    """The equations at a point with all their averages, and the relative errors of the signal's."""
+
+    point: Linearised
+    chained: Chained
+    signal: list[Mean]
+    noise: list[Mean]
+    signal_errors: tuple
+
+
+class Fields(NamedTuple):
+    """The values of the `FIELDS`, their errors, and the size of the Newton step that gave them."""
+
+    values: list
+    errors: list
+    size: Any
+
+
+def no_penalty(q: Any, step: Any) -> tuple:
+    """What `Side.at` would give for the signal: an error of q and a slope of 1."""
     return q, 1, q, 0, 0, 0
 
 
-def _no_penalty_bounded(q: Any, step: Any) -> tuple:
-    return *_no_penalty(q, step), 0, 0
+def _means(rows: Sequence) -> list[Mean]:
+    """The averages in what `Side.at` gives with bounds."""
+    count = len(rows) // len(Mean._fields)
+    return [Mean(*rows[i::count]) for i in range(count)]
 
 
 class System:
@@ -72,10 +131,10 @@ class System:
             self.signal.widen()
         # A penalty may pin the estimate so firmly that ⟨ŝ′⟩ and q_s vanish. Floors far below
         # the tolerance keep their logarithms finite, and count as errors.
-        self.floor = ar.tolerance * 1e-4 * self.alpha / (1 + self.alpha)
+        self.floor = ar.tolerance * _FLOOR * self.alpha / (1 + self.alpha)
         self.log, self.guess = ar.kit.log, self._guess()
         self.usual_step = self.guess[1]
-        self.near_one = not ar.sweep and abs(self.alpha - 1) < 0.05
+        self.near_one = not ar.sweep and abs(self.alpha - 1) < _NEAR_ONE
 
     @property
     def method(self) -> str:
@@ -96,87 +155,94 @@ class System:
         return self.guess
 
     def _guess(self) -> tuple[Any, Any]:
-        """The ridge problem with the same curvatures at the laws' scales."""
+        """The ridge problem with the same curvatures at the laws' scales.
+
+        The limits in it only keep the start finite where that problem is degenerate.
+        """
         alpha, kit, noise = self.alpha, self.ar.kit, self.noise.law.size()
         if not self.signal:
-            excess = abs(alpha - 1) + 1e-30
-            q_d = (noise + 1e-200) / excess
-            stiffness = self.noise.curve.stiffness(kit.sqrt(q_d + noise)) + 1e-30
+            excess = abs(alpha - 1) + _NO_CURVATURE
+            q_d = (noise + _NO_VARIANCE) / excess
+            stiffness = self.noise.curve.stiffness(kit.sqrt(q_d + noise)) + _NO_CURVATURE
             return q_d, 1 / (kit.where(excess > 0.3, excess, 0.3) * stiffness)
         signal = self.prior.size()
-        penalty = self.signal.curve.stiffness(kit.sqrt(signal + noise / alpha + 1e-200))
-        loss = self.noise.curve.stiffness(kit.sqrt(noise + signal / (1 + alpha) + 1e-200))
-        loss = kit.where(loss > 0, loss, 100 * penalty + 1e-30)
+        penalty = self.signal.curve.stiffness(kit.sqrt(signal + noise / alpha + _NO_VARIANCE))
+        loss = self.noise.curve.stiffness(kit.sqrt(noise + signal / (1 + alpha) + _NO_VARIANCE))
+        loss = kit.where(loss > 0, loss, 100 * penalty + _NO_CURVATURE)
         gamma = kit.where(penalty > 0, penalty / loss, 0.1)
         middle = 1 + alpha + gamma
         root = kit.sqrt((alpha + gamma - 1) ** 2 + 4 * gamma)
         kept = 2 * alpha / (middle + root)
         lost = kit.where(kept < 0.99, 1 - kept, gamma / (root + gamma))
-        q_d = (noise + signal * lost * lost + 1e-200) / (abs(alpha - kept * kept) + 1e-12 * alpha)
+        q_d = (noise + signal * lost * lost + _NO_VARIANCE) / (
+            abs(alpha - kept * kept) + 1e-12 * alpha
+        )
         return q_d, lost / (kept * gamma * loss)
 
-    def _chain(self, q_d: Any, step: Any, signal: tuple, noise: Callable) -> tuple:
-        """The residuals and their Jacobian, then what went into them."""
-        e, a, e_q, a_q, e_l, a_l = signal
+    def chained(self, q_d: Any, step: Any, signal: Sequence, noise: Callable) -> Chained:
+        """The equations, given the signal's averages and the function that gives the noise's."""
+        handed_on, equations, _ = in_logarithms()
+        error, kept, error_q, kept_q, error_step, kept_step = signal[:6]
         floor = self.floor / (1 + step / self.usual_step)
-        e, a = e + floor * floor * floor * q_d, a + floor
-        e_q, e_l, a_q, a_l = e_q / e, e_l / e, a_q / a, a_l / a
-        r, b, r_q, b_q, r_l, b_l = noise(e, step * a)
-        b_q, b_l, ratio, log = b_q / b, b_l / b, self.alpha * b, self.log
-        d_q, d_l = r_q / r - 2 * b_q, r_l / r - 2 * b_l
-        return (
-            log(r / (ratio * b * q_d)),  # (17)
-            log(a / ratio),  # (18)
-            d_q * e_q + d_l * a_q - 1,
-            d_q * e_l + d_l * (1 + a_l),
-            a_q - b_q * e_q - b_l * a_q,
-            a_l - b_q * e_l - b_l * (1 + a_l),
-            (e, a, d_q, d_l, b_q, b_l),
+        error, kept = error + floor * floor * floor * q_d, kept + floor
+        rest, lost, rest_q, lost_q, rest_step, lost_step = noise(*handed_on(step, error, kept))[:6]
+        arguments = (
+            *(self.alpha, q_d, step),
+            *(error, error_q / error, error_step / error),
+            *(kept, kept_q / kept, kept_step / kept),
+            *(rest, rest_q / rest, rest_step / rest),
+            *(lost, lost_q / lost, lost_step / lost),
         )
+        results = equations(*arguments)
+        residuals = self.log(results[0] / results[1]), self.log(results[2] / results[3])
+        return Chained(residuals, results[4:], error, kept, arguments)
 
-    def newton(self, q_d: Any, step: Any, limit: int, close: Any = _CLOSE) -> tuple[Any, Any, Any]:
-        """Damped steps until one is small. It returns the last step's size too."""
-        signal = self.signal.at(_SIGNAL) if self.signal else _no_penalty
-        noise, chain, kit = self.noise.at(_NOISE), self._chain, self.ar.kit
-        exp, done = kit.exp, kit.all
+    def newton(self, q_d: Any, step: Any, limit: int, close: Any = CLOSE) -> tuple[Any, Any, Any]:
+        """q_d and λ_σ after damped steps until one is small, and the last step's size."""
+        signal = self.signal.at(_SIGNAL) if self.signal else no_penalty
+        noise = self.noise.at(_NOISE)
         margin = None if self.signal or limit == 1 else self.log(self.alpha)
 
-        def advance(q_d: Any, step: Any, _: Any) -> tuple:
-            f, g, f_q, f_l, g_q, g_l, _ = chain(q_d, step, signal(q_d, step), noise)
+        def function(q_d: Any, step: Any) -> tuple:
+            residuals, jacobian = self.chained(q_d, step, signal(q_d, step), noise)[:2]
             if margin is not None:  # both residuals level off at −log α, which this undoes
-                f, g = ((r + margin) * self.log(abs(r / margin + 1)) for r in (f, g))
-            determinant = f_q * g_l - f_l * g_q
-            d_q, d_l = (f_l * g - g_l * f) / determinant, (g_q * f - f_q * g) / determinant
-            size = abs(d_q) + abs(d_l)
-            damping = 1 / (1 + size * size / (16 + 3 * size))
-            q_d, step = q_d * exp(d_q * damping), step * exp(d_l * damping)
-            return q_d, step, size, done((size < close) | (size != size))
+                residuals = [(r + margin) * self.log(abs(r / margin + 1)) for r in residuals]
+            return residuals, jacobian
 
-        q_d, step, size = kit.iterate(advance, (q_d, step, 0), limit)
+        (q_d, step), size = newton(self.ar.kit, function, (q_d, step), limit, close)
         return q_d, step, size
 
-    def _bounded(self, q_d: Any, step: Any, floors: bool) -> tuple[Linearised, tuple, tuple]:
-        """The residuals with their errors, and the averages of both sides."""
-        signal = (self.signal.at(_SIGNAL, True) if self.signal else _no_penalty_bounded)(q_d, step)
-        full, eps = self.noise.at(_NOISE_FULL, True), self.ar.kit.eps
-        noise: list = []
+    def evaluated(self, q_d: Any, step: Any, floors: bool = True) -> Evaluated:
+        """The equations with the errors of rounding, of quadrature, and of the `floors`."""
+        rows = (
+            self.signal.at(_SIGNAL, True)(q_d, step)
+            if self.signal
+            else (*no_penalty(q_d, step), 0, 0)
+        )
+        signal, eps = _means(rows), self.ar.kit.eps
+        noise: list[Mean] = []
 
         def needed(q_s: Any, lambda_rho: Any) -> list:
-            noise.extend(full(q_s, lambda_rho))
-            return noise[0:2] + noise[4:6] + noise[8:10]
+            noise.extend(_means(self.noise.at(_NOISE_FULL, True)(q_s, lambda_rho)))
+            return [entry for pair in zip(*noise[:2], strict=True) for entry in pair]
 
-        f, g, *jacobian, (e, a, d_q, d_l, b_q, b_l) = self._chain(q_d, step, signal[:6], needed)
-        slip_e = (eps * signal[6] + floors * (e - signal[0])) / e
-        slip_a = (eps * signal[7] + floors * (a - signal[1])) / a
-        slip_r, slip_b = eps * abs(noise[12] / noise[0]), eps * abs(noise[13] / noise[1])
-        slip_f = abs(d_q) * slip_e + abs(d_l) * slip_a + slip_r + 2 * slip_b + 6 * eps
-        slip_g = abs(b_q) * slip_e + abs(1 - b_l) * slip_a + slip_b + 4 * eps
-        if self.near_one and noise[1] > 0.5 < a:
-            f, g, slip_f, slip_g = self._from_complements(q_d, step, e, a)
-            slip_f += abs(d_q - 1) * slip_e + abs(d_l) * slip_a
-            slip_g += abs(b_q) * slip_e + abs(b_l) * slip_a
-        point = Linearised((f, g), (slip_f, slip_g), tuple(jacobian))
-        return point, signal, (e, a, slip_e, slip_a, noise[2::4], noise[3::4])
+        chained = self.chained(q_d, step, rows, needed)
+        signal_errors = tuple(
+            (eps * mean.error + floors * (floored - mean.value)) / floored
+            for mean, floored in zip(signal, (chained.q_s, chained.kept), strict=True)
+        )
+        residuals, responses = chained.residuals, chained.responses()
+        if self.near_one and noise[1].value > 0.5 < chained.kept:
+            *residuals, own_17, own_18 = self._from_complements(q_d, step, *chained[2:4])  # type: ignore[assignment]
+            # That form has its own errors. The signal's act only through the noise's arguments.
+            rates = (responses[0][0] - 1, responses[0][1]), (responses[1][0], responses[1][1] - 1)
+            errors = _carried((own_17, own_18), rates, signal_errors)
+        else:
+            noise_errors = [eps * abs(mean.error / mean.value) for mean in noise[:2]]
+            own = [count * eps for count in _ROUNDINGS]
+            errors = _carried(own, responses, (*signal_errors, *noise_errors))
+        point = Linearised(tuple(residuals), errors, chained.jacobian)
+        return Evaluated(point, chained, signal, noise, signal_errors)
 
     def _from_complements(self, q_d: Any, step: Any, q_s: Any, kept: Any) -> tuple:
         """The residuals and their errors, in a form that keeps its digits near α = 1.
@@ -187,76 +253,82 @@ class System:
         log1p, eps = self.ar.kit.Log1p, self.ar.kit.eps
 
         def logs(side: Side, names: tuple, q: Any, step: Any) -> tuple:
-            square, slope, *_, slip_square, slip_slope = side.at(names, True)(q, step)
+            square, slope, *_, square_error, slope_error = side.at(names, True)(q, step)
             excess = (square / q - slope * slope) / (1 - slope) ** 2
-            slip = eps * ((slip_square + square) / q + slip_slope + slope) / (1 - slope) ** 2
-            return log1p(excess), log1p(-slope), slip
+            error = eps * ((square_error + square) / q + slope_error + slope) / (1 - slope) ** 2
+            return log1p(excess), log1p(-slope), error
 
         log_alpha = log1p(self.ar.number(difference(self.ar.pick(self.setting.alpha), 1)))
         noise = logs(self.noise, _SIGNAL, q_s, step * kept)
         signal = logs(self.signal, _NOISE, q_d, step) if self.signal else (0, 0, 0)
-        slip = noise[2] + signal[2] + 4 * eps * abs(log_alpha)
+        error = noise[2] + signal[2] + 4 * eps * abs(log_alpha)
         f = noise[0] + signal[0] + 2 * signal[1] - log_alpha
-        return f, signal[1] - noise[1] - log_alpha, 2 * slip, slip
+        return f, signal[1] - noise[1] - log_alpha, 2 * error, error
 
     def linearised(self, q_d: Any, step: Any) -> Linearised:
         """The residuals, with the errors of rounding and quadrature."""
-        return self._bounded(q_d, step, False)[0]
+        return self.evaluated(q_d, step, floors=False).point
 
     def kept(self, q_d: Any, step: Any) -> Any:
         """⟨ŝ′⟩ = λ_ρ/λ_σ."""
         return self.signal.at(_SIGNAL)(q_d, step)[1] if self.signal else 1
 
-    def fields(self, q_d: Any, step: Any) -> tuple[list, list, Any]:
-        """All fields after one more Newton step, bounds on their errors, and that step's size."""
-        point, signal, noise = self._bounded(q_d, step, True)
-        (f, g), (slip_f, slip_g), (f_q, f_l, g_q, g_l) = point
-        e, a, e_q, a_q, e_l, a_l, bound_e, bound_a = signal
-        floored_e, floored_a, slip_e, slip_a, miss, power = noise
+    def fields(self, q_d: Any, step: Any) -> Fields:
+        """All fields after one more Newton step."""
+        point, chained, signal, noise, signal_errors = self.evaluated(q_d, step)
         where, eps, alpha = self.ar.kit.where, self.ar.kit.eps, self.alpha
-        inverse = 1 / (f_q * g_l - f_l * g_q)
-        d_q, d_l = (f_l * g - g_l * f) * inverse, (g_q * f - f_q * g) * inverse
-        size, inverse = abs(d_q) + abs(d_l), abs(inverse)
+        move_q, move_step = moves(point.jacobian, point.residuals)
+        size = abs(move_q) + abs(move_step)
         # The step leaves an error of second order, whose scale the first derivatives set.
-        steep = 1 + abs(f_q) + abs(f_l) + abs(g_q) + abs(g_l)
-        left = 4 * (size * steep) ** 2
-        slip_f, slip_g = slip_f + left, slip_g + left
-        slip_q = (abs(g_l) * slip_f + abs(f_l) * slip_g) * inverse + left + 2 * eps
-        slip_l = (abs(g_q) * slip_f + abs(f_q) * slip_g) * inverse + left + 2 * eps
-
-        def moved(average: Sequence, changes: tuple) -> tuple[Any, Any]:
-            """An average after the step, and its error."""
-            (value, by_q, by_step, bound), (q, step, off_q, off_step) = average, changes
-            change = by_q * q + by_step * step
-            second = change * change / where(value > 0, value, 1) + left * abs(value)
-            return value + change, eps * bound + abs(by_q) * off_q + abs(
-                by_step
-            ) * off_step + second
-
-        changes = d_q, d_l, slip_q, slip_l
-        q_s, error_e = moved((e, e_q, e_l, bound_e), changes)
-        kept, error_a = moved((a, a_q, a_l, bound_a), changes)
-        d_e, d_a = (e_q * d_q + e_l * d_l) / floored_e, (a_q * d_q + a_l * d_l) / floored_a
-        changes = (
-            d_e,
-            d_l + d_a,
-            slip_e + error_e / floored_e,
-            slip_a + slip_l + error_a / floored_a,
+        left = 4 * (size * sum(map(abs, point.jacobian), 1)) ** 2
+        off_q, off_step = (
+            spread + left + 2 * eps
+            for spread in spreads(point.jacobian, [error + left for error in point.errors])
         )
-        (miss, error_miss), (power, error_power) = moved(miss, changes), moved(power, changes)
-        q_d, step = q_d + q_d * d_q, step + step * d_l
+
+        def moved(mean: Mean, changes: tuple, errors: tuple) -> tuple[Any, Any]:
+            """An average and its error, given those of the logarithms of its arguments."""
+            change = mean.by_q * changes[0] + mean.by_step * changes[1]
+            second = change * change / where(mean.value > 0, mean.value, 1) + left * abs(mean.value)
+            carried = abs(mean.by_q) * errors[0] + abs(mean.by_step) * errors[1]
+            return mean.value + change, eps * mean.error + carried + second
+
+        (q_s, q_s_error), (kept, kept_error) = (
+            moved(mean, (move_q, move_step), (off_q, off_step)) for mean in signal
+        )
+        move_q_s, move_kept = (
+            (mean.by_q * move_q + mean.by_step * move_step) / floored
+            for mean, floored in zip(signal, (chained.q_s, chained.kept), strict=True)
+        )
+        noise_moves = move_q_s, move_step + move_kept
+        noise_errors = (
+            signal_errors[0] + q_s_error / chained.q_s,
+            signal_errors[1] + off_step + kept_error / chained.kept,
+        )
+        (miss, miss_error), (power, power_error) = (
+            moved(mean, noise_moves, noise_errors) for mean in noise[2:]
+        )
+        q_d, step = q_d + q_d * move_q, step + step * move_step
         # While ⟨ε̂′⟩ is near 1, Stein's lemma gives q_ε from the other fields, floors or not.
-        b = kept / alpha
-        feedback, by_stein = b * kept * q_d, b < 0.25
-        error_stein = error_e + feedback * slip_q + 2 * (q_s + kept * q_d) * error_a / alpha
-        q_eps = where(by_stein, q_s * (1 - 2 * b) + feedback, miss)
+        lost = kept / alpha
+        feedback, by_stein = lost * kept * q_d, lost < _STEIN_BELOW
+        stein_error = q_s_error + feedback * off_q + 2 * (q_s + kept * q_d) * kept_error / alpha
+        q_eps = where(by_stein, q_s * (1 - 2 * lost) + feedback, miss)
         values = [q_s, q_d, step * kept, step, q_eps, power]
-        errors = [error_e, q_d * slip_q, step * (error_a + kept * slip_l), step * slip_l]
-        errors += [where(by_stein, error_stein, error_miss), error_power]
-        return *self.completed(values, errors), size
+        errors = [q_s_error, q_d * off_q, step * (kept_error + kept * off_step), step * off_step]
+        errors += [where(by_stein, stein_error, miss_error), power_error]
+        return Fields(*self.completed(values, errors), size)
 
     def completed(self, values: list, errors: list) -> tuple[list, list]:
         return completed(values, errors, self.noise.law, self.prior)
+
+
+def _carried(own: Sequence, rates: Sequence[Sequence], errors: Sequence) -> tuple:
+    """Each residual's own error, plus those of the averages times its rates of change by them."""
+    return tuple(
+        sum((abs(rate) * error for rate, error in zip(row, errors, strict=True)), start)
+        for start, row in zip(own, rates, strict=True)
+    )
 
 
 def completed(
@@ -264,14 +336,14 @@ def completed(
 ) -> tuple[list, list]:
     """Add the generalisation error and the unexplained variance to the first six fields."""
     where, q_s, error = law.ar.kit.where, values[0], errors[0]
-    noise, slip = second_moment(law)
-    heavy = (noise == math.inf) & (slip == 0)
+    noise, moment_error = second_moment(law)
+    heavy = (noise == math.inf) & (moment_error == 0)
     values[5], errors[5] = where(heavy, math.inf, values[5]), where(heavy, 0, errors[5])
     values.append(q_s + noise)
-    errors.append(where(heavy, 0, error + slip))
+    errors.append(where(heavy, 0, error + moment_error))
     if prior:
-        signal, slip = second_moment(prior)
+        signal, moment_error = second_moment(prior)
         ratio = q_s / where(signal > 0, signal, 1)
         values.append(where((signal == 0) & (q_s > 0), math.inf, ratio))
-        errors.append((error + slip * ratio) / where(signal > 0, signal, 1))
+        errors.append((error + moment_error * ratio) / where(signal > 0, signal, 1))
     return values, errors

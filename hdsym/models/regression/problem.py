@@ -9,8 +9,10 @@ from hdsym.models.regression import solver
 from hdsym.models.regression.design.tuning import tune
 from hdsym.models.regression.formulas.equations import (
     RegressionEquations,
+    RegressionPotential,
     equations,
     optimal_equations,
+    with_potential,
 )
 from hdsym.models.regression.mean_field import Setting
 from hdsym.models.regression.optimum.bounds import Bounds
@@ -54,6 +56,13 @@ class Problem(Frozen):
     def equations(self, loss: Any, penalty: Any = None) -> RegressionEquations:
         """The mean-field equations (17)-(18) of this estimator, with their averages done."""
         return equations(self, *self.setting(loss, penalty))
+
+    def potential(self, loss: Any, penalty: Any = None) -> RegressionPotential:
+        """The `Potential` whose stationary point solves (17)-(18), in averages of envelopes.
+
+        Its value there is the minimum of (11), divided by P.
+        """
+        return with_potential(self, *self.setting(loss, penalty))
 
     def optimal(
         self, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

@@ -15,7 +15,7 @@ import numpy as np
 from hdsym.errors import AccuracyError, NoSolution
 from hdsym.models.regression.budget import Budget
 from hdsym.models.regression.existence import require_bounded
-from hdsym.models.regression.mean_field import Setting, System
+from hdsym.models.regression.mean_field import CLOSE, Setting, System
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import difference
@@ -102,13 +102,13 @@ class Search:
             system = self._system(level)
             self.budget.spend(system.cost)
             try:
-                (f, g), (slip_f, slip_g), _ = system.linearised(*at.point(system.ar.kit))
+                (f, g), (f_error, g_error), _ = system.linearised(*at.point(system.ar.kit))
             except (ArithmeticError, ValueError):
                 if level == tilt == 0 and self._underflows(at):
                     return _HUGE, _HUGE
                 continue
-            f, g, slip_f, slip_g = (v / self.unit for v in (f, g, slip_f, slip_g))
-            pairs = (f - tilt * g, slip_f + tilt * slip_g), (g, slip_g)
+            f, g, f_error, g_error = (v / self.unit for v in (f, g, f_error, g_error))
+            pairs = (f - tilt * g, f_error + tilt * g_error), (g, g_error)
             if all(slip < _RESOLUTION + abs(value) / 10 for value, slip in pairs):
                 self.level = max(0, level - 1)
                 return float(pairs[0][0]), float(g)
@@ -284,7 +284,7 @@ class Search:
                 q_d, step, size = system.newton(
                     *Found(log_q, log_step).point(FLOATS), _SCATTERED_STEPS
                 )
-                if size < 1e-4:
+                if size < CLOSE:
                     return Found(math.log(q_d), math.log(step))
         return None
 

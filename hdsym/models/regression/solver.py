@@ -9,14 +9,19 @@ from typing import Any
 from hdsym.errors import HdsymError, NoClosedForm, NoSolution
 from hdsym.laws.expectation import second_moment
 from hdsym.models.regression.existence import looks_one_sided, require_bounded
-from hdsym.models.regression.mean_field import FIELDS, Setting, System
+from hdsym.models.regression.mean_field import CLOSE, FIELDS, Fields, Setting, System
 from hdsym.models.regression.search import Found, Search
 from hdsym.numeric.answer import ERRORS, Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.replay import Recordings
 from hdsym.solvers.branches import ladder
+from hdsym.solvers.positive import moves, spreads
 
-_STEPS, _SWEEP_STEPS = 40, 14
+_STEPS = 40  # damped steps cross about 50 orders of magnitude in these
+_SWEEP_STEPS = 14  # the few points of a sweep that need more are done one by one
+_POLISHING_STEPS = 8  # each doubles the digits, so these go from floats to the most allowed
+_SANE = 0.1  # a longer step near the solution comes from rounding
+_ANCHORED = 1e-15  # a step that leaves the point as good as floats can hold it
 _ANCHOR_PRECISION = 200, 1e-60  # working digits, and the tolerance
 _UNDERFLOW = -(2**1000)  # the logarithm below which λ_ρ is 0 at many digits too
 _FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
@@ -68,9 +73,22 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
             return *_recovered(system, start), system.method
         start = start.point(ar.kit)
     q_d, step = start if ar.kit.lazy else _climb(system, *map(ar.kit.number, start))
-    previous = math.inf
-    for _ in range(8):
-        values, errors, size = system.fields(q_d, step)
+    values, errors, size = _polished(system, q_d, step)
+    if size < _SANE and not ar.kit.lazy:
+        ar.memo["start"] = values[1], values[3]
+    elif not ar.kit.lazy and "found" not in ar.memo:  # floats had converged on their noise
+        ar.memo["start"] = _search(setting, ar)
+        return solve(setting, ar)
+    elif not ar.kit.lazy:  # rounding has led the steps astray, or the search stopped short
+        ar.memo["start"] = _anchor(system)
+    return values, errors, system.method
+
+
+def _polished(system: System, q_d: Any, step: Any) -> Fields:
+    """The fields, after as many more steps as their errors ask for and rounding allows."""
+    ar, previous = system.ar, math.inf
+    for _ in range(_POLISHING_STEPS):
+        values, errors, size = fields = system.fields(q_d, step)
         close = size * size < ar.goal / 100 and errors[1] / q_d + errors[3] / step < ar.goal / 10
         least = ar.goal * 1e-10
         if system.method == "formula" and not ar.kit.tiny and errors[2] > ar.goal * values[2]:
@@ -79,17 +97,10 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
                 values[2] = errors[2] = 0
             else:
                 close, least = False, ar.kit.eps
-        if close or not least < size * size < min(0.1, previous / 4) ** 2:
+        if close or not least < size * size < min(_SANE, previous / 4) ** 2:
             break  # done, or rounding has taken over, which more precision will cure
         q_d, step, previous = values[1], values[3], size
-    if size < 0.1 and not ar.kit.lazy:
-        ar.memo["start"] = values[1], values[3]
-    elif not ar.kit.lazy and "found" not in ar.memo:  # floats had converged on their noise
-        ar.memo["start"] = _search(setting, ar)
-        return solve(setting, ar)
-    elif not ar.kit.lazy:  # rounding has led the steps astray, or the search stopped short
-        ar.memo["start"] = _anchor(system)
-    return values, errors, system.method
+    return fields
 
 
 def require_rows(setting: Setting, ar: Arithmetic) -> None:
@@ -106,10 +117,10 @@ def _start(setting: Setting, system: System, precise: bool) -> Any:
     if system.method == "quadrature" and system.setting.loss._form and looks_one_sided(system):
         require_bounded(system)  # before dear steps that would lead nowhere
     try:
-        if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < 1e-4:
+        if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < CLOSE:
             return near[:2]
         q_d, step, size = system.newton(*system.start(), _STEPS)
-        if size < 1e-4:  # `fields` squares the error, and for many digits floats do so first
+        if size < CLOSE:  # `fields` squares the error, and for many digits floats do so first
             return system.newton(q_d, step, 1)[:2] if precise else (q_d, step)
     except HdsymError:
         raise
@@ -135,8 +146,8 @@ def _anchor(system: System) -> Any:
             fine = System(system.setting, system.ar.at(*_ANCHOR_PRECISION))
             with suppress(ArithmeticError, ValueError):
                 q_d, step = memo["found"].point(fine.ar.kit)
-                q_d, step, size = fine.newton(q_d, step, 5 * _STEPS, 1e-15)
-                if size < 1e-15:
+                q_d, step, size = fine.newton(q_d, step, 5 * _STEPS, _ANCHORED)
+                if size < _ANCHORED:
                     memo["anchor"] = q_d, step
     return memo["anchor"]
 
@@ -158,7 +169,7 @@ def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
         *point, size = System(system.setting, lower).newton(
             lower.kit.number(q_d), lower.kit.number(step), 1
         )
-        if size < 0.1:
+        if size < _SANE:
             q_d, step = map(ar.kit.number, point)
     return q_d, step
 
@@ -166,21 +177,23 @@ def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
 def _recovered(system: System, found: Found) -> tuple[list, list]:
     """Exact recovery. The steps are the limits of (18) as q_d goes to 0."""
     ar, kit = system.ar, system.ar.kit
-    step = kept = slip = 0
+    step = kept = step_error = 0
     if found.log_step > -math.inf:
         q_d, step = found.point(kit)
         q_d *= ar.goal**2
-        for _ in range(20):
+        for _ in range(_STEPS):
             point = system.linearised(q_d, step)
-            change = point.residuals[1] / point.jacobian[3]
-            step, slip = (
-                step * kit.exp(-change),
-                abs(change) + abs(point.errors[1] / point.jacobian[3]),
+            slope = point.jacobian[3:]  # of (18) by log λ_σ
+            (change,), (error,) = (
+                moves(slope, point.residuals[1:]),
+                spreads(slope, point.errors[1:]),
             )
-            if not abs(change) > slip / 2:
+            step, step_error = step * kit.exp(change), abs(change) + error
+            if not abs(change) > step_error / 2:
                 break
         kept = system.kept(q_d, step)
     noise, error = second_moment(system.noise.law)
     return system.completed(
-        [0, 0, step * kept, step, 0, noise], [0, 0, 2 * step * kept * slip, step * slip, 0, error]
+        [0, 0, step * kept, step, 0, noise],
+        [0, 0, 2 * step * kept * step_error, step * step_error, 0, error],
     )

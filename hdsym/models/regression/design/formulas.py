@@ -13,9 +13,9 @@ from hdsym.laws.entropy import is_gaussian
 from hdsym.laws.information import information
 from hdsym.models.regression.design.parameters import weights_last
 from hdsym.models.regression.formulas.closed_form import rational_averages, solve_in_symbols
-from hdsym.models.regression.formulas.equations import balance
 from hdsym.models.regression.formulas.formula_solution import FormulaSolution, put
 from hdsym.models.regression.mean_field import Setting
+from hdsym.models.regression.statement import balance
 from hdsym.numeric.answer import derive, sweep_shape, witnesses
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Value

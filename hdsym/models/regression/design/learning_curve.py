@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hdsym.errors import AccuracyError, NoSolution
-from hdsym.models.regression.mean_field import Setting, System
+from hdsym.models.regression.mean_field import CLOSE, Setting, System
 from hdsym.models.regression.search import Search
 from hdsym.numeric.arithmetic import Arithmetic
 
@@ -62,16 +62,16 @@ class End(NamedTuple):
 def node_at(system: System, u: Any, v: Any) -> Node:
     kit = system.ar.kit
     q_d, step = kit.exp(u), kit.exp(v)
-    point, signal, _ = system._bounded(q_d, step, True)
-    (f, g), (slip_f, slip_g), (f_q, f_l, g_q, g_l) = point
+    evaluated = system.evaluated(q_d, step)
+    (f, g), (f_error, g_error), (f_q, f_l, g_q, g_l) = evaluated.point
     q = Row(u, 1, 0, 0)
     if system.signal:
-        e, _, e_q, _, e_l, _, bound, _ = signal
+        e, e_q, e_l, bound = evaluated.signal[0]
         q = Row(-math.inf, 0, 0, 0)
         if abs(e) + kit.eps * bound > 1e20 * kit.tiny:
             q = Row(kit.log(e), e_q / e, e_l / e, kit.eps * bound / e)
-    h = Row(f - g, f_q - g_q, f_l - g_l, slip_f + slip_g)
-    return Node(u, v, h, Row(g + kit.log(system.alpha), g_q, g_l, slip_g), q)
+    h = Row(f - g, f_q - g_q, f_l - g_l, f_error + g_error)
+    return Node(u, v, h, Row(g + kit.log(system.alpha), g_q, g_l, g_error), q)
 
 
 class Tracer:
@@ -148,7 +148,7 @@ class Tracer:
         with suppress(ZeroDivisionError, OverflowError, ValueError):
             system = System(setting, self.ar)
             q_d, step, size = system.newton(*system.start(), 40)
-            if size < 1e-4 and (node := self._on_curve(math.log(q_d), math.log(step), 1)):
+            if size < CLOSE and (node := self._on_curve(math.log(q_d), math.log(step), 1)):
                 return node
         if (
             self.target > -math.inf

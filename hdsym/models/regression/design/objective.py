@@ -6,20 +6,24 @@ The slopes come from (17)-(18) by implicit differentiation, and so do the starts
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from operator import mul, truediv
 from typing import Any, NamedTuple
 
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.models.regression.budget import Budget
-from hdsym.models.regression.design.parameters import Family, Knob
-from hdsym.models.regression.mean_field import Setting, System
+from hdsym.models.regression.design.parameters import Family, Tunable
+from hdsym.models.regression.mean_field import CLOSE, Chained, Setting, System, no_penalty
 from hdsym.models.regression.search import Search
 from hdsym.models.regression.sides import Side
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.solvers.descent import Outcome, Point, slack
+from hdsym.solvers.positive import damping, moves
 
 _NAMES = ("rest", "lost"), ("error", "kept")  # of the noise's side and of the signal's
 _WORK = 400_000  # a few evaluations each: room for five parameters with formulas, or two without
 _TOO_LONG = "The search for the least error is too long. Narrow it with over=, or fix a parameter."
+_MAX_STEPS, _WILD_STEPS = 40, 8  # of Newton's method: a fair start has no long ones after 8
+_ROUNDING_SHOWS = 1e-9  # a step this small that fails to halve has met the rounding
 _VANISHED = 1e-40  # an error this far below every scale of the laws is on its way to 0
 
 
@@ -35,19 +39,23 @@ class State(NamedTuple):
     tangents: Sequence
 
 
-class Landscape:
+class Objective:
     def __init__(
-        self, setting: Setting, families: Sequence[Family], knobs: Sequence[Knob], ar: Arithmetic
+        self,
+        setting: Setting,
+        families: Sequence[Family],
+        tunables: Sequence[Tunable],
+        ar: Arithmetic,
     ) -> None:
-        self.setting, self.families, self.knobs, self.ar = setting, families, knobs, ar
+        self.setting, self.families, self.tunables, self.ar = setting, families, tunables, ar
         self.laws = [law.bind(ar) for law in (setting.noise, setting.signal) if law]
         self.rounding = 2 * ar.tolerance
         self.spacing = ar.tolerance**0.37  # of differences, where there are no formulas
         self.differenced, self.digits = False, ar.kit.digits
-        self.start = [knob.start() for knob in knobs]
+        self.start = [tunable.start() for tunable in tunables]
         self.thinnest = 1.0  # the lesser of ⟨ŝ′⟩ and λ⟨M″⟩, at the last point
         self.shaky = False  # whether rounding has ever stalled Newton's method
-        self.finer: Landscape | None = None
+        self.finer: Objective | None = None
         self.tried: list[tuple] = []
         self.budget = Budget(_WORK, _TOO_LONG)
         self.noisy = self.laws[0].size() > 0
@@ -69,18 +77,18 @@ class Landscape:
 
     def seeds(self) -> list[list]:
         """A parameter of either sign may be a shift, with a minimum at each mode of its law."""
-        seeds: list[set] = [set() for _ in self.knobs]
+        seeds: list[set] = [set() for _ in self.tunables]
         for family, law in zip(self.families, self.laws, strict=False):
             for i in family.own:
-                if self.knobs[i].lower < 0 < self.knobs[i].upper:
+                if self.tunables[i].lower < 0 < self.tunables[i].upper:
                     modes = [float(c.location) for c in law.components[:20] if not c.sampled]
-                    spread = [self.knobs[i].size * k / 2 for k in range(1, 5)]
+                    spread = [self.tunables[i].size * k / 2 for k in range(1, 5)]
                     places = (side * value for value in modes + spread for side in (-1, 1))
-                    seeds[i] |= {self.knobs[i].place(value) for value in places} - {None}
+                    seeds[i] |= {self.tunables[i].place(value) for value in places} - {None}
         return [[self.ar.kit.number(t + 1e-7) for t in sorted(places)] for places in seeds]
 
     def values(self, at: Iterable) -> list:
-        return [knob.at(self.ar.kit, t)[0] for knob, t in zip(self.knobs, at, strict=True)]
+        return [tunable.at(self.ar.kit, t)[0] for tunable, t in zip(self.tunables, at, strict=True)]
 
     def setting_at(self, values: Sequence) -> Setting:
         alpha, noise, signal, _, penalty, method = self.setting
@@ -122,7 +130,7 @@ class Landscape:
         return point._replace(value=-math.inf, outcomes=outcomes)
 
     def _system(self, at: tuple) -> tuple[System, list]:
-        places = [knob.at(self.ar.kit, t) for knob, t in zip(self.knobs, at, strict=True)]
+        places = [tunable.at(self.ar.kit, t) for tunable, t in zip(self.tunables, at, strict=True)]
         values, rates = zip(*places, strict=True)
         system = System(self.setting_at(values), self.ar, self.laws)
         sides = range(len(self.families))
@@ -139,7 +147,7 @@ class Landscape:
         with suppress(ZeroDivisionError, OverflowError, ValueError):
             rough = system if self.ar.kit.lazy else System(system.setting, self.ar.at(None))
             q_d, step, size = rough.newton(*rough.start(), 25)
-        if size < 1e-4:
+        if size < CLOSE:
             yield math.log(q_d), math.log(step), eager
         if eager and system.method == "formula":  # integrals to more digits are too dear to guess
             if near:
@@ -173,7 +181,7 @@ class Landscape:
             return point
         if self.finer is None:
             finer = ar.at(2 * kit.digits + 25, ar.tolerance)
-            self.finer = Landscape(self.setting, self.families, self.knobs, finer)
+            self.finer = Objective(self.setting, self.families, self.tunables, finer)
             self.finer.digits = self.digits
         exact = tuple(map(self.finer.ar.kit.number, at))
         again = *logs, system.method == "formula"
@@ -237,48 +245,34 @@ class Landscape:
 
         def noise(q: Any, step: Any) -> tuple:
             rows[0] = q, step, averages[0][0](q, step)
-            return rows[0][2][:6]
+            return rows[0][2]
 
-        for turn in range(40):
+        # Slopes are worth computing only this near. Integrals make them dear.
+        near = 1e-2 if system.method == "formula" else 1e-6 if kit.lazy else self.rounding**0.5
+        for turn in range(_MAX_STEPS):
             q_d, step = kit.exp(log_q), kit.exp(log_step)
-            signal = averages[1][0](q_d, step) if system.signal else (q_d, 1, q_d, 0, 0, 0)
+            signal = (averages[1][0] if system.signal else no_penalty)(q_d, step)
             rows[1] = q_d, step, signal
-            f, g, f_q, f_l, g_q, g_l, (e, a, d_q, d_l, b_q, b_l) = system._chain(
-                q_d, step, signal[:6], noise
-            )
-            r, b = rows[0][2][:2]
-            self.thinnest = min(a, b)
-            inverse = 1 / (f_q * g_l - f_l * g_q)
-            move_q, move_l = (f_l * g - g_l * f) * inverse, (g_q * f - f_q * g) * inverse
-            size = abs(move_q) + abs(move_l)
-            if not size < math.inf or (turn > 8 and size > 0.5):
+            chained = system.chained(q_d, step, signal, noise)
+            self.thinnest = min(chained.kept, rows[0][2][1])
+            move_q, move_step = moves(chained.jacobian, chained.residuals)
+            size = abs(move_q) + abs(move_step)
+            if not size < math.inf or (turn > _WILD_STEPS and size > 0.5):
                 return None
-            damping = 1 / (1 + size * size / (16 + 3 * size))
-            log_q, log_step = log_q + move_q * damping, log_step + move_l * damping
-            stuck, previous = previous / 2 < size < 1e-9, size
+            share = damping(size)
+            log_q, log_step = log_q + move_q * share, log_step + move_step * share
+            stuck, previous = previous / 2 < size < _ROUNDING_SHOWS, size
             self.shaky |= bool(stuck and size > 10 * self.rounding)
-            if (
-                size
-                > (1e-2 if system.method == "formula" else 1e-6 if kit.lazy else self.rounding**0.5)
-                and not stuck
-            ):
+            if size > near and not stuck:
                 continue
-            by_noise, by_signal = [
-                side[1](*row) for side, row in zip(averages, rows, strict=False)
-            ] + [{}] * (not system.signal)
-            e_q, e_l, slopes, tangents = signal[2] / e, signal[4] / e, [], []
-            for i in range(len(at)):
-                (r_t, b_t), (e_t, a_t) = by_noise.get(i, (0, 0)), by_signal.get(i, (0, 0))
-                e_t, a_t, b_t = e_t / e, a_t / a, b_t / b
-                f_t = d_q * e_t + d_l * a_t + r_t / r - 2 * b_t
-                g_t = a_t - b_q * e_t - b_l * a_t - b_t
-                tangents.append(
-                    ((f_l * g_t - g_l * f_t) * inverse, (g_q * f_t - f_q * g_t) * inverse)
-                )
-                slopes.append(e_t + e_q * tangents[i][0] + e_l * tangents[i][1])
+            by_q, by_step = signal[2] / chained.q_s, signal[4] / chained.q_s  # of log q_s
+            tangents, direct = _tangents(chained, averages, rows, len(at))
+            slopes = [
+                d + by_q * t[0] + by_step * t[1] for d, t in zip(direct, tangents, strict=True)
+            ]
             if stuck or size <= max(self.rounding, slack(slopes, weights) / 3):
-                value = kit.log(e) + e_q * move_q + e_l * move_l
-                state, steep = State(log_q, log_step, tangents), abs(e_q) + abs(e_l)
+                value = kit.log(chained.q_s) + by_q * move_q + by_step * move_step
+                state, steep = State(log_q, log_step, tangents), abs(by_q) + abs(by_step)
                 blur = (
                     self.rounding / self.spacing / 10 + 5 * self.spacing**2
                     if self.differenced
@@ -288,6 +282,19 @@ class Landscape:
                     at, value, steep * size * (1 if stuck else 2 * size), slopes, blur, state
                 )
         return None
+
+
+def _tangents(chained: Chained, averages: list, rows: list, count: int) -> tuple[list, list]:
+    """For each coordinate, the slopes of log q_d and log λ_σ, and the direct one of log q_s."""
+    by_noise = averages[0][1](*rows[0])
+    by_signal = averages[1][1](*rows[1]) if len(averages) > 1 else {}
+    means, responses = (chained.q_s, chained.kept, *rows[0][2][:2]), chained.responses()
+    tangents, direct = [], []
+    for i in range(count):
+        rates = list(map(truediv, (*by_signal.get(i, (0, 0)), *by_noise.get(i, (0, 0))), means))
+        tangents.append(moves(chained.jacobian, [sum(map(mul, row, rates)) for row in responses]))
+        direct.append(rates[0])
+    return tangents, direct
 
 
 def _loose(t: Any, side: int = 0) -> Outcome:

@@ -20,10 +20,10 @@ from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.symbolic.special import x
 
-MAX_KNOBS = 5
+MAX_PARAMETERS = 5
 
 
-class Knob(NamedTuple):
+class Tunable(NamedTuple):
     """A parameter between two ends, which a coordinate reaches at ∓∞. `size` is a likely size."""
 
     lower: Any

@@ -15,11 +15,11 @@ from hdsym.convex.function import substitute
 from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.models.regression import solver
 from hdsym.models.regression.design.formulas import best_in_symbols
-from hdsym.models.regression.design.objective import Landscape, Unbeatable
+from hdsym.models.regression.design.objective import Objective, Unbeatable
 from hdsym.models.regression.design.parameters import (
-    MAX_KNOBS,
+    MAX_PARAMETERS,
     Family,
-    Knob,
+    Tunable,
     limits,
     ranges,
     symbols_of,
@@ -109,10 +109,10 @@ def tune(
     functions = [f for f in (setting.loss, setting.penalty) if f]
     given = symbols_of(problem)
     names = [name for name in symbols_of(*functions) if name not in given]
-    if not 0 < len(names) <= MAX_KNOBS:
+    if not 0 < len(names) <= MAX_PARAMETERS:
         raise InvalidInput(
-            f"tune needs from 1 to {MAX_KNOBS} free symbols in the loss and the penalty that the "
-            f"problem does not have, as in penalty='w*|x|', not {len(names)}."
+            f"tune needs from 1 to {MAX_PARAMETERS} free symbols in the loss and the penalty that "
+            f"the problem does not have, as in penalty='w*|x|', not {len(names)}."
         )
     free = problem._free + [item for item in everything if isinstance(item, np.ndarray)]
     bounds = limits(over, names, free)
@@ -170,23 +170,23 @@ class Tuner:
             "A narrow minimum between or beyond them can be missed: give its range in over."
         )
 
-    def _note(self, land: Landscape) -> None:
-        self.count += len(land.tried)
-        for pick in (min, max) if land.tried else ():
-            extremes = land.values(map(pick, zip(*land.tried, strict=True)))
+    def _note(self, objective: Objective) -> None:
+        self.count += len(objective.tried)
+        for pick in (min, max) if objective.tried else ():
+            extremes = objective.values(map(pick, zip(*objective.tried, strict=True)))
             for name, value in zip(self.names, extremes, strict=True):
                 self.seen[name].append(value)
 
-    def _knobs(self, ar: Arithmetic, sizes: Sequence[float]) -> list[Knob]:
-        knobs = []
+    def _tunables(self, ar: Arithmetic, sizes: Sequence[float]) -> list[Tunable]:
+        tunables = []
         for name, ends, size in zip(self.names, self.ends, sizes, strict=True):
             lower, upper = (
                 pick(ar.number(pair[i]) for pair in ends) for i, pick in enumerate((max, min))
             )
             if lower > upper or lower == math.inf or upper == -math.inf:
                 raise InvalidInput(f"No value of {name} in its range in over is allowed. Widen it.")
-            knobs.append(Knob(lower, upper, size))
-        return knobs
+            tunables.append(Tunable(lower, upper, size))
+        return tunables
 
     def _sizes(self, ar: Arithmetic) -> list[float]:
         """Likely values: a length is that of its law, and a penalty weighs as the loss does."""
@@ -197,15 +197,15 @@ class Tuner:
         for family, length in zip(self.families, lengths, strict=False):
             for i in set(family.own) - set(family.weighs()):
                 sizes[i] = length
-        knobs = self._knobs(ar, sizes)
+        tunables = self._tunables(ar, sizes)
         sizes = [
             1.0 if 0 < k.lower < k.upper == math.inf and len(e) == 1 else k.size
-            for k, e in zip(knobs, self.ends, strict=True)
+            for k, e in zip(tunables, self.ends, strict=True)
         ]
         height = 0.0
         for family, length in zip(self.families, lengths, strict=False):
             with suppress(InvalidInput, ArithmeticError, ValueError):
-                values = [k.at(ar.kit, k.start())[0] for k in self._knobs(ar, sizes)]
+                values = [k.at(ar.kit, k.start())[0] for k in self._tunables(ar, sizes)]
                 heights, weighs = family.heights(ar.number, values, length), family.weighs()
                 fixed = sum(h for term, h in enumerate(heights) if term not in weighs.values())
                 for i, term in weighs.items():
@@ -225,62 +225,70 @@ class Tuner:
             solver.require_rows(self.setting, floats)
             ar.memo["sizes"] = self._sizes(floats)
             ar.memo["rough"] = self._rough(floats)
-        land, rough = ar.memo["rough"]
+        objective, rough = ar.memo["rough"]
         best = rough
         if not ar.kit.lazy:
-            land = self._landscape(ar)
+            objective = self._objective(ar)
             if rough.value > -math.inf and ar.goal > 5e-13:  # the search in floats may be enough
-                values, errors = self._fields(land, rough)
+                values, errors = self._fields(objective, rough)
                 if errors[0] < ar.goal * values[0]:
                     return values, errors
             if rough.value > -math.inf:
                 start = tuple(ar.kit.number(outcome.home) for outcome in rough.outcomes)
                 near = None if any(o.width == math.inf for o in rough.outcomes) else rough
-                best = self._least(land, start, False, near)
+                best = self._least(objective, start, False, near)
                 if (
                     abs(best.value - rough.value) > 1e-6
                 ):  # floats were misled, perhaps elsewhere too
-                    best = self._least(land, start, True, None)
-        return self._fields(land, best)
+                    best = self._least(objective, start, True, None)
+        return self._fields(objective, best)
 
-    def _landscape(self, ar: Arithmetic) -> Landscape:
-        knobs = self._knobs(ar, ar.memo["sizes"])
+    def _objective(self, ar: Arithmetic) -> Objective:
+        tunables = self._tunables(ar, ar.memo["sizes"])
         for i in ar.memo["dropped"]:
-            knobs[i] = knobs[i]._replace(upper=knobs[i].lower)
-        return Landscape(self.setting, self.families, knobs, ar)
+            tunables[i] = tunables[i]._replace(upper=tunables[i].lower)
+        return Objective(self.setting, self.families, tunables, ar)
 
-    def _rough(self, ar: Arithmetic) -> tuple[Landscape, Point]:
+    def _rough(self, ar: Arithmetic) -> tuple[Objective, Point]:
         """The search in floats. Under heavy tails a term may need a weight of exactly 0."""
-        knobs, refusals = self._knobs(ar, ar.memo["sizes"]), []
+        tunables, refusals = self._tunables(ar, ar.memo["sizes"]), []
         weights = {
             i
             for family, law in zip(self.families, self.setting[1:3], strict=False)
             if family.is_sum() or ar.number(self.setting.alpha) > 1  # else nothing would be left
             for i in family.weighs()
-            if knobs[i].lower == 0 and min(map(law.bind(ar).tail_index, (-1, 1))) < math.inf
+            if tunables[i].lower == 0 and min(map(law.bind(ar).tail_index, (-1, 1))) < math.inf
         }
         for count in range(len(weights) + 1):
             found = []
             for dropped in combinations(sorted(weights), count):
                 ar.memo["dropped"] = dropped
-                land = self._landscape(ar)
+                objective = self._objective(ar)
                 try:
-                    found.append((dropped, land, self._least(land, tuple(land.start), True, None)))
+                    found.append(
+                        (
+                            dropped,
+                            objective,
+                            self._least(objective, tuple(objective.start), True, None),
+                        )
+                    )
                 except NoSolution as error:
                     refusals.append(error)
-                self._note(land)
+                self._note(objective)
             if found:
-                ar.memo["dropped"], land, best = min(found, key=lambda each: each[2].value)
-                return land, best
+                ar.memo["dropped"], objective, best = min(found, key=lambda each: each[2].value)
+                return objective, best
         raise refusals[0]
 
-    def _least(self, land: Landscape, start: tuple, wide: bool, near: Point | None) -> Point:
-        goal = land.ar.goal
-        exact = land.ar.kit.lazy or not land.ar.memo.get("integrated")
-        tolerance = 1e-9 if land.ar.kit.lazy else goal if exact else goal**0.5 / 10
-        reach = 100 - 3 * float(land.ar.kit.log(goal))
-        fixed = [i for i, knob in enumerate(land.knobs) if knob.lower == knob.upper]
-        descent = Descent(land, goal / 25, tolerance, reach, land.seeds(), fixed)
+    def _least(self, objective: Objective, start: tuple, wide: bool, near: Point | None) -> Point:
+        goal = objective.ar.goal
+        exact = objective.ar.kit.lazy or not objective.ar.memo.get("integrated")
+        tolerance = 1e-9 if objective.ar.kit.lazy else goal if exact else goal**0.5 / 10
+        reach = 100 - 3 * float(objective.ar.kit.log(goal))
+        fixed = [
+            i for i, tunable in enumerate(objective.tunables) if tunable.lower == tunable.upper
+        ]
+        descent = Descent(objective, goal / 25, tolerance, reach, objective.seeds(), fixed)
         try:
             best = descent.minimum(start, wide, near)
         except Unbeatable as found:
@@ -290,21 +298,23 @@ class Tuner:
             raise kind(f"No value of {', '.join(self.names)} gives a solution. {best.state}")
         return best
 
-    def _fields(self, land: Landscape, best: Point) -> tuple[list, list]:
-        ar, parameters, accuracies, usable = land.ar, [], [], []
+    def _fields(self, objective: Objective, best: Point) -> tuple[list, list]:
+        ar, parameters, accuracies, usable = objective.ar, [], [], []
         rounding = 2e-15 if ar.kit.lazy else 50 * ar.goal  # to the digits shown
-        for knob, t, (side, width, *_) in zip(land.knobs, best.at, best.outcomes, strict=True):
-            value, rate = knob.at(ar.kit, ar.kit.number(t))
-            end = knob[side > 0] if side else value
+        for tunable, t, (side, width, *_) in zip(
+            objective.tunables, best.at, best.outcomes, strict=True
+        ):
+            value, rate = tunable.at(ar.kit, ar.kit.number(t))
+            end = tunable[side > 0] if side else value
             parameters.append(end)
             spread = math.inf if width > 50 else rate * width * math.exp(width)
             accuracies.append(0 if side or not rate else spread + rounding * abs(value))
             usable.append(end if 0 < abs(end) < math.inf and best.value == -math.inf else value)
         ar.memo.pop("start", None)
-        if best.state and usable == land.values(map(ar.kit.number, best.at)):
+        if best.state and usable == objective.values(map(ar.kit.number, best.at)):
             with suppress(OverflowError):
                 ar.memo["start"] = ar.kit.exp(best.state.log_q), ar.kit.exp(best.state.log_step)
-        values, errors, method = solver.solve(land.setting_at(usable), ar)
+        values, errors, method = solver.solve(objective.setting_at(usable), ar)
         self.method = "quadrature" if method == "quadrature" else self.method
         ends = [end for end, outcome in zip(parameters, best.outcomes, strict=True) if outcome.side]
         if best.value == -math.inf and any(0 < abs(end) < math.inf for end in ends):
@@ -315,9 +325,11 @@ class Tuner:
         elif best.value == -math.inf and best.state:
             for i in 0, 4, 7:  # q_s, q_eps and the unexplained variance vanish in the limit
                 values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
-            if not land.noisy:
+            if not objective.noisy:
                 values[5:7] = errors[5:7] = 0, 0
-        elif best.value > -math.inf and any(knob.lower < knob.upper for knob in land.knobs):
+        elif best.value > -math.inf and any(
+            tunable.lower < tunable.upper for tunable in objective.tunables
+        ):
             gap = abs(ar.kit.log(values[0]) - best.value) if values[0] > 0 else math.inf
             errors[0] += values[0] * (best.error + max(0, gap - 8 * ar.kit.eps * abs(best.value)))
         extra = [*parameters, *accuracies, *usable]

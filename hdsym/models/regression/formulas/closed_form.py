@@ -16,10 +16,10 @@ from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.information import information
 from hdsym.laws.optimal_function import is_gaussian, optimal_function
 from hdsym.models.regression.formulas.conditions import conditions_of, require, require_enough_data
-from hdsym.models.regression.formulas.equations import balance
 from hdsym.models.regression.formulas.formula_solution import FormulaSolution
 from hdsym.models.regression.mean_field import Setting
 from hdsym.models.regression.sides import Names, Side, infinite
+from hdsym.models.regression.statement import balance
 from hdsym.numeric.answer import derive, sweep_shape
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.symbolic.nodes import plain

@@ -7,20 +7,27 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.convex.curve import Curve
 from hdsym.convex.function import substitute
 from hdsym.equations.equations import Equations
 from hdsym.equations.notation import Notation
+from hdsym.equations.potential import Potential
 from hdsym.equations.search import Found
-from hdsym.errors import InvalidInput, NoSolution
+from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
+from hdsym.laws.bound import BoundLaw
 from hdsym.models.regression.formulas.conditions import (
     are_sufficient,
     conditions_of,
     require_enough_data,
 )
 from hdsym.models.regression.formulas.explicit import Channel
-from hdsym.models.regression.mean_field import FIELDS, Setting
+from hdsym.models.regression.in_nodes import sides_in_nodes, unknowns_for
+from hdsym.models.regression.mean_field import Setting
+from hdsym.models.regression.statement import Unknowns, balance, potential
 from hdsym.numeric.answer import derive
-from hdsym.numeric.arithmetic import Formulas
+from hdsym.numeric.arithmetic import Arithmetic, Formulas
+from hdsym.numeric.inputs import exact
+from hdsym.numeric.kits import FLOATS
 
 _NECESSARY = "Any conditions here are only necessary: solve tells if there is a solution."
 
@@ -48,22 +55,25 @@ class RegressionEquations(Equations):
         """The estimator is convex, so (17)-(18) have one solution, which the model finds."""
         if self.loss is None:
             return None
-        named = {symbol.name: value for symbol, value in values.items()}
-        problem, loss, penalty = substitute((self.problem, self.loss, self.penalty), named)
+        problem, loss, penalty = self._parts_at(values)
         solution = problem.solve(loss, penalty)
         if solution.q_s == 0:
             raise NoSolution(
                 "The signal is recovered exactly here, which is a limit of these equations and no "
                 "solution of them. Problem.solve gives it."
             )
-        names = FIELDS[:4] if penalty else FIELDS[0:3:2]
+        names = Unknowns._fields if penalty else ("q_s", "lambda_rho")
         start = tuple(getattr(solution, name) for name in names)
         return Found([start], "by the regression's own solver; convexity leaves one solution")
 
+    def _parts_at(self, values: Mapping[sp.Symbol, sp.Expr]) -> tuple:
+        """The problem, the loss and the penalty, with values for their symbols."""
+        named = {symbol.name: value for symbol, value in values.items()}
+        return substitute((self.problem, self.loss, self.penalty), named)
+
     def subs(self, *values: Any) -> "RegressionEquations":
         """The equations of the problem with values for some parameters."""
-        named = {symbol.name: value for symbol, value in self._substitutions(values).items()}
-        problem, loss, penalty = substitute((self.problem, self.loss, self.penalty), named)
+        problem, loss, penalty = self._parts_at(self._substitutions(values))
         return problem.equations(loss, penalty) if loss else problem.optimal_equations()
 
     def series(self, symbol: Any, point: Any = 0, order: Any = 2) -> Any:
@@ -76,23 +86,46 @@ class RegressionEquations(Equations):
         return expand_solution(self, symbol, point, order)
 
 
-def unknowns_for(free: Sequence) -> tuple[sp.Symbol, ...]:
-    """q_s, q_d, λ_ρ and λ_σ, under names that no parameter has."""
-    return tuple(Notation(free).symbol(name, nonnegative=True) for name in FIELDS[:4])
+class RegressionPotential(RegressionEquations, Potential):
+    """(17)-(18), with the `expression` whose stationary point they are.
+
+    `statement.py` has differentiated it once for all estimators, so that is not done again.
+    """
+
+    prefer = None
+
+    def _known_solutions(self, values: Mapping[sp.Symbol, sp.Expr]) -> Found | None:
+        problem, loss, penalty = self._parts_at(values)
+        for law, f in (problem.noise, loss), (problem.signal, penalty):
+            if f and _has_no_mean(law.bind(Arithmetic(FLOATS)), f.curve()):
+                raise NoSolution(
+                    f"The potential is infinite: the tails of {law} are too heavy for {f}. "
+                    "Its derivatives may be finite: call .equations(...) or .solve(...) instead."
+                )
+        return super()._known_solutions(values)
+
+    def subs(self, *values: Any) -> "RegressionPotential":
+        """The potential of the problem with values for some parameters."""
+        problem, loss, penalty = self._parts_at(self._substitutions(values))
+        return problem.potential(loss, penalty)
 
 
-def balance(alpha: sp.Expr, unknowns: Sequence, noise: Sequence, signal: Sequence | None) -> list:
-    """(17)-(18) as pairs of sides, from ⟨R²⟩ and ⟨R′⟩ of the noise, and the signal's averages."""
-    (q_s, q_d, rho, sigma), (rest, lost) = unknowns, noise
-    if signal is None:
-        return [(q_s, alpha * rest), (sp.S.One, alpha * lost)]
-    ratio = rho if rho in sp.Mul.make_args(lost) else 1
-    return [
-        (q_s, signal[0]),
-        (q_d, alpha * sigma**2 / rho**2 * rest),
-        (rho / sigma, signal[1]),
-        (rho / sigma / ratio, alpha * lost / ratio),
-    ]
+def _has_no_mean(law: BoundLaw, f: Curve) -> bool:
+    """An envelope grows as its function does, but at most as a square."""
+    return any(
+        law.tail_index(side) <= 1 + min(1, f.growth(side)) and f.slope_range()[side > 0] != 0
+        for side in (-1, 1)
+    )
+
+
+def with_potential(problem: Any, setting: Setting, free: Sequence) -> RegressionPotential:
+    """The equations of a setting, and its potential in averages of envelopes."""
+    stated = equations(problem, setting, free)
+    noise, signal = sides_in_nodes(problem, setting.loss, setting.penalty, free)
+    at = unknowns_for(free) if signal else unknowns_for(free).unpenalised()
+    means = noise.envelope(), signal.envelope() if signal else sp.S.Zero
+    expression = potential(exact(setting.alpha), at, *means).xreplace(Formulas(free).names)
+    return RegressionPotential(**stated._given, expression=expression)
 
 
 def equations(problem: Any, setting: Setting, free: Sequence) -> RegressionEquations:
@@ -103,12 +136,16 @@ def equations(problem: Any, setting: Setting, free: Sequence) -> RegressionEquat
     def sides(ar: Formulas, notation: Notation) -> list:
         if not penalty:
             require_enough_data(ar, alpha, loss)
-        first = Channel(noise.bind(ar), q_s, notation).averages(
-            loss.bind(ar), ("rest", "lost"), rho
-        )
-        second = penalty and Channel(signal.bind(ar), q_d, notation).averages(
-            penalty.bind(ar), ("error", "kept"), sigma
-        )
+        nodes = sides_in_nodes(problem, loss, penalty, free)
+
+        def averages(which: int, law: Any, f: Any, names: tuple, q: Any, step: Any) -> list:
+            try:
+                return Channel(law.bind(ar), q, notation).averages(f.bind(ar), names, step)
+            except NoClosedForm:  # not even as single integrals
+                return nodes[which].averages(names)  # type: ignore[union-attr]
+
+        first = averages(0, noise, loss, ("rest", "lost"), q_s, rho)
+        second = penalty and averages(1, signal, penalty, ("error", "kept"), q_d, sigma)
         return balance(ar.number(alpha), unknowns, first, second)
 
     return _derived(sides, free, unknowns if penalty else (q_s, rho), problem, loss, penalty)
