@@ -50,4 +50,6 @@ def sides_in_nodes(
     at = unknowns_for(free)
     eps, s, z = (Notation(free).symbol(name, real=True) for name in ("eps", "s", "z"))
     noise = SideInNodes(problem.noise, loss, at.q_s, at.lambda_rho, eps, z)
-    return noise, penalty and SideInNodes(problem.signal, penalty, at.q_d, at.lambda_sigma, s, z)
+    if penalty is None:
+        return noise, None
+    return noise, SideInNodes(problem.signal, penalty, at.q_d, at.lambda_sigma, s, z)

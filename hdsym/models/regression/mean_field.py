@@ -231,9 +231,10 @@ class System:
             (eps * mean.error + floors * (floored - mean.value)) / floored
             for mean, floored in zip(signal, (chained.q_s, chained.kept), strict=True)
         )
-        residuals, responses = chained.residuals, chained.responses()
+        residuals: Sequence = chained.residuals
+        responses = chained.responses()
         if self.near_one and noise[1].value > 0.5 < chained.kept:
-            *residuals, own_17, own_18 = self._from_complements(q_d, step, *chained[2:4])  # type: ignore[assignment]
+            *residuals, own_17, own_18 = self._from_complements(q_d, step, *chained[2:4])
             # That form has its own errors. The signal's act only through the noise's arguments.
             rates = (responses[0][0] - 1, responses[0][1]), (responses[1][0], responses[1][1] - 1)
             errors = _carried((own_17, own_18), rates, signal_errors)

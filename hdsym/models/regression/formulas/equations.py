@@ -48,7 +48,7 @@ class RegressionEquations(Equations):
         vars(self).update(_given=given, ranges=ranges)
 
     @property
-    def _note(self) -> str:
+    def _note(self) -> str:  # type: ignore[override]
         return "" if are_sufficient(self) else _NECESSARY
 
     def _known_solutions(self, values: Mapping[sp.Symbol, sp.Expr]) -> Found | None:
