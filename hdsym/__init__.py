@@ -53,7 +53,7 @@ from hdsym.laws.catalogue import (
 from hdsym.laws.empirical import Empirical
 from hdsym.laws.law import Law
 from hdsym.laws.marchenko_pastur import MarchenkoPastur
-from hdsym.models.channel.scalar import GaussianChannel
+from hdsym.models.channel.gaussian import GaussianChannel
 from hdsym.models.regression.design.sample_size import required_alpha
 from hdsym.models.regression.optimum.thresholds import recovery_thresholds
 from hdsym.models.regression.problem import Problem

@@ -22,7 +22,6 @@ _LOADED_LATE = (
     "experiments.spiked",
     "laws.energy",
     "laws.foreign",
-    "models.channel.vector",
     "models.regression.formulas.closed_form",
     "models.regression.formulas.series",
 )
@@ -36,8 +35,10 @@ _OTHERS = {
     "checking.derivation": "Derivation",
     "checking.steps": "Step Text",
     "checking.verify": "Verdict",
+    "convex.layout": "Knot",
     "convex.nodes": "_rebuilt",
     "convex.outline": "Outline Stretch",
+    "convex.removable": "Hole",
     "equations.point": "Points",
     "equations.system": "System",
     "experiments.fit": "Fit",

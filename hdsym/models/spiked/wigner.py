@@ -14,7 +14,8 @@ from hdsym.laws.bound import BoundLaw
 from hdsym.laws.catalogue import Gaussian, Rademacher
 from hdsym.laws.entropy import by_formula, is_gaussian
 from hdsym.laws.law import as_law
-from hdsym.models.channel.scalar import GaussianChannel, power
+from hdsym.models.channel.gaussian import GaussianChannel
+from hdsym.models.channel.scalar import power
 from hdsym.models.spiked.curve import Spike, State, potential
 from hdsym.numeric.answer import Digits, answer, route, sweep_shape, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
