@@ -19,7 +19,7 @@ from hdsym.experiments.threads import threads_for
 from hdsym.symbolic.precision import exclusive
 
 _SUSPICIOUS = 25  # attempts after which an infeasible problem is likelier than a slow one
-_FAINT = 1e-200
+_FAINT = 1e-200  # a slope this small is about to underflow in a product
 
 
 @dataclass(frozen=True, eq=False, repr=False)

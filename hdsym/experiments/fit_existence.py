@@ -13,6 +13,14 @@ from hdsym.errors import AccuracyError, NoSolution
 from hdsym.experiments.fit_conditions import TOLERANCE, Array, Conditions, Curve
 from hdsym.experiments.fit_solver import candidates
 
+_REACHES = 1.0, 1e4, 1e8, 1e16  # distances at which a rise is looked for, whatever the units
+_OCTAVES = np.exp2(np.arange(-8.0, 300))  # of the last knot: out to beyond any data's size
+_LEAST_UNIT = 1e-12  # stands for that knot where it is 0
+_SETTLED = 1e-3  # a slope that changes by less over the last octave has reached its limit
+_WELL_CONDITIONED = 1e-10  # an inverse condition number of XᵀX above this shows full rank
+_RANK_BY_SVD = 1e-13  # of the largest singular value: less is the rounding of X
+_RANK_BY_CHOLESKY = 1e-6  # about the root of that, since Cholesky squares X
+
 
 class Tail(NamedTuple):
     """The limit of f(t)/|t| on one side, and whether f is in the end a straight line there."""
@@ -23,7 +31,7 @@ class Tail(NamedTuple):
 
 def _grows(curve: Curve) -> bool:
     """Whether the function is seen to rise on both sides."""
-    for reach in 1.0, 1e4, 1e8, 1e16:
+    for reach in _REACHES:
         left, right = curve.split(np.array([-reach, reach]), 1.0)[1]
         if left < 0 < right:
             return True
@@ -34,14 +42,14 @@ def _tail(curve: Curve, side: int) -> Tail:
     if np.isfinite(curve.domain[side > 0]):
         return Tail(np.inf, False)
     edge = max((side * knot[0] for knot in curve.knots), default=0.0)
-    at = side * (edge + max(abs(edge), 1e-12) * np.exp2(np.arange(-8.0, 300)))
+    at = side * (edge + max(abs(edge), _LEAST_UNIT) * _OCTAVES)
     slope, curvature = curve.slopes(at)
     rates = side * slope[~np.isnan(slope)]
     if not curvature.any():
         return Tail(float(rates[-1]), True)
-    if rates[-1] > 0 and rates[-1] > 1.001 * rates[-2]:
+    if rates[-1] > 0 and rates[-1] > (1 + _SETTLED) * rates[-2]:
         return Tail(np.inf, False)
-    return Tail(0.0 if 0 > rates[-1] > 0.999 * rates[-2] else float(rates[-1]), False)
+    return Tail(0.0 if 0 > rates[-1] > (1 - _SETTLED) * rates[-2] else float(rates[-1]), False)
 
 
 def check_bounded(problem: Conditions) -> None:
@@ -80,13 +88,13 @@ def _check_rank(problem: Conditions) -> None:
         cause = f"X has fewer rows ({N}) than columns ({P})"
     else:
         factor, lower = problem.factor(np.repeat([1.0, 0.0], [N, P]), np.arange(P))
-        if lower and lapack.dpocon(factor, 1.0, "L")[0] > 1e-10:
+        if lower and lapack.dpocon(factor, 1.0, "L")[0] > _WELL_CONDITIONED:
             return
         values = svdvals(np.tril(factor) if lower else factor, overwrite_a=True)
-        rank = np.count_nonzero(values > (1e-6 if lower else 1e-13) * values[0])
+        rank = np.count_nonzero(values > (_RANK_BY_CHOLESKY if lower else _RANK_BY_SVD) * values[0])
         if lower and rank < P:  # Cholesky cannot tell so small a value from 0
             values = svdvals(problem.X)
-            rank = np.count_nonzero(values > 1e-13 * values[0])
+            rank = np.count_nonzero(values > _RANK_BY_SVD * values[0])
         if rank == P:
             return
         cause = f"the {P} columns of X are linearly dependent (its rank is {rank})"

@@ -13,9 +13,20 @@ import numpy as np
 
 from hdsym.experiments.fit_conditions import TINY, TOLERANCE, Array, Conditions, Point, norm
 
-MAX_STEPS = 2000
-_ROUNDING = 1e-14
+# Every candidate is tested against the optimality conditions, so the tuned numbers in this file
+# decide only how soon one passes. `python -m benchmarks fit` shows the effect of a change.
+MAX_STEPS = 2000  # of the Lagrangian; a fit usually takes under 100
+_MAX_NEWTON_STEPS = 50  # a run that converges takes a few
+_MAX_LENGTHS = 40  # of a line search: enough to cross many decades
+_ROUNDING = 1e-14  # an error that no further step would lower
 _STIFF = 1e7  # stands for an infinite slope, in units of 1/step
+_FIRST_HANDOVER = 0.2  # the error below which Newton's method is first tried
+_PROGRESS = 0.7  # a Newton step that leaves more than this share of the error has stalled
+_SHRINKING, _VANISHED = (
+    10,
+    1e8,
+)  # factors by which u has shrunk: a perfect fit is likely; all but sure
+_ENOUGH_DESCENT = -0.05, 0.3  # the share of the slope that may be left at the end of a line search
 
 
 class Candidate(NamedTuple):
@@ -26,7 +37,7 @@ class Candidate(NamedTuple):
 def candidates(problem: Conditions) -> Iterator[Candidate]:
     """Attempts at the solution, until the steps run out."""
     yield _newton(problem, *problem.start(), near=0 if problem.kinked else np.inf)
-    near = 0.2
+    near = _FIRST_HANDOVER
     for z, w in _lagrangian(problem):
         attempt = _newton(problem, z, w, near)
         near = min(near, attempt.error / 3) if attempt.error < near else near * 1.2
@@ -37,24 +48,26 @@ def _newton(problem: Conditions, z: Array, w: Array, near: float) -> Candidate:
     """The best of a run of full Newton steps, which starts if the error is below `near`."""
     m = problem.m
     best, stalls, stiff = None, 0, 0.0
-    for count in range(50):
+    for count in range(_MAX_NEWTON_STEPS):
         step = problem.step(z, w)
         # How far u has shrunk. In a perfect fit it goes to 0, and the error stays of order 1.
         collapse = problem.first_step / step if problem.dual else step / problem.first_step
-        if collapse > 10 and (rest := problem.at_rest(z, w)):
+        if collapse > _SHRINKING and (rest := problem.at_rest(z, w)):
             return Candidate(rest, TOLERANCE)
         point = problem.project(z, w, step)
         shift_miss, target_miss = misses = problem.misses(point.z, point.w)
         error = problem.error(point, misses)
         if best is None or error < best.error:
-            stalls = 0 if best is None or error < 0.7 * best.error else stalls + 1
+            stalls = 0 if best is None or error < _PROGRESS * best.error else stalls + 1
             best = Candidate(point, error)
         else:
             stalls += 1
-        patience = 1 if best.error <= TOLERANCE or (best.error > 0.1 and collapse < 1e8) else 2
+        patience = (
+            1 if best.error <= TOLERANCE or (best.error > 0.1 and collapse < _VANISHED) else 2
+        )
         if error <= _ROUNDING or stalls >= patience or error == np.inf:
             break
-        if not count and error > max(near, TOLERANCE) and collapse < 1e8:
+        if not count and error > max(near, TOLERANCE) and collapse < _VANISHED:
             break
         weight = point.slope.copy()
         stiff = max(stiff, _STIFF / step)
@@ -160,10 +173,11 @@ def _search(
     Only slopes are used: values would lose half their digits near the minimum.
     """
     low, high, length = (0.0, 1.0), (np.inf, 0.0), 1.0
-    for tries_left in reversed(range(40)):
+    for tries_left in reversed(range(_MAX_LENGTHS)):
         point = problem.project(z + length * dz, multiplier, step)
         left = 1 + float(dz @ (point.w - start.w)) / descent if descent < 0 else 0.0
-        if -0.05 <= left <= 0.3 or not tries_left or high[0] - low[0] < 1e-12 * low[0]:
+        enough = _ENOUGH_DESCENT[0] <= left <= _ENOUGH_DESCENT[1]
+        if enough or not tries_left or high[0] - low[0] < 1e-12 * low[0]:
             break
         if left > 0:
             low = length, left

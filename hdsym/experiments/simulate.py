@@ -1,21 +1,28 @@
 """Draw problems of finite size, fit them, and set their errors beside the theory."""
 
+from __future__ import annotations
+
 import math
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
 
+from hdsym.convex.function import ConvexFunction
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.experiments.fit import fit
 from hdsym.experiments.trials import MAX_TRIALS, Statistic, run_trials
+from hdsym.laws.law import Law
 from hdsym.models.regression.problem import Problem
 from hdsym.models.regression.solution import Solution
 from hdsym.numeric.answer import sweep_shape
 from hdsym.numeric.inputs import Frozen, show, whole
 from hdsym.numeric.sweeps import at_point
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_SIZE = 20_000  # X then takes 3.2 GB
 MEASURED = ("q_s", "train_error", "gen_error", "unexplained")
@@ -33,8 +40,8 @@ class Simulation(Frozen):
     gen_error: Statistic
     unexplained: Statistic | None
     theory: Solution
-    N: Any
-    P: Any
+    N: int | np.ndarray
+    P: int | np.ndarray
 
     def __init__(self, **fields: Any) -> None:
         vars(self).update(_given=fields)
@@ -49,8 +56,12 @@ class Simulation(Frozen):
         }
 
     def plot(
-        self, ax: Any = None, field: str = "q_s", label: str | None = None, theory: Any = None
-    ) -> Any:
+        self,
+        ax: Axes | None = None,
+        field: str = "q_s",
+        label: str | None = None,
+        theory: Solution | None = None,
+    ) -> Axes:
         """Draw a field's mean ± one standard deviation on the theory's curve. Return the axes.
 
         `theory` may be a solution along a finer sweep of the same parameter.
@@ -68,7 +79,13 @@ class Simulation(Frozen):
 
 
 def _trial(
-    problem: Problem, loss: Any, penalty: Any, N: int, P: int, errors: str, rng: np.random.Generator
+    problem: Problem,
+    loss: ConvexFunction,
+    penalty: ConvexFunction | None,
+    N: int,
+    P: int,
+    errors: str,
+    rng: np.random.Generator,
 ) -> tuple[float, float]:
     """q_s and the training error of one random problem. N = 0 marks a point with no solution."""
     if not N:
@@ -125,10 +142,14 @@ def simulate(
     results = run_trials(points, trials, seed, executor)
     q_s, train_error = np.moveaxis(results, -1, 0).reshape(2, *shape, -1)
     # New data are independent of the estimate, so their mean squared error needs no sampling.
-    measured = {"q_s": q_s, "train_error": train_error, "gen_error": q_s + _power(problem.noise)}
+    measured = {
+        "q_s": q_s,
+        "train_error": train_error,
+        "gen_error": q_s + _mean_square(problem.noise),
+    }
     if problem.signal:
         with np.errstate(all="ignore"):
-            measured["unexplained"] = np.where(q_s == 0, 0, q_s / _power(problem.signal))
+            measured["unexplained"] = np.where(q_s == 0, 0, q_s / _mean_square(problem.signal))
     sizes = np.reshape(dimensions, (*shape, 2))
     sizes.flags.writeable = False
     N, P = np.moveaxis(sizes, -1, 0) if shape else sizes.tolist()
@@ -136,7 +157,8 @@ def simulate(
     return Simulation(**dict.fromkeys(MEASURED) | fields, theory=theory, N=N, P=P)
 
 
-def _power(law: Any) -> np.ndarray:
+def _mean_square(law: Law) -> np.ndarray:
+    """⟨u²⟩ at each point of a sweep, with a last axis for the trials."""
     return np.asarray(law.moment(2))[..., None]
 
 

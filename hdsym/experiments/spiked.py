@@ -18,7 +18,9 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Frozen, Value, read, whole
 from hdsym.numeric.kits import FLOATS
 
-MAX_SIZE, MAX_ITERATIONS = 20_000, 1000
+MAX_SIZE = 20_000  # Y then takes 3.2 GB
+MAX_ITERATIONS = 1000  # each trial keeps its whole path
+_EIGEN_TOLERANCE = 1e-7  # far below the spread of the top eigenvalue between trials
 _NO_SIGNAL = 1e-16  # snr × variance, below which the posterior mean moves by rounding alone
 
 
@@ -96,17 +98,17 @@ def _trial(
     y = dsyr(math.sqrt(snr / n), x, a=rng.standard_normal((n, n)).T, overwrite_a=True)
     times = partial(dsymv, 1 / math.sqrt(n), y)
     operator = LinearOperator((n, n), times, dtype=float)
-    (top,), vector = eigsh(operator, 1, which="LA", v0=rng.standard_normal(n), tol=1e-7)
+    (top,), vector = eigsh(operator, 1, which="LA", v0=rng.standard_normal(n), tol=_EIGEN_TOLERANCE)
     cosine = (x @ vector[:, 0]) ** 2 / (x @ x) if x.any() else 0.0
 
     bound = law.bind(Arithmetic(FLOATS))
     prior = spread(bound)[:2]
     estimate, _ = _denoise(bound, prior, t * x + math.sqrt(t) * rng.standard_normal(n), t)
-    path, echo = [x @ estimate / n], 0 * x
+    path, onsager = [x @ estimate / n], 0 * x
     for _ in range(iterations):
-        field = math.sqrt(snr) * times(estimate) - snr * echo
+        field = math.sqrt(snr) * times(estimate) - snr * onsager
         new, variance = _denoise(bound, prior, field, snr * (estimate @ estimate) / n)
-        estimate, echo = new, variance * estimate  # Onsager's term
+        estimate, onsager = new, variance * estimate
         path.append(x @ estimate / n)
     error = (x @ x / n) ** 2 - 2 * path[-1] ** 2 + (estimate @ estimate / n) ** 2
     return [top, cosine, error, *path]

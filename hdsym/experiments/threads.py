@@ -4,7 +4,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 THREADED_WORK = 1e10  # operations in one factorisation, from which threads are left as they are
 
@@ -18,7 +21,7 @@ def threads_for(N: int, P: int) -> AbstractContextManager[None]:
 
 
 @cache
-def _controller() -> Any:
+def _controller() -> "ThreadpoolController":
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 

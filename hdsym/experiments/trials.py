@@ -16,6 +16,7 @@ from hdsym.numeric.inputs import Frozen, show, whole
 Trial = Callable[[np.random.Generator], Any]
 
 MAX_TRIALS = 10**7  # over all the points of a sweep
+_MAX_SEED = 2**128  # numpy's seed sequences hold 128 bits
 _TASKS = 200  # enough to keep workers and the bar busy, and few enough to send cheaply
 
 
@@ -61,7 +62,7 @@ def run_trials(
     the same numbers alone or in a sweep, here or on an executor, for which it must pickle.
     """
     trials = whole(trials, "trials", 1, MAX_TRIALS // max(1, len(points)))
-    seed = whole(seed, "seed", 0, 2**128)
+    seed = whole(seed, "seed", 0, _MAX_SEED)
     if not len(points):
         raise InvalidInput("The sweep has no points. Give each array at least one value.")
     if executor is not None and not isinstance(executor, Executor):

@@ -1,6 +1,8 @@
 """The branches that `follow` finds."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -9,10 +11,17 @@ from hdsym.equations.diagram import Diagram
 from hdsym.errors import InvalidInput
 from hdsym.plots.common import axes, legend, marker_style
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _HEADROOM = 3  # times its usual size is as far as a branch to infinity is shown
+_LEVELS = 21  # values of the parameter at which that usual size is read
+_OFF_ROUND = 1 / 97  # of the span: moves them off round numbers, where a pole is likely
 
 
-def plot_diagram(diagram: Diagram, unknown: str | sp.Symbol | None = None, ax: Any = None) -> Any:
+def plot_diagram(
+    diagram: Diagram, unknown: str | sp.Symbol | None = None, ax: Axes | None = None
+) -> Axes:
     """Stable parts are solid, unstable ones dashed, and the special points are marked."""
     across, up = diagram.parameter, diagram.unknowns[0] if unknown is None else str(unknown)
     if up not in diagram.unknowns:
@@ -42,8 +51,9 @@ def plot_diagram(diagram: Diagram, unknown: str | sp.Symbol | None = None, ax: A
     for number, (label, points) in enumerate(marks.items(), 1):
         if points:
             places = ([float(point[name]) for point in points] for name in (across, up))
-            ax.plot(*places, label=label, **marker_style(number) | {"markersize": 6})
-    for level in np.linspace(*diagram.span, 21)[1:-1] + np.ptp(diagram.span) / 97:
+            style: dict[str, Any] = marker_style(number) | {"markersize": 6}
+            ax.plot(*places, label=label, **style)
+    for level in np.linspace(*diagram.span, _LEVELS)[1:-1] + np.ptp(diagram.span) * _OFF_ROUND:
         for branch in diagram.branches:
             usual += list(branch[up][:-1][np.diff(branch[across] > level)])
     if reach := _HEADROOM * np.abs(usual).max(initial=0):

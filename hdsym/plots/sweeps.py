@@ -1,21 +1,28 @@
 """A field of a solution or a simulation, against the parameter that is swept."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
 
 from hdsym.checking.markup import latex
 from hdsym.errors import InvalidInput
-from hdsym.models.regression.solution import LATEX
+from hdsym.experiments.simulate import Simulation
+from hdsym.models.regression.solution import LATEX, Solution
 from hdsym.numeric.sweeps import swept
 from hdsym.plots.common import axes, legend, line_style, marker_style, next_style
 
-MAX_CURVES = 30
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_CURVES = 30  # more can't be told apart, nor fit in a legend
+_CROWDED = 5  # a sweep whose median is this far below its end gets a logarithmic axis
 
 
-def plot_solution(solution: Any, ax: Any, field: str, label: str | None) -> Any:
+def plot_solution(solution: Solution, ax: Axes | None, field: str, label: str | None) -> Axes:
     """One curve, or one for each value of a second swept parameter."""
     values = _numbers(solution, field)
     if not values.ndim:
@@ -27,7 +34,9 @@ def plot_solution(solution: Any, ax: Any, field: str, label: str | None) -> Any:
     return _labelled(ax, name, x, field)
 
 
-def plot_simulation(simulation: Any, ax: Any, field: str, label: str | None, theory: Any) -> Any:
+def plot_simulation(
+    simulation: Simulation, ax: Axes | None, field: str, label: str | None, theory: Solution
+) -> Axes:
     """Means with bars of one standard deviation, as in the paper, on the curve of the theory."""
     statistic, values = _field(simulation, field), _numbers(theory, field)
     name, x, points = _layout(simulation.theory, np.shape(statistic.mean), label)
@@ -35,7 +44,7 @@ def plot_simulation(simulation: Any, ax: Any, field: str, label: str | None, the
     if (name, len(points)) != (fine_name, len(curves)):
         raise InvalidInput(f"theory must sweep {name} too, with the same other parameters.")
     values, mean, std = map(np.atleast_1d, (values, statistic.mean, statistic.std))
-    lone = {"marker": "_", "markersize": 24} if len(fine) == 1 else {}
+    lone: dict[str, Any] = {"marker": "_", "markersize": 24} if len(fine) == 1 else {}
     ax = axes(ax)
     for (index, text), (along, _) in zip(points, curves, strict=True):
         number, kind = next_style(ax), None if text else "simulation"
@@ -44,14 +53,14 @@ def plot_simulation(simulation: Any, ax: Any, field: str, label: str | None, the
     return _labelled(ax, name, fine, field)
 
 
-def _field(result: Any, field: str) -> Any:
+def _field(result: Solution | Simulation, field: str) -> Any:
     known = [name for name in LATEX if getattr(result, name, None) is not None]
     if field not in known:
         raise InvalidInput(f"field must be one of {', '.join(known)}, not {field!r}.")
     return getattr(result, field)
 
 
-def _numbers(solution: Any, field: str) -> np.ndarray:
+def _numbers(solution: Solution, field: str) -> np.ndarray:
     values = _field(solution, field)
     try:
         return np.asarray(values, float)
@@ -59,7 +68,7 @@ def _numbers(solution: Any, field: str) -> np.ndarray:
         raise InvalidInput("A plot needs numbers. Solve with an array for each symbol.") from None
 
 
-def _layout(solution: Any, shape: tuple, label: str | None) -> tuple[str, np.ndarray, list]:
+def _layout(solution: Solution, shape: tuple, label: str | None) -> tuple[str, np.ndarray, list]:
     """The name and rising values of the abscissa, and each curve's index and label."""
     arrays = swept(problem=solution.problem, loss=solution.loss, penalty=solution.penalty)
     along: dict[int, tuple[str, np.ndarray]] = {}
@@ -97,8 +106,8 @@ def _name(path: str) -> str:
     return " ".join([*owners[:1], f"${symbol}$" if greek else name])
 
 
-def _labelled(ax: Any, name: str, x: np.ndarray, field: str) -> Any:
+def _labelled(ax: Axes, name: str, x: np.ndarray, field: str) -> Axes:
     ax.set(xlabel=_name(name), ylabel=f"${LATEX[field]}$")
-    if len(x) > 2 and x[0] > 0 and np.median(x) < x[-1] / 5:
+    if len(x) > 2 and x[0] > 0 and np.median(x) < x[-1] / _CROWDED:
         ax.set_xscale("log")
     return legend(ax)
