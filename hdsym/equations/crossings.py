@@ -31,14 +31,14 @@ class Crossing(NamedTuple):
     above: tuple[Face, np.ndarray]
 
 
-def crossings(survey: Survey, preference: sp.Expr) -> tuple[list[Crossing], np.ndarray]:
+def crossings(survey: Survey, preference: sp.Expr) -> tuple[list[Crossing], list[np.ndarray]]:
     """The places where two separate branches tie for the least `preference`, and the picks.
 
-    The picks are points by rising parameter, with a row of nan wherever they change branch.
+    The picks are points by rising parameter, in one array for each stretch on one branch.
     """
     arcs = _arcs(survey)
     if not arcs:
-        return [], np.empty((0, len(survey.symbols)))
+        return [], []
     grid = np.unique(np.concatenate([arc.points[:, -1] for arc in arcs]))
     for turn in range(_REFINEMENTS + 1):
         points = np.array([_on_grid(survey, arc, grid) for arc in arcs])  # [arc, grid, coordinate]
@@ -52,10 +52,11 @@ def crossings(survey: Survey, preference: sp.Expr) -> tuple[list[Crossing], np.n
         if turn == _REFINEMENTS or not changes:
             break
         grid = np.union1d(grid, [np.linspace(grid[k - 1], grid[k], _PARTS) for k in changes])
-    found, picks, current = [], [], np.zeros(len(arcs), bool)
+    picks: list[list[np.ndarray]] = []
+    found, current = [], np.zeros(len(arcs), bool)
     for k in np.flatnonzero(best.any(axis=0)):
         if not (current & best[:, k]).any():
-            picks.append(np.full(len(survey.symbols), math.nan))
+            picks.append([])
             for a in np.flatnonzero(current & worse[:, k])[-1:]:
                 b = max(np.flatnonzero(best[:, k]), key=lambda b: tuple(points[b, k]))
                 for j in np.flatnonzero(worse[b, :k] & best[a, :k])[-1:]:
@@ -64,8 +65,8 @@ def crossings(survey: Survey, preference: sp.Expr) -> tuple[list[Crossing], np.n
                         found.append(Crossing(*((arcs[i].face, points[i, k]) for i in (a, b))))
             current = best[:, k]
         current = current & best[:, k]
-        picks.append(points[np.flatnonzero(current)[-1], k])
-    return found, np.array(picks)
+        picks[-1].append(points[np.flatnonzero(current)[-1], k])
+    return found, list(map(np.array, picks))
 
 
 def _arcs(survey: Survey) -> list[Arc]:

@@ -58,8 +58,8 @@ class Diagram(Frozen):
     crossings : tuple of Point
         For a `Potential` with `prefer`, where two branches tie and the pick jumps. Each is the
         pick just above that value of the parameter.
-    preferred : Branch or None
-        The picks by rising parameter, with nan wherever they change branch.
+    preferred : tuple of Branch
+        With `prefer`, the stretches of branches that are picked, by rising parameter.
     searched : str
         Where branches were looked for.
 
@@ -77,7 +77,7 @@ class Diagram(Frozen):
     folds: tuple[Point, ...]
     bifurcations: tuple[Point, ...]
     crossings: tuple[Point, ...]
-    preferred: Branch | None
+    preferred: tuple[Branch, ...]
     searched: str
 
     def __init__(self, **fields: Any) -> None:

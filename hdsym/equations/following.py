@@ -43,7 +43,8 @@ def follow(equations: "Equations", name: Any, span: Any, values: Any, digits: Di
     with np.errstate(all="ignore"):
         survey, searched = _surveyed(equations, parameter, span, given)
         folds, bifurcations = _events(survey)
-        ties, picks = [], None
+        ties: list[Solved] = []
+        picks: list[np.ndarray] = []
         if (preference := equations._preference) is not None:
             found, picks = crossings(survey, preference)
             ties = [_tie(survey, crossing, preference) for crossing in found]
@@ -70,7 +71,7 @@ def follow(equations: "Equations", name: Any, span: Any, values: Any, digits: Di
         folds=points(folds),
         bifurcations=points(bifurcations),
         crossings=points(ties),
-        preferred=None if picks is None else Branch(dict(zip(names, picks.T, strict=True)), None),
+        preferred=tuple(Branch(dict(zip(names, p.T, strict=True)), None) for p in picks),
         searched=searched,
     )
 

@@ -147,7 +147,9 @@ def _pinnings(ar: Arithmetic, root: Root, given: Given, point: Any, reach: Any) 
 
 def _with_pins(ar: Arithmetic, root: Root, given: Given, pins: dict, point: Any) -> Iterator[Root]:
     left = root.system.pinned(pins, exactly(ar, given))
-    if left is not None and len(left.residuals) >= len(left.unknowns):
+    if left is None or (left.residuals and not left.unknowns):  # then one of them is not 0
+        return
+    if len(left.residuals) >= len(left.unknowns):
         start = (
             as_number(ar)(v)
             for s, v in zip(root.system.unknowns, point, strict=True)

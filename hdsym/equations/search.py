@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -20,12 +20,13 @@ from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.solvers.isolation import Equation, Mark, Samples, isolate
 from hdsym.solvers.multistart import distinct, neighbours, scales, settle, spread, start_count
-from hdsym.solvers.newton import Box
+from hdsym.solvers.newton import Box, applied, inverse
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.special import x
 from hdsym.symbolic.switches import KINKS, STEPS, outside_averages
 
 _MAX_FACES = 24  # systems with unknowns pinned at 0 or at an end, which are searched as well
+_BLURRED = 1e-6  # a point that rounding may move by more is told from others in more digits
 _MAX_FOUND = 200  # solutions of several unknowns; more suggest a line, or a periodic equation
 _LINE_STEPS = 1e-2, 1e-3  # a line of solutions has other points at both these relative distances
 
@@ -239,18 +240,23 @@ def _on_face(ar: Arithmetic, system: System, given: Given, near: Mapping, size: 
     starts = spread(box, start_count(size))
     for i, symbol in enumerate(system.unknowns):
         starts[::4, i] = near.get(symbol, starts[::4, i])
-    waiting, found = list(settle(ar, function, starts, box)), np.empty((0, size))
+    waiting = [(point, True) for point in settle(ar, function, starts, box)]
+    found = np.empty((0, size))
     while waiting:
-        point = waiting.pop()
-        if _is_new(point, found, box):
-            jacobian = function(ar, point[None], np.zeros(1, int)).jacobian[0]
-            if np.isfinite(jacobian).all():
-                twins = settle(ar, function, neighbours(point, jacobian, box), box)
-                _refuse_line(ar, system, given, point, twins, box)
-                waiting += list(twins)
-            point = _confirmed(ar, system, given, point)
-            if point is not None and _is_new(point, found, box):
-                found = np.vstack([found, point])
+        point, from_start = waiting.pop(0)
+        _, errors, jacobian = function(ar, point[None], np.zeros(1, int))
+        noise = applied(abs(inverse(ar.kit, jacobian)), errors)[0]
+        if not _is_new(point, found, box, np.where(noise < _BLURRED * scales(box), 4 * noise, 0)):
+            continue
+        root = _confirmed(ar, system, given, point)
+        if root is not None and not _is_new(root, found, box):
+            continue
+        if (root is not None or from_start) and np.isfinite(jacobian).all():
+            twins = settle(ar, function, neighbours(point, jacobian[0], box), box)
+            _refuse_line(ar, system, given, point, twins, box)
+            waiting += [(twin, False) for twin in twins]
+        if root is not None:
+            found = np.vstack([found, root])
         if len(found) > _MAX_FOUND:
             raise NoSolution(
                 f"There are more than {_MAX_FOUND} solutions. Narrow the ranges, or give near=."
@@ -258,8 +264,9 @@ def _on_face(ar: Arithmetic, system: System, given: Given, near: Mapping, size: 
     return [tuple(point) for point in found]
 
 
-def _is_new(point: np.ndarray, found: np.ndarray, box: Box) -> bool:
-    return not (abs(found - point) <= 1e-8 * (abs(point) + 1e-4 * scales(box))).all(axis=1).any()
+def _is_new(point: np.ndarray, found: np.ndarray, box: Box, noise: Any = 0) -> bool:
+    reach = noise + 1e-8 * (abs(point) + 1e-4 * scales(box))
+    return not (abs(found - point) <= reach).all(axis=1).any()
 
 
 def _confirmed(

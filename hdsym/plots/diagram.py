@@ -27,8 +27,9 @@ def plot_diagram(
     if up not in diagram.unknowns:
         raise InvalidInput(f"{up} is none of the unknowns {', '.join(diagram.unknowns)}.")
     ax = axes(ax)
-    if (picks := diagram.preferred) is not None:
-        ax.plot(picks[across], picks[up], color="0.8", linewidth=6, label="preferred")
+    for number, picks in enumerate(diagram.preferred):
+        label = None if number else "preferred"
+        ax.plot(picks[across], picks[up], color="0.8", linewidth=6, label=label)
     labels = {True: "stable", False: "unstable"}
     for branch in diagram.branches:
         if branch.stable is None:

@@ -7,10 +7,10 @@ once rounding hides it. So two roots are told apart however near they are, down 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -28,7 +28,7 @@ RESOLUTION = Fraction(1, 10**30)  # roots nearer than this share of their size c
 _TINY, _HUGE = Fraction(1, 10**300), Fraction(10**300)  # the range of floats
 NEAREST = Fraction(1, 10**60)  # to a root at exactly 0 that another is looked for
 FARTHEST = Fraction(10**60)  # beyond it, the search goes on only if the sign is seen to change
-_POLE_MARGIN = 1e-11  # nearer to a pole than this share of its place, floats are mostly noise
+_RUNGS = np.geomspace(0.1, 1e-11, 11)  # distances to a pole, against its place, that floats resolve
 _POLE_GROWTH = 0.05  # of the logarithm over a decade: even a logarithmic pole has more
 _LOG_VANISHING = -15  # a fourth root falls below this within the resolution
 _MAX_PANELS = 6000  # a few hundred roots; a function that needs more oscillates without end
@@ -79,14 +79,25 @@ def isolate(
         Fraction(at).limit_denominator(10**6) for at, width in marks if width in (0, math.inf)
     )
     special |= {at for at in simple if low < at < high and any(float(at) == m for m, _ in marks)}
-    roots = {at for at in special if is_root(at)}
     kinks = {Fraction(at) for at, w in marks if w in (0, math.inf)}
-    panels, count = _first_panels(low, high, special, marks), 0
-    for pole, edge in _beside_poles(sample, panels, special, kinks):
-        a, b = sorted((pole, edge))
-        parts = ((p.lower, min(p.upper, a), max(p.lower, b), p.upper) for p in panels)
-        panels = [Panel(*e) for ends in parts for e in (ends[:2], ends[2:]) if e[0] < e[1]]
-        kinks.add(edge)
+    breaks = _first_breaks(low, high, special, marks)
+    places = special | {at for at in kinks if all(float(at) != float(s) for s in special)}
+    singular = {at for at, width in marks if width == 0}
+    barren = []  # from a pole to the edge of a stretch that holds no root
+    for at, side in product(places, (-1, 1)):
+        if low <= at <= high and at != (low if side < 0 else high):
+            more, edge = _approach(sample, at, side, at in special, float(at) in singular)
+            breaks |= more
+            barren += [(at, edge)] * (edge is not None)
+    panels, count = (
+        [
+            Panel(a, b)
+            for a, b in pairwise(sorted(b for b in breaks if low <= b <= high))
+            if not any(min(ends) <= a < max(ends) for ends in barren)
+        ],
+        0,
+    )
+    roots = {at for at in special - {pole for pole, _ in barren} if is_root(at)}
     search = _Search(equation, special, kinks, roots)
     while panels:
         if (count := count + len(panels)) > _MAX_PANELS:
@@ -112,10 +123,10 @@ def _reached(sample: Sampler, end: float | Fraction) -> Fraction:
     return far if sure[0, 0] and signs[0, 0] * signs[1, 0] < 0 else near
 
 
-def _first_panels(
+def _first_breaks(
     low: Fraction, high: Fraction, special: set, marks: Sequence[Mark]
-) -> list[Panel]:
-    """Panels that grow geometrically away from each feature."""
+) -> set[Fraction]:
+    """The ends of panels that grow geometrically away from each feature."""
     unit = min(float(high - low), 1.0) / _GRADING
     breaks = {low, high}
     for at, width in [*((float(at), math.inf) for at in special), *marks]:
@@ -127,29 +138,34 @@ def _first_panels(
         while width < reach:
             breaks |= {Fraction(at - width), Fraction(at + width)}
             width *= _GRADING
-    return [Panel(a, b) for a, b in pairwise(sorted(b for b in breaks if low <= b <= high))]
+    return breaks
 
 
-def _beside_poles(
-    sample: Sampler, panels: list[Panel], special: set, kinks: set
-) -> Iterator[tuple[Fraction, Fraction]]:
-    """Each pole with the edge of a stretch beside it that floats cannot enter, and holds no root.
+def _approach(
+    sample: Sampler, at: Fraction, side: int, exact: bool, singular: bool
+) -> tuple[set[Fraction], Any]:
+    """More breaks on one side of a place, wherever the function grows towards it or changes sign.
 
-    The function grows towards the pole, and keeps doing so as near as the pole's place is known.
+    A weak pole shows only there, and no panel's nodes would see it. The second result is None, or
+    the edge of a stretch beside a pole in which the function only grows, as far as can be told.
     """
-    places = special | {at for at in kinks if all(float(at) != float(s) for s in special)}
-    sides = [(p.lower, abs(p.lower)) for p in panels if p.lower in places and p.lower]
-    sides += [(p.upper, -abs(p.upper)) for p in panels if p.upper in places and p.upper]
-    if not sides:
-        return
-    outer = sample(sides, _POLE_MARGIN * np.array([100, 10, 1]), None)
-    for side, signs, logs, _, sure in zip(sides, *outer, strict=True):
-        if sure.all() and (np.diff(logs) > _POLE_GROWTH).all():
-            nearest = float(RESOLUTION) if side[0] in special else _POLE_MARGIN / 1000
-            inner = sample([side], np.geomspace(_POLE_MARGIN, nearest, 4)[1:], _PRECISIONS[1])
-            rising = (np.diff(inner.logs[0], prepend=logs[-1]) > 0).all()
-            if rising and inner.sure.all() and (inner.signs == signs[-1]).all():
-                yield side[0], side[0] + side[1] * Fraction(_POLE_MARGIN)
+    span = [(at, side * (abs(at) or Fraction(1)))]
+    rungs = _RUNGS if at else np.geomspace(0.1, float(_TINY), 40)
+    signs, logs, _, sure = (row[0] for row in sample(span, rungs, None))
+    if at and (singular or logs[-1] - logs[-2] > _POLE_GROWTH):
+        nearer = np.geomspace(rungs[-1], float(RESOLUTION) if exact else rungs[-1] / 1000, 4)[1:]
+        inner = sample(span, nearer, _PRECISIONS[1])
+        rungs, signs = np.append(rungs, nearer), np.append(signs, inner.signs)
+        logs, sure = np.append(logs, inner.logs), np.append(sure, inner.sure)
+    known = sure[:-1] & sure[1:]
+    grows, flips = known & (np.diff(logs) > _POLE_GROWTH), known & (signs[:-1] != signs[1:])
+    offsets = set()
+    for i in np.flatnonzero(grows | flips):
+        count = math.ceil(math.log(rungs[i] / rungs[i + 1], _GRADING**2))
+        offsets |= {*rungs[i : i + 2], *np.geomspace(rungs[i], rungs[i + 1], count + 1)[1:-1]}
+    is_pole = at and (grows & ~flips)[len(_RUNGS) - 2 :].all()
+    edge = at + span[0][1] * Fraction(_RUNGS[-1]) if is_pole else None
+    return {at + span[0][1] * Fraction(offset) for offset in offsets}, edge
 
 
 def _interpolant(values: np.ndarray) -> tuple[np.ndarray, float]:

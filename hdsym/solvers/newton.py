@@ -35,7 +35,7 @@ class Box(NamedTuple):
 
 
 class Located(NamedTuple):
-    """A point, bounds on its errors, and the ratio of the first two steps that led to it."""
+    """A point, bounds on its errors, and how far from linear the first step that led to it was."""
 
     point: np.ndarray
     errors: np.ndarray
@@ -114,13 +114,17 @@ def newton(
         step, noise = -applied(solver, residuals), applied(abs(solver), slips)
         noise = noise + 2 * kit.eps * abs(here)
         taken = kept_inside(here, step, Box(box.lower[which], box.upper[which]))
-        point[which] = after = np.where(taken == taken, here + taken, here)
+        point[which] = after = np.where(abs(taken) < math.inf, here + taken, here)
         own = scale[which] = np.maximum(scale[which], abs(after)) + kit.tiny
         size = np.where(step == 0, 0, kit.array.div(abs(step), own)).max(axis=-1)
         ratio = kit.array.div(size, last[which])
         quiet = (abs(step) <= 2 * noise).all(axis=-1)
-        if turn == 1:
-            contraction[which] = np.where(quiet, 0, ratio)
+        if turn == 0:
+            first = solver, step
+        elif turn == 1:  # a wild first step may land beside a root by chance, but changes the slope
+            bent = applied(first[0][which], applied(jacobian, first[1][which])) - first[1][which]
+            bend = kit.array.div(kit.array.div(abs(bent), own).max(axis=-1), 2 * last[which])
+            contraction[which] = np.maximum(np.where(quiet, 0, ratio), bend)
         bound = 2 * noise + np.where(
             quiet[:, None], abs(step), _left(kit, size, ratio)[:, None] * own
         )
