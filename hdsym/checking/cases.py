@@ -24,7 +24,7 @@ from hdsym.symbolic.enclosures import LINE, Enclosure, NoEnclosure, Span, ration
 from hdsym.symbolic.sign_forms import MAX_TERMS, expand, term_count
 
 MAX_STEPS = 40  # of one floor
-MAX_SPLITS = 400
+MAX_SPLITS = 400  # each break can double the cases; past this the claim is undecided
 WITNESSES = 4  # points that are sought in each case
 _SIGNED = (sp.Abs, sp.sign, sp.Heaviside, sp.DiracDelta)
 

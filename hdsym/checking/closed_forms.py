@@ -39,9 +39,9 @@ ORDINARY, SPECIAL = 3, 10  # points: random ones, and ends, break points and oth
 PATIENCE = 40  # points at which an average has no value
 WRITTEN_OUT = 100  # terms of a finite sum
 ROUGH = 1e-8  # the agreement that is asked of a value whose error is not bounded
-ROUGH_SECONDS = 3.0
+ROUGH_SECONDS = 3.0  # of work, for one such value
 _STEPS = (30, 100, 300, 1000)  # a limit is approached to 10 to the minus these
-_LIMIT_BITS = 16_000
+_LIMIT_BITS = 16_000  # enough for a few powers of the nearest step to cancel
 
 
 class ClosedForms:

@@ -26,8 +26,8 @@ from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi
 from hdsym.symbolic.strict import sympified
 
-EXTRA_BITS = (0, 300, 1200)
-LAST_RESORT_BITS = (0, 4000)
+EXTRA_BITS = (0, 300, 1200)  # tried in turn, until cancellation is overcome
+LAST_RESORT_BITS = (0, 4000)  # slow, so only where the verdict is still in doubt
 
 Outcome = Enum("Outcome", "HOLDS FAILS UNDEFINED COMPLEX IMPRECISE TIED")
 

@@ -12,6 +12,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 from mpmath.libmp import prec_to_dps
+from numpy.typing import ArrayLike
 
 from hdsym.checking import report
 from hdsym.checking.compare import exact
@@ -23,6 +24,7 @@ from hdsym.errors import HdsymError, InvalidInput
 from hdsym.symbolic.precision import exclusive_methods
 
 T = TypeVar("T")
+Reason = str | tuple[object, ...]  # text, or a tuple of texts and sympy expressions
 _SPELLINGS = {"=": "==", "≤": "<=", "≥": ">=", **{r: r for r in ("==", "<=", ">=", "<", ">")}}
 _COUNTED = ("proved", "checked", "sampled", "assumed", "refuted", "failed")
 
@@ -90,27 +92,27 @@ class Derivation:
         count = Counter(step.status for step in self.steps)
         return ", ".join(f"{count[status]} {status}" for status in _COUNTED if count[status])
 
-    def note(self, *parts: Any) -> None:
+    def note(self, *parts: object) -> None:
         """A paragraph of prose, with sympy expressions set inline."""
         self._add("note", parts)
 
-    def show(self, reason: Any, value: T) -> T:
+    def show(self, reason: Reason, value: T) -> T:
         """Display a formula, a list of them, or any object with `.latex()`, and return it."""
         items: Any = value if type(value) in (list, tuple) else [value]
         self._add("shown", reason, body=[formula(item) for item in items])
         return value
 
-    def define(self, reason: Any, name: Any, value: T) -> T:
+    def define(self, reason: Reason, name: str | sp.Symbol, value: T) -> T:
         """Display `name := value`, and return the value."""
         name = sp.Symbol(name) if isinstance(name, str) else name
         self._add("defined", reason, body=[formula(name, ":=", value)])
         return value
 
-    def assume(self, reason: Any, *formulas: Any) -> None:
+    def assume(self, reason: Reason, *formulas: Any) -> None:
         """Record something that is taken on trust, as replica symmetry is."""
         self._add("assumed", reason, "assumed", [formula(f) for f in formulas])
 
-    def claim(self, reason: Any, *claim: Any, **options: Any) -> Verdict:
+    def claim(self, reason: Reason, *claim: Any, **options: Any) -> Verdict:
         """Establish `lhs, rhs`, or a chain `a, "<=", b, "<", c`, or one sympy relation.
 
         The options are those of `verify`: domain, digits and timeout.
@@ -119,7 +121,7 @@ class Derivation:
         self._add(verdict.status if verdict else "failed", reason, repr(verdict), body)
         return verdict
 
-    def refute(self, reason: Any, *claim: Any, **options: Any) -> Verdict:
+    def refute(self, reason: Reason, *claim: Any, **options: Any) -> Verdict:
         """Show that a claim, given as to `claim`, is false."""
         verdict, body = _judged(claim, options)
         if verdict.status == "refuted":
@@ -128,7 +130,7 @@ class Derivation:
             self._add("failed", reason, f"expected to be refuted, but {verdict}", body)
         return verdict
 
-    def agree(self, reason: Any, first: Any, second: Any, digits: int = 30) -> None:
+    def agree(self, reason: Reason, first: Any, second: Any, digits: int = 30) -> None:
         """Two numbers, reached by different routes, differ by at most 10^(1 − digits) of either."""
         check_digits(digits)
         if digits == 1:
@@ -146,7 +148,12 @@ class Derivation:
         self._add("checked", reason, f"checked to {digits} digits", body)
 
     def sampled(
-        self, reason: Any, mean: Any, stderr: Any, theory: Any, sigmas: float = 4.0
+        self,
+        reason: Reason,
+        mean: ArrayLike,
+        stderr: ArrayLike,
+        theory: ArrayLike,
+        sigmas: float = 4.0,
     ) -> None:
         """Simulated means, one or an array, lie within `sigmas` standard errors of the theory."""
         try:
@@ -165,14 +172,16 @@ class Derivation:
         status = "sampled" if within else "failed"
         self._add(status, reason, f"{how}, of {sigmas:g} allowed", [prose(line)])
 
-    def table(self, reason: Any, header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
+    def table(
+        self, reason: Reason, header: Sequence[object], rows: Iterable[Iterable[object]]
+    ) -> None:
         """A small table of text, numbers and formulas."""
         cells = [list(row) for row in rows]
         if not header or any(len(row) != len(header) for row in cells):
             raise InvalidInput(f"each row must have as many cells as the header, {len(header)}")
         self._add("table", reason, body=[table(header, cells)])
 
-    def figure(self, caption: Any, figure: Any) -> None:
+    def figure(self, caption: Reason, figure: Any) -> None:
         """Keep a matplotlib figure, or that of some axes, for the report, and close it."""
         figure, image = getattr(figure, "figure", figure), io.BytesIO()
         if not hasattr(figure, "savefig"):
@@ -181,7 +190,7 @@ class Derivation:
         pyplot().close(figure)
         self._add("figure", caption, "a figure, shown in the report", image=image.getvalue())
 
-    def fail(self, reason: Any, how: str = "stopped") -> None:
+    def fail(self, reason: Reason, how: str = "stopped") -> None:
         """Record a failure that the script found by itself, and raise StepFailed."""
         self._add("failed", reason, how)
 
@@ -203,7 +212,12 @@ class Derivation:
         return "\n\n".join([f"{self.heading}\n{'=' * len(self.heading)}", *map(repr, self.steps)])
 
     def _add(
-        self, status: str, reason: Any, how: str = "", body: Iterable[Text] = (), image: bytes = b""
+        self,
+        status: str,
+        reason: Reason,
+        how: str = "",
+        body: Iterable[Text] = (),
+        image: bytes = b"",
     ) -> None:
         text = prose(*reason) if isinstance(reason, tuple) else prose(reason)
         step = Step(

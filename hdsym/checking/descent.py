@@ -13,7 +13,7 @@ from hdsym.symbolic.enclosures import ZERO, Span
 Vector = list[arb]
 Height = Callable[[Vector], arb]
 
-MAX_STEPS = 40
+MAX_STEPS = 40  # a descent only proposes points, so it may stop early
 FAR = arb(10) ** 40  # a descent that gets this far has run off
 _DIFFERENCE = arb(2) ** -110  # of a coordinate; at 400 bits it leaves 180 in second differences
 _SMALLEST = arb(2) ** -40  # the size that a coordinate near 0 is taken to have

@@ -11,7 +11,7 @@ import sympy as sp
 from hdsym.symbolic.enclosures import Span, rational
 from hdsym.symbolic.sign_forms import expand, term_count
 
-MAX_TERMS = 12
+MAX_TERMS = 12  # each is one step of elimination
 MAX_ROWS = 100  # elimination can square their number at each step
 
 Row = tuple[dict[sp.Expr, Fraction], bool]  # the weight of each term, and whether the sum is > 0

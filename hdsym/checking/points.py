@@ -15,6 +15,7 @@ from hdsym.checking.switches import exact_roots
 from hdsym.checking.zeros import BITS, bracketed_roots, position, slope
 from hdsym.errors import InvalidInput
 
+# The powers of ten at which points are drawn. 0 is repeated, since most claims live near 1.
 DECADES = (0, 0, 0, -1, 1, -2, 2, -3, 3, -6, 6, -12, 12, -30, 30)
 
 

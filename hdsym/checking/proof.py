@@ -17,7 +17,7 @@ from hdsym.symbolic.sign_forms import expand
 from hdsym.symbolic.special import Phi, phi, x
 
 BRANCHING = (sp.Piecewise, sp.sign, sp.Heaviside, sp.Abs, sp.Max, sp.Min)
-LARGEST_RATE = 100
+LARGEST_RATE = 100  # of numbers inside functions, which rewriting turns into powers
 LONGEST_SIMPLIFIED = 60  # operations; past this, simplify is slow and seldom succeeds
 
 

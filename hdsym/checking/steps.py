@@ -23,7 +23,7 @@ class Text(NamedTuple):
     latex: str
 
 
-def prose(*parts: Any) -> Text:
+def prose(*parts: object) -> Text:
     """Strings, which stay text, and numbers and sympy expressions, joined by spaces."""
     joined = ["", "", ""]
     for part in parts:
@@ -71,7 +71,7 @@ def _bare(source: str) -> str:
     return re.sub(r"\n\s*\n", "\n", source).strip()
 
 
-def table(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Text:
+def table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> Text:
     """A small table."""
     cells = [[prose(cell) for cell in row] for row in (header, *rows)]
     widths = [max(len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]

@@ -18,7 +18,7 @@ from hdsym.symbolic.special import x
 
 TOTALS = (sp.Integral, sp.Sum, sp.Product, Average)
 MAX_TERMS = 20_000  # that are added one by one
-_PREPARING_SECONDS = 2.0
+_PREPARING_SECONDS = 2.0  # of work, to find an integrand's breaks
 _SHARES = tuple(sp.Rational(k, 9973) for k in (3701, 811, 7411))  # ordinary places in a range
 
 Point = Mapping[sp.Symbol, sp.Expr]

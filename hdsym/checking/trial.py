@@ -16,7 +16,7 @@ from hdsym.errors import InvalidInput
 from hdsym.symbolic.deadline import within
 
 DENOMINATORS = (1, 10, 10**3, 10**6, 10**12)  # to which a point is rounded
-FEW = 4
+_FIRST_POINTS = 4  # enough to refute a claim that is plainly false
 
 
 class Refuted(Exception):
@@ -66,7 +66,7 @@ class Trial:
         """Try the first few points. A claim that has no numerical value may still be proved."""
         points = sample(self.domain, [], {}, sparse=self.test.costly)
         with suppress(NotImplementedError):
-            for point in itertools.islice(points, 1 if self.test.costly else FEW):
+            for point in itertools.islice(points, 1 if self.test.costly else _FIRST_POINTS):
                 self._result(point)
 
     def try_samples(self) -> str | None:

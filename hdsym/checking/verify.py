@@ -16,10 +16,10 @@ from hdsym.checking.points import Domain, Range, place
 from hdsym.checking.trial import Refuted, Trial
 from hdsym.checking.zeros import BITS
 from hdsym.errors import InvalidInput
+from hdsym.numeric.answer import MAX_DIGITS
 from hdsym.symbolic.deadline import timed, within
 from hdsym.symbolic.precision import exclusive, exclusive_methods, precision
 
-MAX_DIGITS = 2000
 STATUSES = ("refuted", "undecided", "checked", "proved")  # a conjunction has its parts' first
 EXPAND_SECONDS, PROOF_SECONDS, DOIT_SECONDS = 0.3, 0.7, 2.0  # of work, as `within` counts it
 
@@ -77,7 +77,7 @@ def verify(
     return min(verdicts, key=lambda verdict: STATUSES.index(verdict.status))
 
 
-def check_digits(digits: Any) -> None:
+def check_digits(digits: int) -> None:
     """Refuse a number of digits that is not a whole number within the limit."""
     whole = isinstance(digits, numbers.Integral) and not isinstance(digits, bool)
     if not whole or not 1 <= digits <= MAX_DIGITS:

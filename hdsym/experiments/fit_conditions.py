@@ -25,8 +25,8 @@ from hdsym.symbolic.precision import released
 
 Array = NDArray[np.float64]
 
-TOLERANCE = 1e-10
-TINY = 1e-300
+TOLERANCE = 1e-10  # the relative miss of the conditions that fit promises
+TINY = 1e-300  # added to a divisor that may be 0
 _BLOCK = 1024  # rows of A copied at a time
 
 
