@@ -59,6 +59,8 @@ from hdsym.models.regression.optimum.thresholds import recovery_thresholds
 from hdsym.models.regression.problem import Problem
 from hdsym.models.regression.solution import Solution
 from hdsym.models.spiked.wigner import SpikedWigner
+from hdsym.replicas.matrix import ReplicaMatrix
+from hdsym.replicas.steps import hubbard_stratonovich, replica_limit, replicated_average
 from hdsym.symbolic.special import OwenT, Phi, phi, x
 
 __all__ = [
@@ -103,6 +105,7 @@ __all__ = [
     "Problem",
     "Quadratic",
     "Rademacher",
+    "ReplicaMatrix",
     "Simulation",
     "Solution",
     "SpikedWigner",
@@ -111,8 +114,11 @@ __all__ = [
     "Uniform",
     "evaluate",
     "fit",
+    "hubbard_stratonovich",
     "phi",
     "recovery_thresholds",
+    "replica_limit",
+    "replicated_average",
     "required_alpha",
     "series",
     "simulate",

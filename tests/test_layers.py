@@ -15,6 +15,7 @@ LAYERS = [
     "laws",
     "averages",
     "equations",
+    "replicas",
     "models",
     "experiments",
     "checking",

@@ -1,0 +1,142 @@
+"""Replica-symmetric matrices of symbolic size."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from hdsym.averages.reading import formula, unified
+from hdsym.errors import InvalidInput
+from hdsym.numeric.inputs import Frozen
+
+MAX_EXPLICIT = 1000  # rows of an explicit matrix
+
+
+class ReplicaMatrix(Frozen):
+    """The n × n matrix with one value on its diagonal and another everywhere else.
+
+    Such matrices share their eigenvectors: the uniform vector, and the n − 1 across it. So their
+    algebra is that of two eigenvalues, and makes sense for any n.
+
+    Parameters
+    ----------
+    n, diagonal, off_diagonal : numbers or expressions
+
+    Examples
+    --------
+    >>> Q = hd.ReplicaMatrix("n", 1, "q")
+    >>> Q.det()
+    (1 - q)**(n - 1)*(q*(n - 1) + 1)
+    >>> Q @ Q.inverse()
+    ReplicaMatrix(n=n, diagonal=1, off_diagonal=0)
+    """
+
+    n: sp.Expr
+    diagonal: sp.Expr
+    off_diagonal: sp.Expr
+
+    def __init__(self, n: Any, diagonal: Any, off_diagonal: Any) -> None:
+        values = unified(map(formula, (n, diagonal, off_diagonal)))
+        given = dict(zip(("n", "diagonal", "off_diagonal"), values, strict=True))
+        vars(self).update(_given=given, _free=[])
+
+    @property
+    def _across(self) -> sp.Expr:
+        return self.diagonal - self.off_diagonal
+
+    @property
+    def _uniform(self) -> sp.Expr:
+        return self.diagonal + (self.n - 1) * self.off_diagonal
+
+    def eigenvalues(self) -> dict[sp.Expr, sp.Expr]:
+        """Each eigenvalue with its multiplicity."""
+        if self.n == 1 or sp.expand(self._uniform - self._across) == 0:
+            return {self._uniform: self.n}
+        return {self._uniform: sp.S.One, self._across: self.n - 1}
+
+    def det(self) -> sp.Expr:
+        """The determinant."""
+        return sp.Mul(*(value**count for value, count in self.eigenvalues().items()))
+
+    def trace(self) -> sp.Expr:
+        """The sum of the diagonal."""
+        return self.n * self.diagonal
+
+    def total(self) -> sp.Expr:
+        """The sum of all entries."""
+        return self.n * self._uniform
+
+    def quadratic_form(self, total: Any, total_of_squares: Any) -> sp.Expr:
+        """sᵀ M s, from Σ sₐ and Σ sₐ²."""
+        return self.off_diagonal * formula(total) ** 2 + self._across * formula(total_of_squares)
+
+    def applyfunc(self, function: Callable[[sp.Expr], Any]) -> "ReplicaMatrix":
+        """The matrix of a function of each entry."""
+        return ReplicaMatrix(self.n, function(self.diagonal), function(self.off_diagonal))
+
+    def inverse(self) -> "ReplicaMatrix":
+        """The matrix with the reciprocal eigenvalues."""
+        if any(sp.simplify(value) == 0 for value in self.eigenvalues()):
+            raise InvalidInput(f"{self} has the eigenvalue 0, so it has no inverse.")
+        if self.n == 1:
+            return ReplicaMatrix(1, 1 / self.diagonal, 0)
+        off = -self.off_diagonal / (self._uniform * self._across)
+        return ReplicaMatrix(self.n, sp.factor(1 / self._across + off), off)
+
+    def explicit(self) -> sp.ImmutableMatrix:
+        """The sympy matrix, for a whole n."""
+        if not (self.n.is_Integer and 1 <= self.n <= MAX_EXPLICIT):
+            raise InvalidInput(
+                f"An explicit matrix needs a whole n from 1 to {MAX_EXPLICIT}, not {self.n}. "
+                "Use .subs first."
+            )
+        entries = self.off_diagonal, self.diagonal
+        return sp.ImmutableMatrix(self.n, self.n, lambda a, b: entries[a == b])
+
+    def subs(self, *values: Any) -> "ReplicaMatrix":
+        """The matrix with values for its symbols, as in sympy."""
+        return ReplicaMatrix(*(entry.subs(*values) for entry in self._given.values()))
+
+    def _beside(self, other: "ReplicaMatrix") -> list[sp.Expr]:
+        n, a, q, m, b, r = unified([*self._given.values(), *other._given.values()])
+        if sp.expand(n - m) != 0:
+            raise InvalidInput(f"The sizes {n} and {m} differ.")
+        return [n, a, q, b, r]
+
+    def __add__(self, other: Any) -> "ReplicaMatrix":
+        if not isinstance(other, ReplicaMatrix):
+            return NotImplemented
+        n, a, q, b, r = self._beside(other)
+        return ReplicaMatrix(n, a + b, q + r)
+
+    def __matmul__(self, other: Any) -> "ReplicaMatrix":
+        if not isinstance(other, ReplicaMatrix):
+            return NotImplemented
+        n, a, q, b, r = self._beside(other)
+        entries = a * b + (n - 1) * q * r, a * r + q * b + (n - 2) * q * r
+        return ReplicaMatrix(n, *(min(e, sp.factor(e), key=sp.count_ops) for e in entries))
+
+    def __mul__(self, factor: Any) -> "ReplicaMatrix":
+        if isinstance(factor, ReplicaMatrix):
+            raise InvalidInput("Write @ for the product of two matrices.")
+        return self.applyfunc(lambda entry: formula(factor) * entry)
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "ReplicaMatrix":
+        return -1 * self
+
+    def __sub__(self, other: Any) -> "ReplicaMatrix":
+        return self + -other
+
+    def _latex(self, printer: Any) -> str:
+        a, q, n = map(printer._print, (self.diagonal, self.off_diagonal, self.n))
+        rows = rf"{a} & {q} & \cdots \\ {q} & {a} & \\ \vdots & & \ddots"
+        return rf"\begin{{pmatrix}} {rows} \end{{pmatrix}}_{{{n} \times {n}}}"
+
+    def latex(self) -> str:
+        """The corner of the matrix, with its size."""
+        return sp.latex(self)
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"

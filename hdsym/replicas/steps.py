@@ -1,0 +1,134 @@
+"""Three steps of every replica calculation."""
+
+from contextlib import suppress
+from typing import Any
+
+import sympy as sp
+
+from hdsym.averages.closed import closed
+from hdsym.averages.derivative import derivative
+from hdsym.averages.measure import STANDARD
+from hdsym.averages.node import Average, Binding, averaged, fresh
+from hdsym.averages.plan import at_values
+from hdsym.averages.reading import formula, symbol_in, unified
+from hdsym.averages.series import series
+from hdsym.errors import InvalidInput, NoSolution
+from hdsym.replicas.matrix import ReplicaMatrix
+from hdsym.symbolic.precision import exclusive
+from hdsym.symbolic.special import x
+
+
+@exclusive
+def replica_limit(expression: Any, n: Any) -> sp.Expr:
+    """The limit of `expression/n` as n → 0, through averages too.
+
+    Raises
+    ------
+    NoSolution
+        If the expression does not vanish with n, so that the limit is infinite.
+
+    Examples
+    --------
+    >>> hd.replica_limit("log(Average(cosh(b*z)^n, z))", "n")
+    ⟨log(cosh(b*z))⟩_z
+    """
+    expr = formula(expression)
+    symbol, small = symbol_in(expr, n), sp.Dummy("n", real=True)
+    expr = expr.replace(lambda e: isinstance(e, sp.Sum | sp.Product), lambda e: e.doit())
+    expr = expr.xreplace({symbol: small})  # n may have been declared positive, or whole
+    if expr.has(sp.Sum, sp.Product):
+        raise InvalidInput("A sum over replicas has no value at n = 0. Write it as a formula in n.")
+    try:
+        value, slope = (_at_zero(e, small) for e in (expr, derivative(expr, small)))
+        rest = sp.S.Zero if _is_zero(value) else value
+    except InvalidInput:  # it divides by n, as a function of the eigenvalues may
+        terms = sp.expand_mul(series(expr, small, 0, 2))
+        slope = terms.coeff(small, 1)
+        rest = sp.expand(terms - slope * small)
+    if rest != 0 or slope.has(small):
+        shown = (rest or terms).xreplace({small: symbol})
+        raise NoSolution(
+            f"The expression goes as {shown}, not as {symbol}, so the limit is infinite."
+        )
+    return sp.Add(*(_shortest(term) for term in sp.Add.make_args(sp.expand_mul(slope, deep=False))))
+
+
+def _at_zero(expr: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """The value at n = 0, where an average of 1 is 1."""
+    value = at_values(expr, {n: sp.S.Zero})
+    if value.has(sp.oo, -sp.oo) and not expr.has(sp.oo, -sp.oo):
+        raise InvalidInput("The value is infinite.")
+    return value.replace(lambda e: isinstance(e, Average), lambda e: e.of(e.function))
+
+
+def _is_zero(value: sp.Expr) -> bool:
+    with suppress(InvalidInput):
+        return bool(value == 0 or sp.simplify(closed(value)) == 0)
+    return False
+
+
+def _shortest(term: sp.Expr) -> sp.Expr:
+    coefficient, rest = term.as_independent(Average, as_Add=False)
+    return min(coefficient, sp.factor(coefficient), key=sp.count_ops) * rest
+
+
+@exclusive
+def replicated_average(function: Any, covariance: ReplicaMatrix, mean: Any = 0) -> sp.Expr:
+    """The average of f(h₁)·…·f(hₙ), for Gaussian fields with a replica-symmetric covariance.
+
+    The fields are a shared part and independent ones, hₐ = mean + √q z + √(Q − q) wₐ. So the
+    product is a power, which has a meaning for any n.
+
+    Parameters
+    ----------
+    function : text or sympy expression in x
+    covariance : ReplicaMatrix
+        With 0 ≤ off_diagonal ≤ diagonal.
+    mean : number or expression
+
+    Examples
+    --------
+    >>> hd.replicated_average("tanh(x)", hd.ReplicaMatrix("n", 1, "q"))
+    ⟨⟨tanh(sqrt(q)*z + w*sqrt(1 - q))⟩_w**n⟩_z
+    """
+    if not isinstance(covariance, ReplicaMatrix):
+        raise InvalidInput("covariance must be a ReplicaMatrix.")
+    f = formula(function)
+    f = f.xreplace({symbol_in(f, "x"): (field := sp.Dummy(real=True))})
+    f, mean, n, total, shared = unified([f, formula(mean), *covariance._given.values()])
+    if shared.is_negative or (total - shared).is_negative:
+        raise InvalidInput(f"This needs 0 ≤ off_diagonal ≤ diagonal, and {covariance} is not so.")
+    z, w = (fresh(name, f, mean, n, total, shared) for name in "zw")
+    own = f.subs(field, mean + sp.sqrt(shared) * z + sp.sqrt(total - shared) * w)
+    return averaged(averaged(own, [Binding((w,), STANDARD)]) ** n, [Binding((z,), STANDARD)])
+
+
+@exclusive
+def hubbard_stratonovich(expression: Any, symbol: Any = x) -> sp.Expr:
+    """Make each exponent linear in a symbol S, by exp(c S²) = ⟨exp(√(2c) z S)⟩.
+
+    A negative c gives the real form ⟨cos(√(−2c) z S)⟩. A symbolic c is taken to be positive,
+    unless it is written with a minus sign.
+
+    Examples
+    --------
+    >>> hd.hubbard_stratonovich("exp(J*S^2/2 + h*S)", "S")
+    ⟨exp(sqrt(J)*S*z + S*h)⟩_z
+    """
+    expr = formula(expression)
+    total = symbol_in(expr, symbol)
+
+    def is_quadratic(e: sp.Basic) -> bool:
+        exponent = e.args[0] if isinstance(e, sp.exp) else sp.S.Zero
+        return bool(exponent.is_polynomial(total)) and sp.degree(exponent, total) == 2
+
+    def linear(e: sp.Expr) -> sp.Expr:
+        c, b, a = sp.Poly(e.args[0], total).all_coeffs()
+        z, rest = fresh("z", expr), b * total + a
+        if c.is_negative or (not c.is_nonnegative and c.could_extract_minus_sign()):
+            return Average(sp.exp(rest) * sp.cos(sp.sqrt(-2 * c) * z * total), [z], STANDARD)
+        return Average(sp.exp(rest + sp.sqrt(2 * c) * z * total), [z], STANDARD)
+
+    if not any(map(is_quadratic, sp.preorder_traversal(expr))):
+        raise InvalidInput(f"{expr} has no exponent that is quadratic in {total}.")
+    return expr.replace(is_quadratic, linear)
