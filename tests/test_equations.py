@@ -228,5 +228,5 @@ def test_code_runs_with_odd_names_and_in_far_tails(language, program, run, tmp_p
 def test_code_refusals():
     with pytest.raises(hd.InvalidInput, match="octave"):
         equations_of(CLOSED["huber"]).code("cobol")
-    with pytest.raises(hd.NoClosedForm, match="lambdify"):
+    with pytest.raises(hd.NoClosedForm, match="python"):
         equations_of(INTEGRALS["smooth loss"]).code("c")

@@ -206,7 +206,7 @@ class System:
         def function(q_d: Any, step: Any) -> tuple:
             residuals, jacobian = self.chained(q_d, step, signal(q_d, step), noise)[:2]
             if margin is not None:  # both residuals level off at −log α, which this undoes
-                residuals = [(r + margin) * self.log(abs(r / margin + 1)) for r in residuals]
+                residuals = tuple((r + margin) * self.log(abs(r / margin + 1)) for r in residuals)
             return residuals, jacobian
 
         (q_d, step), size = newton(self.ar.kit, function, (q_d, step), limit, close)

@@ -7,6 +7,7 @@ from hdsym.errors import InvalidInput
 from hdsym.laws.law import as_law
 from hdsym.models.regression import solver
 from hdsym.models.regression.design.tuning import tune
+from hdsym.models.regression.formulas.closed_form import solve_in_symbols
 from hdsym.models.regression.formulas.equations import (
     RegressionEquations,
     RegressionPotential,
@@ -114,8 +115,6 @@ class Problem(Frozen):
         """The errors of the estimator (1) with this loss and penalty, by (17)-(18)."""
         setting, free = self.setting(loss, penalty, method)
         if (free or digits is not None) and wants_formula(free, digits):
-            from hdsym.models.regression.formulas.closed_form import solve_in_symbols
-
             return solve_in_symbols(self, setting, free)
         values, route_taken = solver.answered(setting, free, digits, errors)
         return Solution(

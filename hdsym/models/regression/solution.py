@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.models.regression.certify import certify
+from hdsym.models.regression.estimates.joint import expect
 from hdsym.models.regression.mean_field import FIELDS
 from hdsym.numeric.inputs import Frozen, show
 
@@ -75,14 +77,10 @@ class Solution(Frozen):
 
         It has the solution's digits unless others are given.
         """
-        from hdsym.models.regression.estimates.joint import expect
-
         return expect(self, expr, False, digits, errors)
 
     def probability(self, condition: Any, *, digits: Any = ..., errors: str = "raise") -> Any:
         """The share of components that meet a condition such as "s_hat != 0 and s == 0"."""
-        from hdsym.models.regression.estimates.joint import expect
-
         return expect(self, condition, True, digits, errors)
 
     def certify(self, digits: int | None = None, *, box: Any = None) -> Any:
@@ -90,8 +88,6 @@ class Solution(Frozen):
 
         `box={"q_d": (lower, upper), "lambda_sigma": (lower, upper)}` names the box to test.
         """
-        from hdsym.models.regression.certify import certify
-
         return certify(self, digits, box)
 
     def __repr__(self) -> str:

@@ -183,12 +183,12 @@ class Channel:
         """Integrals over u = prox(y). The map has no formula, but its inverse u + λ f′(u) has."""
         u, density = self.notation.variable, self._smoothed()[0]
         table = dict(zip(curve.layout.parameters, curve.numbers, strict=True)) | {x: u}
-        totals = dict.fromkeys(("lost", "rest"), sp.S.Zero)
+        totals = dict.fromkeys(("lost", "rest", "power"), sp.S.Zero)
 
-        def add(y: sp.Expr, ends: tuple, lost: sp.Expr, rest: sp.Expr) -> None:
+        def add(y: sp.Expr, ends: tuple, **integrands: sp.Expr) -> None:
             weight = self.notation.name("p", density.xreplace({_Y: self.notation.name("y", y)}))
-            totals["lost"] += sp.Integral(lost * weight, (u, *ends)) if lost != 0 else 0
-            totals["rest"] += sp.Integral(rest * weight, (u, *ends)) if rest != 0 else 0
+            for name, integrand in integrands.items():
+                totals[name] += sp.Integral(integrand * weight, (u, *ends)) if integrand != 0 else 0
 
         for piece in curve.layout.pieces:
             first = slope(stable_logs(piece.expr), x)
@@ -196,12 +196,18 @@ class Channel:
                 plain(e).xreplace(table) for e in (*piece[:2], first, slope(first, x))
             )
             pull, bend = step * first, step * second
-            add(u + pull, (lower, upper), bend, pull**2 * (1 + bend))
+            add(
+                u + pull,
+                (lower, upper),
+                lost=bend,
+                rest=pull**2 * (1 + bend),
+                power=u**2 * (1 + bend),
+            )
         for knot in curve.layout.knots:
             at, left, right = (plain(e).xreplace(table) for e in knot[:3])
             if left != right:
                 ends = (s if s.is_infinite else at + step * s for s in (left, right))
-                add(u, tuple(ends), sp.S.One, (u - at) ** 2)
+                add(u, tuple(ends), lost=sp.S.One, rest=(u - at) ** 2, power=at**2)
         lost, rest = totals["lost"], totals["rest"]
         # Stein's lemma gives the cross term ⟨√q z R⟩ = q⟨R′⟩.
         totals |= {"kept": 1 - lost, "error": rest + self.q * (1 - 2 * lost)}

@@ -13,6 +13,7 @@ from hdsym.laws.posterior import Posterior
 from hdsym.laws.projection import breaks, misfit, near_flats, projected_information
 from hdsym.laws.score import mass_between, score_at
 from hdsym.laws.shape import is_log_concave
+from hdsym.models.regression.formulas.closed_form import optimal_in_symbols
 from hdsym.models.regression.mean_field import FIELDS, completed
 from hdsym.models.regression.optimum.fixed_points import Found, needs_bandwidth, smallest
 from hdsym.models.regression.solution import Solution
@@ -26,8 +27,6 @@ def optimal(problem: Any, digits: Digits, method: str | None, errors: str) -> So
     method = route(method)
     needs_bandwidth(problem)
     if wants_formula(problem._free, digits):
-        from hdsym.models.regression.formulas.closed_form import optimal_in_symbols
-
         return optimal_in_symbols(problem)
     noise, signal = problem.noise, problem.signal
     information = partial(projected_information, method=method)
