@@ -34,7 +34,8 @@ def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     if not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, sp.Function | _EXTREME)):
         return expr.diff(symbol)
     inner = [(i, derivative(arg, symbol)) for i, arg in enumerate(expr.args)]
-    return sp.Add(*(_partial(expr, i) * change for i, change in inner if change != 0))
+    total = sp.Add(*(_partial(expr, i) * change for i, change in inner if change != 0))
+    return _with_tanh(total) if isinstance(expr, sp.log) else total
 
 
 _EXTREME = sp.Max | sp.Min
@@ -60,7 +61,7 @@ def _partial(expr: sp.Expr, index: int) -> sp.Expr:
 def across_jumps(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The derivative of an integrand, with a δ for each of its jumps."""
     expr = _with_visible_steps(expr)
-    total = _with_tanh(derivative(expr, symbol))
+    total = derivative(expr, symbol)
     for gap in jumps(expr):
         if (change := derivative(gap, symbol)) != 0:
             size = resolved(expr, gap, 1) - resolved(expr, gap, -1)

@@ -86,7 +86,9 @@ def reduced(equations: Equations, names: tuple) -> Equations:
     while len(sides) > 1 and (
         options := list(_options(sides, [s for s in wanted if s not in solved], set(own.values())))
     ):
-        symbol, value, sides = min(options, key=lambda o: sp.count_ops(sp.Tuple(*o[2])))
+        symbol, value, sides = min(
+            options, key=lambda o: sp.count_ops(sp.Tuple(*o[2])) + _is_rearranged(o, sides)
+        )
         solved = {s: _tidy(e.subs(symbol, value)) for s, e in solved.items()} | {symbol: value}
     if left := [s for s in wanted if asked and s not in solved]:
         raise InvalidInput(f"No equation is linear in {left[0]}, so it cannot be eliminated.")
@@ -97,6 +99,11 @@ def reduced(equations: Equations, names: tuple) -> Equations:
         for pair in sides
     )
     return ReducedEquations(equations, stated, solved)
+
+
+def _is_rearranged(option: tuple, sides: list[Sides]) -> bool:
+    """Other things being equal, an equation that already gives the unknown is the one to use."""
+    return option[:2] not in sides
 
 
 def _hidden(expr: sp.Basic) -> tuple[Any, dict[sp.Symbol, sp.Expr]]:

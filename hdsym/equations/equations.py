@@ -240,7 +240,7 @@ class Equations(Frozen):
         Examples
         --------
         >>> hd.Equations("m = tanh(J*m)", "m").iterate({"J": 2}, {"m": 0.1}, 2).m
-        array([0.1       , 0.19737532, 0.37544774])
+        array([0.1       , 0.19737532, 0.37544847])
         """
         return iterate(self, values, start, steps, digits)
 

@@ -50,7 +50,7 @@ class Point(Frozen):
     >>> round(point.m, 6), point["J"], point.stable
     (0.957504, 2, True)
     >>> point.evaluate("J*(1 - m^2)", digits=20)
-    0.16637208775167423497
+    0.16637208775167432748
     """
 
     equations: "Equations"

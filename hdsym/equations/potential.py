@@ -42,7 +42,7 @@ class Potential(Equations):
     >>> sk[0]
     Eq(q, ⟨tanh(b*sqrt(q)*z)**2⟩_z)
     >>> round(sk.solve({"b": 2}).potential, 6)
-    0.884593
+    0.891639
     """
 
     expression: sp.Expr

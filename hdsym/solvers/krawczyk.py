@@ -21,13 +21,16 @@ def _inverse(matrix: arb_mat) -> arb_mat:
     return matrix.mid().inv(nonstop=True).mid()
 
 
-def _image(equations: Enclosure, box: Balls, centre: Balls) -> Balls:
+def _image(equations: Enclosure, box: Balls, centre: Balls) -> tuple[Balls, bool]:
+    """K, and whether the box shrinks about its centre. If so, it holds one root at most."""
     residuals, jacobian = equations(centre)
     inverse = _inverse(jacobian)
     spread = arb_mat([[ball - middle] for ball, middle in zip(box, centre, strict=True)])
     identity = arb_mat([[int(i == j) for j in range(len(box))] for i in range(len(box))])
-    moves = ((identity - inverse * equations(box)[1]) * spread - inverse * residuals).entries()
-    return [middle + move for middle, move in zip(centre, moves, strict=True)]
+    shrunk = (identity - inverse * equations(box)[1]) * spread
+    moves = (shrunk - inverse * residuals).entries()
+    image = [middle + move for middle, move in zip(centre, moves, strict=True)]
+    return image, _is_inside(shrunk.entries(), spread.entries())
 
 
 def _is_inside(inner: Balls, outer: Balls) -> bool:
@@ -47,20 +50,20 @@ def around(equations: Enclosure, start: Balls, digits: int) -> tuple[Balls, Ball
             break
         centre = [(at - move).mid() for move, at in zip(moves, centre, strict=True)]
     box = [at + arb(0, 1) * radius for at, radius in zip(centre, radii, strict=True)]
-    tight = _image(equations, box, centre)
+    tight = _image(equations, box, centre)[0]
     return (box, tight) if _is_inside(tight, box) else None
 
 
 def require_alone(equations: Enclosure, lower: Balls, upper: Balls, root: Balls) -> None:
     """Refuse a box unless it holds this root and no other."""
     box = [a.union(b) for a, b in zip(lower, upper, strict=True)]
-    image = _image(equations, box, [ball.mid() for ball in box])
+    image, shrinks = _image(equations, box, [ball.mid() for ball in box])
     if any(at < a or at > b for a, at, b in zip(lower, image, upper, strict=True)):
         raise NoSolution("No solution lies in this box. Leave out box to get one that has it.")
     triples = list(zip(lower, root, upper, strict=True))
     if any(at < a or at > b for a, at, b in triples):
         raise NoSolution("The solution lies outside this box. Leave out box to get one.")
-    if not (_is_inside(image, box) and all(a < at < b for a, at, b in triples)):
+    if not (shrinks and all(a < at < b for a, at, b in triples)):
         raise AccuracyError(
             "Krawczyk's test does not close on this box. Make it narrower, with the solution "
             "well inside, or leave it out."
