@@ -127,6 +127,13 @@ def test_unknowns_at_zero_are_exact():
     assert [s.stable for s in (zero, glass, up)] == [False, False, True]
 
 
+def test_a_zero_that_makes_two_equations_one():
+    first, second = "a*(a + 3)", "Average(tanh(b + a + z), z) - 1/2"
+    mixed = [f"{first} + ({second})/3 = 0", f"{second} + {first}/3 = 0"]
+    point = hd.Equations(mixed, {"a": (-1, 1), "b": (0, 2)}).solve(digits=20)
+    assert point.a == 0 and average(lambda z: math.tanh(float(point.b) + z)) == close(0.5)
+
+
 def test_twelve_unknowns():
     ring = [f"a{i} = tanh(0.3*a{(i + 1) % 12} + {i}/10)" for i in range(12)]
     point = hd.Equations(ring, [f"a{i}" for i in range(12)]).solve()

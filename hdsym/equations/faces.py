@@ -45,7 +45,9 @@ def face_with(system: System, pins: Pins, values: Pins) -> Face:
                 if rest is not None and len(rest.residuals) == len(rest.unknowns):
                     residuals = (at_values(residual, put_in) for residual in system.residuals)
                     dropped = [r for r in residuals if vanishes(at_values(r, dict(some)))]
-                    return Face(some, rest.unknowns, rest.residuals, _across(system, dropped, some))
+                    if len(dropped) == count:
+                        across = _across(system, dropped, some)
+                        return Face(some, rest.unknowns, rest.residuals, across)
     return Face((), system.unknowns, system.residuals)
 
 

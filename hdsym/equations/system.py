@@ -69,7 +69,7 @@ class System:
     def pinned(
         self, pins: Mapping[sp.Symbol, sp.Expr], values: Mapping[sp.Symbol, sp.Expr]
     ) -> "System | None":
-        """The system in the other unknowns, if each pin makes one residual vanish identically.
+        """The system in the other unknowns, if each pin makes one residual vanish or repeat others.
 
         `values` are exact parameters. As few of them as need be are put in, so that the result
         serves other values too.
@@ -97,12 +97,21 @@ def _pinned(system: System, pins: tuple, values: tuple) -> System | None:
     except InvalidInput:  # a pole is no root
         return None
     left = tuple(residual for residual in residuals if not vanishes(residual))
-    if len(left) > max(0, len(residuals) - len(pins)):
+    room = max(0, len(residuals) - len(pins))
+    if len(left) > room and (not room or len(left := _independent(left)) > room):
         return None
     kept = [i for i, unknown in enumerate(system.unknowns) if unknown not in table]
     wanted = system.wanted and sum(i < system.wanted for i in kept)
     unknowns = tuple(system.unknowns[i] for i in kept)
     return System(left, unknowns, tuple(system.ranges[i] for i in kept), wanted)
+
+
+def _independent(residuals: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
+    """The residuals without those that are sums of multiples of the ones before."""
+    columns = [sp.expand_mul(residual, deep=False).as_coefficients_dict() for residual in residuals]
+    terms = dict.fromkeys(term for column in columns for term in column)
+    _, pivots = sp.Matrix([[column.get(term, 0) for column in columns] for term in terms]).rref()
+    return tuple(residuals[i] for i in pivots)
 
 
 @lru_cache(maxsize=4096)
