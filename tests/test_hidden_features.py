@@ -8,7 +8,7 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from typed_integrals import outcome
+from typed_integrals import SEVERAL, outcome
 
 import hdsym as hd
 from hdsym import x
@@ -92,9 +92,17 @@ def test_an_oscillation_under_a_heavy_tail_is_refused(digits):
         hd.Cauchy().expect("cos(x)", digits=digits)
 
 
-def test_a_peak_that_floats_cannot_place_is_refused():
+def test_a_peak_that_floats_cannot_place():
+    peak = "10^30*exp(-10^60*(x - 1/3)^2)"
+    average = hd.Uniform(0, 1).expect(f"1 + {peak}", method="quadrature")
+    assert average == pytest.approx(1 + math.sqrt(math.pi), rel=1e-11)
     with pytest.raises(hd.AccuracyError, match="too narrow"):
-        hd.Uniform(0, 1).expect("1 + 10^30*exp(-10^60*(x - 1/3)^2)", method="quadrature")
+        hd.Distribution(f"{peak} + 1/cosh(x)").moment(1)
+
+
+@pytest.mark.parametrize("seed", range(len(SEVERAL)))
+def test_typed_integrals_in_several_variables(seed):
+    assert outcome(seed, SEVERAL)[1] == "right"
 
 
 def test_a_missing_formula_is_named_as_it_was_typed():

@@ -22,11 +22,12 @@ LAYERS = [
     "plots",
     "cli",
 ]
-UPWARD = {
+UPWARD = {  # functions that load their layer when called
+    "_by_quadrature": "averages",
     "_formula": "averages",
     "plot": "plots",
     "simulate": "experiments",
-}  # methods that load their layer when called
+}
 
 
 def imports(node, function=None):

@@ -127,9 +127,90 @@ KINDS = [
 ]
 
 
-def outcome(seed):
+Y, Z = sp.symbols("y z", real=True)
+
+
+def evaluated(expr, over):
+    return lambda: hd.evaluate(hd.Average(expr, over), {}, method="quadrature")
+
+
+def near(draw):
+    """A place within a standard Gaussian."""
+    return R(draw.randint(-199, 199), 100)
+
+
+def spot(draw, as_one):
+    """A narrow peak where two linear forms of two Gaussians vanish together."""
+    forms = sp.Matrix([[1, near(draw) / 3], [near(draw) / 3, 1]])
+    centre, widths = sp.Matrix([near(draw), near(draw)]), [size(draw, -4, -3) for _ in "yz"]
+    u, v = (gap / w for gap, w in zip(forms * sp.Matrix([Y, Z]) - centre, widths, strict=True))
+    bump = sp.exp(-(u**2 + v**2) / 2) / (2 * sp.pi) if as_one else hd.phi(u) * hd.phi(v)
+    spread = forms * forms.T + sp.diag(*widths) ** 2
+    peak = sp.exp(-(centre.T * spread.inv() * centre)[0] / 2) / (2 * sp.pi * sp.sqrt(spread.det()))
+    return evaluated(1 + bump / sp.Mul(*widths), [Y, Z]), 1 + peak
+
+
+def spot_of_two_factors(draw):
+    return spot(draw, False)
+
+
+def spot_of_one_function(draw):
+    return spot(draw, True)
+
+
+def bent_ridge(draw):
+    """A narrow ridge along a circle. y² + z² is exponential, with the mean 2."""
+    level, width = size(draw, 0, 0) / 2, size(draw, -3, -3)
+    ridge = hd.phi((Y**2 + Z**2 - level) / width) / width
+    return evaluated(1 + ridge, [Y, Z]), 1 + sp.exp(-level / 2 + width**2 / 8) / 2
+
+
+def inner_average(draw):
+    """Φ(z), as an average over y, whose law is uniform. Then a place and a width for it."""
+    inner = hd.Average(hd.Phi(sp.sqrt(2) * Z + Y), Y)
+    return inner, R(draw.randint(10, 90), 100), size(draw, -5, -4)
+
+
+def bump_of_an_average(draw):
+    inner, level, width = inner_average(draw)
+    bump, area = draw.choice(BUMPS[:3])
+    return evaluated(1 + bump((inner - level) / width) / width, Z), 1 + area
+
+
+def window_of_an_average(draw):
+    inner, level, width = inner_average(draw)
+    window = sp.Piecewise((1, (inner - level) ** 2 < width**2), (0, True))
+    return evaluated(1 + window, Z), 1 + 2 * width
+
+
+def peak_between_factors(draw):
+    far, slope = size(draw, 1, 2), size(draw, -1, 1)
+    spread = 1 + 1 / slope**2
+    bump = sp.exp(far**2 / (2 * spread) - (slope * (Z - far)) ** 2 / 2)
+    return evaluated(1 + bump, Z), 1 + 1 / (slope * sp.sqrt(spread))
+
+
+def thin_wedge(draw):
+    """The chance of a wedge between two nearly parallel lines is its angle over 2π."""
+    slope, gap = near(draw), size(draw, -5, -2)
+    wedge = sp.Heaviside(Y - slope * Z) * sp.Heaviside((slope + gap) * Z - Y)
+    return evaluated(wedge, [Y, Z]), (sp.atan(slope + gap) - sp.atan(slope)) / (2 * sp.pi)
+
+
+SEVERAL = [
+    spot_of_two_factors,
+    spot_of_one_function,
+    bent_ridge,
+    bump_of_an_average,
+    window_of_an_average,
+    peak_between_factors,
+    thin_wedge,
+]
+
+
+def outcome(seed, kinds=KINDS):
     """The name of the seed's kind, and "right", "refused" or "wrong"."""
-    kind = KINDS[seed % len(KINDS)]
+    kind = kinds[seed % len(kinds)]
     compute, answer = kind(random.Random(seed))
     try:
         error = abs(compute() / float(sp.N(answer, 30)) - 1)
@@ -139,6 +220,6 @@ def outcome(seed):
 
 
 if __name__ == "__main__":
-    counts = Counter(map(outcome, range(int(sys.argv[1]))))
+    counts = Counter(outcome(seed, KINDS + SEVERAL) for seed in range(int(sys.argv[1])))
     for (name, result), count in sorted(counts.items()):
         print(name, result, count)

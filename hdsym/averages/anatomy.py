@@ -88,6 +88,7 @@ class Anatomy:
         elif is_opaque(gap, active):
             self._walk(gap, active)
             self._monitor(sp.sign(gap, evaluate=False) + 2, active)
+            self._monitor(sp.log(gap**2), active)  # it shows two close zeros from afar
         else:
             self._along_one_form(sp.sign(gap, evaluate=False), active)
 

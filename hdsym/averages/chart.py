@@ -17,7 +17,7 @@ from hdsym.averages.directions import coefficients
 from hdsym.averages.measure import FLAT, STANDARD
 from hdsym.averages.shapes import Survey
 from hdsym.errors import AccuracyError, InvalidInput
-from hdsym.laws.bound import BoundLaw, Part
+from hdsym.laws.bound import BoundLaw, Part, Samples
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Mark
 
@@ -49,9 +49,14 @@ class Chart(NamedTuple):
     refusal: Exception | None  # why some part could not be analysed
 
 
+def standard_part(family: Any, values: Sequence) -> Part:
+    """A family's density at location 0 and scale 1, or samples."""
+    return Part(family) if type(family) is Samples else Part(0, (), family, 1, tuple(values))
+
+
 def standard_law(ar: Arithmetic, law: Any, values: Sequence) -> BoundLaw:
     """A `Standard` law without its blur, at these numbers for its family's parameters."""
-    return BoundLaw(ar, [Part(0, (), law.family, 1, tuple(values))])
+    return BoundLaw(ar, [standard_part(law.family, values)])
 
 
 class Surveyor:

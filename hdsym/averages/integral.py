@@ -17,12 +17,14 @@ from hdsym.averages.anatomy import Anatomy, is_opaque
 from hdsym.averages.chart import Chart, Surveyor, standard_law
 from hdsym.averages.measure import FLAT, STANDARD
 from hdsym.averages.node import Average
-from hdsym.averages.shapes import Shape, as_exact, shape_of
+from hdsym.averages.shapes import UNDEFINED, Shape, as_exact, shape_of
 from hdsym.averages.symmetry import is_odd
 from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw
-from hdsym.laws.density import SCALE
+from hdsym.laws.density import SCALE, Density
+from hdsym.laws.integrand import Integrand, integrand_of, pieces_of
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.features import is_high, is_steep
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
 from hdsym.numeric.trapezoid import accuracy, gaussian_trapezoid
 from hdsym.symbolic.special import phi, x
@@ -32,6 +34,10 @@ Evaluator = Callable[[Arithmetic, Values], tuple[Any, Any]]
 
 _CHUNK = 1024  # integrals at a time: each may have some hundred nodes, with integrals inside
 _TILT_SPACING = 8  # between marks where a tilted bell may peak: panels resolve one that near
+_APART = 40  # widths: steep factors whose features lie further apart peak unseen between them
+_BELL_REACH = 1e4  # a feature beyond it counts only with a huge factor, and is then surveyed
+_LOST = 8  # roundings of its place, within which a node cannot be told from a pole
+_LOST_SHARE = 1000  # the mass so lost may be this many times the rounding of the nodes beside it
 _MAX_TILT = 400  # beyond it, finding the peak is cheaper than marking all places where it may be
 
 
@@ -67,10 +73,46 @@ class Integrals:
         weight = phi(self.variable) if self.measure == STANDARD else 1
         return self.compiled([row * weight for row in self.checked])
 
+    @cached_property
+    def anchored(self) -> list[Integrand] | None:
+        """The weighted rows in their exact gaps to their poles, if they have no parameters."""
+        if self.symbols or self.has_opaque_row:
+            return None
+        weight = phi(x) if self.measure == STANDARD else 1
+        rows = (pieces_of(row.xreplace({self.variable: x}) * weight) for row in self.checked)
+        finite = ((p for p in row if not p.expr.has(*UNDEFINED, sp.oo, -sp.oo)) for row in rows)
+        return [integrand_of(tuple(pieces)) for pieces in finite]
+
+    @cached_property
+    def has_opaque_row(self) -> bool:
+        return any(row.has(Average) or is_opaque(row, [self.variable]) for row in self.rows)
+
+    @cached_property
+    def is_steep(self) -> bool:
+        terms = (term for row in self.rows for term in self._transparent(row))
+        return any(is_steep(shape_of(term, self.variable)[0].expr) for term in terms)
+
+    @cached_property
+    def may_be_huge(self) -> bool:
+        """Whether some factor can make up for an underflow. If not, floats lose nothing by one."""
+        powers = (power for row in self.rows for power in row.atoms(sp.Pow, sp.exp))
+        return any(p.func is sp.exp or is_high(p.exp) for p in powers)
+
+    def _transparent(self, row: sp.Expr) -> list[sp.Expr]:
+        """The row if it can be analysed, and else those factors of each term that can."""
+        if not is_opaque(row, [self.variable]):
+            return [row]
+        factors = map(sp.Mul.make_args, sp.Add.make_args(row))
+        return [sp.Mul(*(f for f in own if not is_opaque(f, [self.variable]))) for own in factors]
+
     def __call__(self, ar: Arithmetic, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Values and errors, as arrays [row, *the shape that the parameters broadcast to]."""
         ar.memo["integrated"] = True
         given = {symbol: values[symbol] for symbol in self.symbols}
+        if not ar.kit.tiny and self.law and any(row.has(sp.sin, sp.cos) for row in self.rows):
+            # Floats find out far sooner that it oscillates too often.
+            floats = ar.at(None)
+            self(floats, {s: floats.kit.number(v) for s, v in given.items()})
         arrays = {s: v for s, v in given.items() if isinstance(v, np.ndarray)}
         shape = np.broadcast_shapes(*(v.shape for v in arrays.values())) if arrays else ()
         given |= {s: np.broadcast_to(v, shape).ravel() for s, v in arrays.items()}
@@ -102,6 +144,9 @@ class Integrals:
             index = min(law.tail_index(-1), law.tail_index(1))
             tame = tame & (chart.tilt == 0) & (chart.degree < index - 1e-9)
         tame = tame & (chart.tilt <= _MAX_TILT) & (self.measure != FLAT)
+        if (self.may_be_huge or not ar.kit.tiny) and self.is_steep:
+            own = law.marks(blur) if law else [(0, 1)]
+            tame = tame & ~_are_apart([*own, *chart.marks])
         done = np.zeros(count, bool)
         if self.measure == STANDARD and not chart.jumps:
             results[0], results[1], done = self._by_trapezoid(ar, given, chart, tame)
@@ -112,11 +157,23 @@ class Integrals:
             results[:, :, which] = self._by_panels(ar, given, which, marks, law, blur)
         for i in np.flatnonzero(~tame).tolist():
             results[:, :, i] = self._with_care(ar, given, i, marks, law, blur, chart)
+        results[1] = np.where(
+            self._is_unplaced(ar, chart) & (results[1] != 0), math.inf, results[1]
+        )
         for at, off in chart.jumps:
             results[1] += self._moved_jump(
                 ar, given, at + marks[0][0], off + marks[0][0], law, blur
             )
         return results
+
+    def _is_unplaced(self, ar: Arithmetic, chart: Chart) -> Any:
+        """For each integral, whether a feature is so narrow that rounding may make nodes miss it."""
+        reach = _BELL_REACH if self.measure == STANDARD else math.inf
+        unplaced: Any = False
+        for at, width in chart.marks:
+            narrow = (width > 0) & (width < _LOST * _LOST_SHARE * ar.kit.eps * abs(at))
+            unplaced = unplaced | (narrow & (abs(at) < reach))
+        return unplaced
 
     def _by_trapezoid(self, ar: Arithmetic, given: Values, chart: Chart, tame: np.ndarray) -> tuple:
         reach = math.sqrt(2 * accuracy(ar) + 6) + chart.tilt + np.sqrt(chart.degree)
@@ -164,14 +221,20 @@ class Integrals:
         marks = [tuple(c[which] if np.ndim(c) else c for c in mark) for mark in marks]
         singular = [at + 0 * width for at, width in marks if np.any(width == 0)]
 
+        exact = self.anchored if any(np.any(place != 0) for place in singular) else None
+
         def integrand(nodes: Nodes, *_: Any) -> list[np.ndarray]:
+            if exact:
+                values, errors = zip(*(row.rows(ar, nodes) for row in exact), strict=True)
+                return [*values, *errors]
             at = {**_taken(given, nodes.owner), self.variable: nodes.x}
             values, errors = _stacked(ar, self.weighted(ar, at), nodes.offset.shape)
-            lost = np.zeros(nodes.offset.shape, bool)
-            for place in singular:  # rounding puts such a node on the pole, or past it
+            for place in singular:  # rounding puts a node on the pole, or past it
                 place = place[nodes.owner] if np.ndim(place) else place
-                lost |= abs(nodes.beyond(place)) <= 8 * ar.kit.eps * abs(place)
-            return [np.where(lost, 0, row) for row in (*values, *errors)]
+                gap, lost = abs(nodes.beyond(place)), _LOST * ar.kit.eps * abs(place)
+                errors = np.where(gap <= _LOST_SHARE * lost, _LOST_SHARE * errors, errors)
+                values, errors = (np.where(gap <= lost, 0, rows) for rows in (values, errors))
+            return [*values, *errors]
 
         options: dict = {"checked": len(self.checked), "bounded": True}
         if law is None:
@@ -179,6 +242,9 @@ class Integrals:
         else:
             blur = blur[which] if np.ndim(blur) else blur
             ends = (-math.inf, math.inf) if np.any(blur != 0) else law.support()
+            # scipy's densities read x itself, whose rounding counts next to an edge.
+            options["absolute"] = not isinstance(law.components[0].density, Density | None)
+            options["scored"] = False
             values, errors = law.average(blur, integrand, marks, *ends, **options)
         return values[: len(errors)], errors
 
@@ -194,24 +260,28 @@ class Integrals:
     ) -> np.ndarray:
         """One integral, after a survey of each row times the weight. What diverges is exact."""
         point, marks, infinite = _taken(given, index), list(marks), {}
+        unseen = np.zeros(len(self.checked))
         for i, row in enumerate(self.rows):
             signs: set[int] = set()
-            if is_opaque(row, [self.variable]):
-                if chart.refusal:
-                    raise chart.refusal
+            if (opaque := is_opaque(row, [self.variable])) and chart.refusal:
+                raise chart.refusal
+            if opaque and not self.is_steep:
                 continue
             for shape, parameters in self._wholes(i, law):
                 values = tuple(map(ar.kit.number, parameters(ar, point)[0]))
                 if not all(abs(value) < math.inf for value in values):
                     return ar.vector([[math.nan], [math.inf]])
                 survey = shape.survey(ar.kit, values)
+                marks += survey.marks
+                if opaque:  # its other factors may mend a hole or a tail
+                    continue
                 if survey.has_hole:
                     raise InvalidInput(
                         "The expression has no real value in a range where its law has mass. "
                         "Define it there with Piecewise, or use |...|."
                     )
                 signs |= survey.diverging
-                marks += survey.marks
+                unseen[i] += 2 * survey.unseen
             if signs:
                 infinite[i] = math.nan if len(signs) > 1 else signs.pop() * math.inf
         results = np.zeros((2, len(self.checked)), ar.kit.dtype)
@@ -222,6 +292,7 @@ class Integrals:
                 results[:] = np.array(
                     self._by_panels(ar, given, np.array([index]), marks, law, blur)
                 )[..., 0]
+                results[1] += unseen
         results[0, list(infinite)] = [ar.kit.number(value) for value in infinite.values()]
         return results
 
@@ -233,19 +304,30 @@ class Integrals:
         """A row times its weight as shapes, each with the evaluator of its parameters."""
         density = law.components[0].density if law else None
         if (row, density) not in self._known:
-            function, v = self.rows[row], self.variable
-            products = [function * phi(v) if self.measure == STANDARD else function]
-            if density is not None and self.law:
-                table = {SCALE: sp.S.One, x: v} | dict(
-                    zip(density.parameters, self.own[1:], strict=True)
-                )
-                pieces = ([sp.S(e).xreplace(table) for e in piece] for piece in density.outline)
-                inside = ((function * p, (v > a) & (v < b)) for a, b, p in pieces)
-                products = [sp.Piecewise(*inside, (0, True))]
-                products += [function * phi(v / sp.sqrt(self.own[0]))] * (self.own[0] != 0)
+            v = self.variable
+            products = [
+                _weighed(f, w)
+                for f in self._transparent(self.rows[row])
+                for w in self._weights(law)
+            ]
             shapes = (shape_of(product, v, whole=True) for product in products)
             self._known[row, density] = [(s, self.compiled(p)) for s, p in shapes]
         return self._known[row, density]
+
+    def _weights(self, law: BoundLaw | None) -> list[sp.Expr]:
+        """Functions that have the support of the weight and go as it does: its core and blur."""
+        v = self.variable
+        if law is None:
+            return [phi(v) if self.measure == STANDARD else sp.S.One]
+        (c,), blur = law.components, self.own[0]
+        centres = {*map(as_exact, c.location[[0, -1]])} if c.sampled else {0}
+        weights = [phi((v - centre) / sp.sqrt(blur)) for centre in centres if blur != 0]
+        if c.density is not None:
+            table = {SCALE: sp.S.One, x: v}
+            table |= dict(zip(c.density.parameters, self.own[1:], strict=True))
+            pieces = ([sp.S(e).xreplace(table) for e in piece] for piece in c.density.outline)
+            weights.append(sp.Piecewise(*((p, (v > a) & (v < b)) for a, b, p in pieces), (0, True)))
+        return weights
 
     def _moved_jump(
         self,
@@ -268,6 +350,22 @@ class Integrals:
             values = values * ar.kit.array.exp(log)
         size = abs(values[..., 1] - values[..., 0]) * off
         return np.where(size < math.inf, size, 0)
+
+
+def _weighed(function: sp.Expr, weight: sp.Expr) -> sp.Expr:
+    """Their product. It is 0 outside the weight's pieces, even if the function has no value."""
+    if not weight.is_Piecewise:
+        return function * weight
+    return sp.Piecewise(*((function * p if p != 0 else p, when) for p, when in weight.args))
+
+
+def _are_apart(marks: list[Mark]) -> np.ndarray:
+    """For each integral, whether two of its features lie many times their widths apart."""
+    columns = np.broadcast_arrays(*(np.asarray(c, float) for mark in marks for c in mark))
+    at, reach = np.array(columns[::2]), _APART * np.array(columns[1::2])
+    known = (abs(at) < math.inf) & (reach > 0)
+    rightmost = np.where(known, at - reach, -math.inf).max(axis=0)
+    return rightmost > np.where(known, at + reach, math.inf).min(axis=0)
 
 
 def _taken(given: Values, which: Any) -> dict[sp.Symbol, Any]:

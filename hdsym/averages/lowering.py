@@ -14,6 +14,7 @@ from typing import Any
 
 import sympy as sp
 
+from hdsym.averages.chart import standard_part
 from hdsym.averages.closed import closed, density, over
 from hdsym.averages.deltas import sifted, split_off
 from hdsym.averages.directions import Form, forms_in, rotated, with_forms
@@ -22,7 +23,6 @@ from hdsym.averages.mixtures import as_integrals
 from hdsym.averages.node import Average, Binding, averaged
 from hdsym.averages.solved import Solved, by_formulas
 from hdsym.errors import InvalidInput, NoClosedForm
-from hdsym.laws.bound import Part
 from hdsym.laws.law import Law
 from hdsym.numeric.inputs import Frozen, exact
 from hdsym.symbolic.deadline import within
@@ -36,11 +36,14 @@ MAX_INNER_TERMS = 64  # of a mixture inside an integral, where each must be writ
 
 
 class Standard(Law):
-    """A family's density at location 0 and scale 1, plus Gaussian noise of variance `blur`."""
+    """A family's density at location 0 and scale 1, plus Gaussian noise of variance `blur`.
+
+    Samples may stand in the place of the family, if they are blurred.
+    """
 
     def __init__(self, family: Any, values: tuple, blur: Any = 0) -> None:
         free = [value for value in (*values, blur) if sp.S(value).free_symbols]
-        part = Part(0, (blur,) * (blur != 0), family, 1, values)
+        part = standard_part(family, values)._replace(blurs=(blur,) * (blur != 0))
         given = {"family": family, "values": values, "blur": blur}
         vars(self).update(_given=given, _free=free, _parts=(part,))
 

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from hdsym.averages.node import Average
+from hdsym.errors import AccuracyError
 from hdsym.laws.integrand import piece_marks
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases, placeholders
+from hdsym.numeric.features import tail_bound
 from hdsym.numeric.growth import diverging_signs, growth
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import Kit
@@ -18,6 +20,7 @@ from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singu
 from hdsym.symbolic.special import x
 
 UNDEFINED = OUTSIDE, COMPLEX, sp.nan, sp.zoo
+_REACHES = [2 ** (k / 2) for k in range(4, 40)]  # half-widths that a window may have
 
 
 class Survey(NamedTuple):
@@ -27,6 +30,7 @@ class Survey(NamedTuple):
     degree: float  # the power with which it grows at most: inf if faster than any
     diverging: frozenset[int]  # the signs with which its integral diverges
     has_hole: bool  # an interval on which it has no real value
+    unseen: float = 0  # a bound on the integral over tails whose features are too many to list
 
 
 class Shape:
@@ -58,7 +62,12 @@ class Shape:
         if signs and self.whole:
             return Survey([], math.inf, signs, has_hole)
         values = dict(zip(self.parameters, numbers, strict=True))
-        marks = piece_marks(ar, pieces, values)
+        try:
+            marks, unseen = piece_marks(ar, pieces, values), 0.0
+        except AccuracyError:  # it may have too many only where it is negligible
+            if not (self.whole and (window := _window(pieces, values, float(kit.eps) ** 2))):
+                raise
+            marks, unseen = piece_marks(ar, pieces, values, window[0]), window[1]
         if all(end.is_infinite for piece in pieces for end in piece[:2]):
             marks = [mark for mark in marks if mark[1] < math.inf]  # none stands in for a break
         tails = (
@@ -67,7 +76,24 @@ class Shape:
         powers = [
             growth(e, values, float(end), 1 if end > 0 else -1)[0] for e, end in tails if e.has(x)
         ]
-        return Survey(marks, max([0.0, *powers]), signs, has_hole)
+        return Survey(marks, max([0.0, *powers]), signs, has_hole, unseen)
+
+
+def _window(pieces: list[Piece], values: dict, negligible: float) -> tuple[tuple, float] | None:
+    """Ends beyond which the integral is negligible, and a bound on what lies there."""
+    ends, unseen = [-math.inf, math.inf], 0.0
+    for i, side in (0, -1), (-1, 1):
+        outer, inner = pieces[i][:2][i], pieces[i][:2][~i]
+        if not outer.is_infinite or pieces[i].expr == 0:
+            continue
+        start = side * float(inner.xreplace(values))
+        for reach in (reach for reach in _REACHES if reach > start):
+            if (bound := tail_bound(pieces[i].expr, side * reach, values)) <= negligible:
+                ends[i], unseen = side * reach, unseen + bound
+                break
+        else:
+            return None
+    return (tuple(ends), unseen) if unseen else None
 
 
 class _Exact:

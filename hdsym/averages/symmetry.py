@@ -7,7 +7,7 @@ from hdsym.averages.node import Average
 from hdsym.laws.score import is_even
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
-from hdsym.symbolic.special import Phi, phi
+from hdsym.symbolic.special import Phi, phi, x
 from hdsym.symbolic.switches import KINKS, STEPS
 
 _BOUNDED = sp.tanh | sp.atan | sp.erf | sp.erfc | sp.sin | sp.cos | Phi | phi | STEPS
@@ -18,7 +18,11 @@ def is_symmetric(measure: Measure) -> bool:
         return not any(measure.gaussian[0])
     if measure == FLAT:
         return True
-    return not measure.free_symbols and is_even(measure.law.bind(Arithmetic(FLOATS)))
+    if not measure.free_symbols:
+        return is_even(measure.law.bind(Arithmetic(FLOATS)))
+    part, *others = measure.law._parts
+    density = None if others or part.location != 0 else getattr(part.family, "expr", None)
+    return density is not None and density == density.xreplace({x: -x})
 
 
 def _mirrored(expr: sp.Expr, variables: frozenset[sp.Symbol]) -> sp.Expr:

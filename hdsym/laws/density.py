@@ -98,7 +98,7 @@ def _normaliser(piece: Piece, digits: int) -> sp.Float:
     def attempt(ar: Arithmetic) -> tuple:
         values, errors = integrate(
             ar,
-            lambda nodes: (integrand.rows(ar, nodes, integrand.places(ar)), 0),
+            lambda nodes: (integrand.rows(ar, nodes), 0),
             piece_marks(ar, [piece], {}),
             *at_values(ar, piece[:2], {}),
             checked=1,

@@ -11,8 +11,8 @@ import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.laws.bound import BoundLaw, Component, Samples
-from hdsym.laws.by_quadrature import BLUR, GAUSSIAN, ExactSum, by_quadrature, pieces_of
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
+from hdsym.laws.integrand import pieces_of
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import Cases
 from hdsym.numeric.inputs import Value, exact
@@ -20,9 +20,21 @@ from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic import calculus
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut
-from hdsym.symbolic.special import x
+from hdsym.symbolic.special import phi, x
 
+BLUR = sp.Symbol("h", positive=True)
+GAUSSIAN = phi(x / SIGMA) / SIGMA
 _CHUNK = 4096
+
+
+class ExactSum:
+    """A sum of parameters that is made exact only if a new case must be derived."""
+
+    def __init__(self, terms: Sequence[Value], ar: Arithmetic) -> None:
+        self.terms, self.ar = terms, ar
+
+    def _sympy_(self) -> sp.Expr:
+        return sp.Add(*(exact(np.ravel(self.ar.pick(term))[0]) for term in self.terms))
 
 
 def centred_pieces(density: Density | None, blurred: bool) -> list[Piece] | None:
@@ -105,11 +117,12 @@ def expectation(
                 "over this law. Give numbers, and leave out method, to get it by quadrature."
             )
         else:
-            ar.single()
+            if parameters:
+                ar.single()
             at_point = expr.xreplace(
                 {p: exact(ar.pick(v)) for p, v in zip(parameters, values, strict=True)}
             )
-            value, error = _by_quadrature(ar, c, at_point)
+            value, error = _by_quadrature(ar, c, at_point, blurred)
         terms.append((c.weight, value, error))
     return weighted(ar, terms)
 
@@ -208,8 +221,11 @@ def _from_moments(expr: sp.Expr, density: Density, blurred: bool, oracle: Oracle
     return total
 
 
-def _by_quadrature(ar: Arithmetic, c: Component, expr: sp.Expr) -> tuple[Any, Any]:
-    if c.density is not None and c.blur != 0 and expr.is_polynomial(x):
+def _by_quadrature(ar: Arithmetic, c: Component, expr: sp.Expr, blurred: bool) -> tuple[Any, Any]:
+    from hdsym.averages.component import over_component
+
+    if c.density is not None and blurred and expr.is_polynomial(x):
+        ar.single()
         # The blur can go into the polynomial instead, which saves a convolution.
         u = sp.Dummy(real=True)
         smoothed = calculus.integrate(
@@ -218,8 +234,8 @@ def _by_quadrature(ar: Arithmetic, c: Component, expr: sp.Expr) -> tuple[Any, An
         expr = sp.expand(
             smoothed.xreplace({u: x, SIGMA: sp.sqrt(exact(ExactSum(c.part.blurs, ar)))})
         )
-        c = c._replace(blur=0, part=c.part._replace(blurs=()))
-    return by_quadrature(ar, c, expr)
+        c, blurred = c._replace(blur=0, part=c.part._replace(blurs=())), False
+    return over_component(ar, c, expr, blurred)
 
 
 def second_moment(law: BoundLaw) -> tuple[Any, Any]:

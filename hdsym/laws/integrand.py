@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import sympy as sp
+
 from hdsym.laws.edges import anchored, gaps_of
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.features import features
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.quadrature import Mark, Nodes
-from hdsym.symbolic.pieces import Piece, is_singular
+from hdsym.symbolic.pieces import Oracle, Piece, cut, is_singular
 from hdsym.symbolic.special import x
 
 _is_singular = lru_cache(maxsize=4096)(is_singular)
@@ -24,17 +26,20 @@ class Integrand:
         self.edges = list(gaps)
         self.kernel = Kernel([x, *gaps.values()], [anchored(pieces, gaps)])
 
-    def places(self, ar: Arithmetic) -> list:
-        """The edges as numbers."""
-        return list(at_values(ar, tuple(self.edges), {}))
-
-    def rows(self, ar: Arithmetic, nodes: Nodes, places: Sequence) -> list:
-        """The values at the nodes and bounds on their rounding, with the edges at `places`."""
+    def rows(self, ar: Arithmetic, nodes: Nodes) -> list:
+        """The values at the nodes and bounds on their rounding."""
+        places = at_values(ar, tuple(self.edges), {})
         (value,), (error,) = ar.evaluate(self.kernel, y := nodes.x, *map(nodes.beyond, places))
         return [value + 0 * y, error + 0 * y]
 
 
 integrand_of = lru_cache(maxsize=256)(Integrand)
+
+
+@lru_cache(maxsize=256)
+def pieces_of(expr: sp.Expr) -> tuple[Piece, ...]:
+    """The smooth pieces of an expression without parameters."""
+    return tuple(cut(expr, Oracle({})))
 
 
 def at_values(ar: Arithmetic, formulas: tuple, values: dict) -> tuple:

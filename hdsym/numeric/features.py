@@ -25,7 +25,7 @@ from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi, phi, x
 
-__all__ = ["arguments", "divergence", "features", "growth", "peaks", "tail_bound"]
+__all__ = ["arguments", "divergence", "features", "growth", "is_high", "is_steep", "tail_bound"]
 
 Feature = tuple[float, float]  # a position and a width
 
@@ -67,12 +67,9 @@ def features(
     return list(_located(_watched(expr), lower, upper, _floats(expr, values)))
 
 
-def peaks(
-    factor: sp.Expr, other: sp.Expr, lower: float, upper: float, values: Mapping[sp.Symbol, Any]
-) -> list[Feature]:
-    """The features of a product that neither factor has alone, such as that of eˣ times φ(x)."""
-    watched = _watched_between(factor, other)
-    return list(_located(watched, lower, upper, _floats((factor, other), values)))
+def is_steep(expr: sp.Expr) -> bool:
+    """Whether some term varies as an exponential does, so that a product may peak anywhere."""
+    return any(_varying(plain(expr)))
 
 
 def arguments(expr: sp.Expr) -> list[sp.Expr]:
@@ -80,27 +77,25 @@ def arguments(expr: sp.Expr) -> list[sp.Expr]:
     return [each.formula.expr for each in _watched(expr)]
 
 
-def tail_bound(
-    factor: sp.Expr, weight: sp.Expr, start: float, values: Mapping[sp.Symbol, Any]
-) -> float:
-    """A bound on the integral of |factor·weight| from `start` outwards, for |start| ≥ 1."""
+def tail_bound(expr: sp.Expr, start: float, values: Mapping[sp.Symbol, Any]) -> float:
+    """A bound on the integral of |expr| from `start` outwards, for |start| ≥ 1."""
     with precision(BITS):
         tail = (arb(start), INF) if start > 0 else (NEG_INF, arb(start))
-        search = Search(*tail, dict(_floats((factor, weight), values)))
+        search = Search(*tail, dict(_floats(expr, values)))
         total = sum(
             magnitude(search.over(waves, tail))[1]
             * magnitude(search.tightly(steady, tail, arb(start)))[1]
-            for waves, steady in _tail_terms(factor, weight)
+            for waves, steady in _tail_terms(expr)
         )
         return float(total) + 10.0**-_DECADES if total < INF else math.inf
 
 
 @lru_cache(maxsize=256)
-def _tail_terms(factor: sp.Expr, weight: sp.Expr) -> list[tuple[Formula, Formula]]:
-    """Each term of x²·factor·weight, as the part that oscillates and the rest."""
+def _tail_terms(expr: sp.Expr) -> list[tuple[Formula, Formula]]:
+    """Each term of x²·expr, as the part that oscillates and the rest."""
     # A normalising integral is a constant for which no enclosure is known.
-    weight = weight.replace(lambda e: hasattr(e, "piece"), lambda e: e.evalf(30))
-    terms = [x**2 * term * weight for term in sp.Add.make_args(plain(factor))]
+    expr = expr.replace(lambda e: hasattr(e, "piece"), lambda e: e.evalf(30))
+    terms = sp.Add.make_args(sp.expand_mul(x**2 * plain(expr), deep=False))
     parts = (sp.sift(t.args, lambda f: f.has(sp.sin, sp.cos), binary=True) for t in terms)
     return [(formula(sp.Mul(*waves)), formula(sp.Mul(*steady))) for waves, steady in parts]
 
@@ -115,16 +110,17 @@ def _joined(expr: sp.Expr) -> sp.Expr:
     return expr.replace(lambda e: e.is_Mul, join)
 
 
-def _floats(expr: Any, values: Mapping[sp.Symbol, Any]) -> tuple:
+def _floats(expr: sp.Expr, values: Mapping[sp.Symbol, Any]) -> tuple:
     return tuple((symbol, float(values[symbol])) for symbol in _parameters(expr))
 
 
 @lru_cache(maxsize=1024)
-def _parameters(expr: Any) -> list[sp.Symbol]:
-    return sorted(sp.Tuple(expr).free_symbols - {x}, key=str)
+def _parameters(expr: sp.Expr) -> list[sp.Symbol]:
+    return sorted(expr.free_symbols - {x}, key=str)
 
 
-def _is_high(power: sp.Expr) -> bool:
+def is_high(power: sp.Expr) -> bool:
+    """Whether a power may be high enough to vary as an exponential does."""
     return not (power.is_number and abs(power) < _HIGH_POWER)
 
 
@@ -139,7 +135,7 @@ def _exponents(e: sp.Expr) -> frozenset[sp.Expr]:
         return frozenset().union(*map(_exponents, e.args))
     if e.is_Pow and e.exp.has(x):
         return frozenset([e.exp * sp.log(e.base)])
-    if e.is_Pow and _is_high(e.exp):
+    if e.is_Pow and is_high(e.exp):
         return frozenset([e.exp * sp.log(e.base**2) / 2])
     if e.is_Pow:
         return frozenset(e.exp * inner for inner in _exponents(e.base))
@@ -200,10 +196,10 @@ def _of_node(node: sp.Expr) -> Iterator[_Watched]:
 
 
 def _of_base(base: sp.Expr, power: sp.Expr) -> Iterator[_Watched]:
-    if base.is_Mul and not _is_high(power):  # a product is small only where a factor is
+    if base.is_Mul and not is_high(power):  # a product is small only where a factor is
         for factor in base.args:
             yield from _of_base(factor.base if factor.is_Pow else factor, power)
-    elif base.has(x) and (_is_high(power) or base.func not in _NEVER_ZERO):
+    elif base.has(x) and (is_high(power) or base.func not in _NEVER_ZERO):
         yield _Watched(formula(base), zeros=False, power=formula(power))
         if base.is_Add:
             yield from _overtakings(_exponents(base))
@@ -218,11 +214,6 @@ def _overtakings(exponents: frozenset[sp.Expr]) -> Iterator[_Watched]:
 def _watched(expr: sp.Expr) -> tuple[_Watched, ...]:
     nodes = (node for node in sp.preorder_traversal(_joined(plain(expr))) if node.has(x))
     return _distinct(each for node in dict.fromkeys(nodes) for each in _of_node(node))
-
-
-@lru_cache(maxsize=1024)
-def _watched_between(factor: sp.Expr, other: sp.Expr) -> tuple[_Watched, ...]:
-    return _distinct(_of_product((plain(factor), plain(other))))
 
 
 def _distinct(watched: Iterator[_Watched]) -> tuple[_Watched, ...]:
