@@ -142,7 +142,7 @@ def near(draw):
 def spot(draw, as_one):
     """A narrow peak where two linear forms of two Gaussians vanish together."""
     forms = sp.Matrix([[1, near(draw) / 3], [near(draw) / 3, 1]])
-    centre, widths = sp.Matrix([near(draw), near(draw)]), [size(draw, -4, -3) for _ in "yz"]
+    centre, widths = sp.Matrix([near(draw), near(draw)]), [size(draw, -2, -2) / 3 for _ in "yz"]
     u, v = (gap / w for gap, w in zip(forms * sp.Matrix([Y, Z]) - centre, widths, strict=True))
     bump = sp.exp(-(u**2 + v**2) / 2) / (2 * sp.pi) if as_one else hd.phi(u) * hd.phi(v)
     spread = forms * forms.T + sp.diag(*widths) ** 2

@@ -48,6 +48,7 @@ class Anatomy:
         self.tilts: dict[sp.Expr, None] = {}
         self.monitors: dict[sp.Expr, None] = {}
         self.inner: dict[sp.Symbol, None] = {}
+        self._around: list[Average] = []  # the inner averages that the walk is in
         self.degree = max(self._walk(row, (variable,)) for row in rows)
 
     def _walk(self, e: Any, active: tuple[sp.Symbol, ...]) -> float:
@@ -59,7 +60,9 @@ class Anatomy:
         if isinstance(e, Solved):
             return self._walk(e.args[1], active)
         if isinstance(e, Average):
+            self._around.append(e)
             degree = self._walk(e.function, active + e.variables)
+            self._around.pop()
             self.inner |= dict.fromkeys(e.variables)
             self.features[Feature(e.variables[0], measure=e.measure)] = None
             return degree
@@ -87,14 +90,15 @@ class Anatomy:
             self.features[Feature(gap, jumps=jumps)] = None
         elif is_opaque(gap, active):
             self._walk(gap, active)
-            self._monitor(sp.sign(gap, evaluate=False) + 2, active)
-            self._monitor(sp.log(gap**2), active)  # it shows two close zeros from afar
+            self._monitor(sp.sign(gap, evaluate=False) + 2)
+            self._monitor(sp.log(gap**2))  # it shows two close zeros from afar
         else:
             self._along_one_form(sp.sign(gap, evaluate=False), active)
 
-    def _monitor(self, expr: sp.Expr, active: tuple[sp.Symbol, ...]) -> None:
-        if len(active) == 1:
-            self.monitors[expr] = None
+    def _monitor(self, expr: sp.Expr) -> None:
+        for average in reversed(self._around):
+            expr = average.of(expr)
+        self.monitors[expr] = None
 
     def _function(self, e: sp.Expr, active: tuple[sp.Symbol, ...]) -> float:
         base, power = (e, sp.S.One) if not e.is_Pow else e.args
@@ -116,7 +120,7 @@ class Anatomy:
             return 2 * degree
         if not (e.is_Pow or isinstance(e, sp.log)):  # those hide nothing: their flanks are wide
             for arg in e.args:
-                self._monitor(1 / (1 + arg**2), active)
+                self._monitor(1 / (1 + arg**2))
         return degree * (max(1.0, abs(float(e.exp))) if e.is_Pow and e.exp.is_Number else 1)
 
     def _landmark(self, gap: sp.Expr, width: sp.Expr, active: tuple[sp.Symbol, ...]) -> None:
@@ -134,6 +138,14 @@ class Anatomy:
             shape, parameters = shape_of(function, along)
             self.features[Feature(form, shape=shape, parameters=parameters)] = None
             return 0
+        # A spot may lie between the slices. These have flanks that show it from afar.
+        for node in e.atoms(sp.Function) if len(active) > 1 else ():
+            gap = node.args[0]
+            if gap.free_symbols & set(active) and not _in_one_form(node, active):
+                if isinstance(node, sp.sign):
+                    self._monitor(sp.log(gap**2))
+                elif not isinstance(node, sp.log | sp.Piecewise):
+                    self._monitor(1 / (1 + gap**2))
         for form in _affine_parts(e, active):
             self.features[Feature(form, sp.S.One)] = None
         slices = (e.xreplace(dict.fromkeys(active[1:], sp.S(at))) for at in (-1, 0, 1))

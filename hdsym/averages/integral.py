@@ -90,7 +90,7 @@ class Integrals:
     @cached_property
     def is_steep(self) -> bool:
         terms = (term for row in self.rows for term in self._transparent(row))
-        return any(is_steep(shape_of(term, self.variable)[0].expr) for term in terms)
+        return any(is_steep(term, self.variable) for term in terms)
 
     @cached_property
     def may_be_huge(self) -> bool:
@@ -167,7 +167,7 @@ class Integrals:
         return results
 
     def _is_unplaced(self, ar: Arithmetic, chart: Chart) -> Any:
-        """For each integral, whether a feature is so narrow that rounding may make nodes miss it."""
+        """For each integral, whether a feature is so narrow that rounded nodes may miss it."""
         reach = _BELL_REACH if self.measure == STANDARD else math.inf
         unplaced: Any = False
         for at, width in chart.marks:

@@ -67,9 +67,10 @@ def features(
     return list(_located(_watched(expr), lower, upper, _floats(expr, values)))
 
 
-def is_steep(expr: sp.Expr) -> bool:
-    """Whether some term varies as an exponential does, so that a product may peak anywhere."""
-    return any(_varying(plain(expr)))
+def is_steep(expr: sp.Expr, variable: sp.Symbol) -> bool:
+    """Whether some part varies as an exponential does, so that a product may peak anywhere."""
+    parts = (e for e in plain(expr).atoms(sp.Pow, *_NEVER_ZERO, sp.sinh) if e.has(variable))
+    return any(not part.is_Pow or is_high(part.exp) for part in parts)
 
 
 def arguments(expr: sp.Expr) -> list[sp.Expr]:
