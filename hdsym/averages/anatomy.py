@@ -131,6 +131,20 @@ class Anatomy:
         else:
             self._walk(sp.tanh(gap / width), active)
 
+    def _spots(self, node: sp.Expr, active: tuple[sp.Symbol, ...]) -> None:
+        """A function of several forms may differ from its surroundings only in a small spot.
+
+        That lies on the crest of its argument, or else is shown from afar by a monitor.
+        """
+        if isinstance(node, sp.log | sp.Piecewise):
+            return
+        if (crest := _crest(node.args[0], active)) is not None:
+            self._walk(node.func(crest, *node.args[1:]), active[:1])
+        elif isinstance(node, sp.sign):
+            self._monitor(sp.log(node.args[0] ** 2))
+        else:
+            self._monitor(1 / (1 + node.args[0] ** 2))
+
     def _along_one_form(self, e: sp.Expr, active: tuple[sp.Symbol, ...]) -> float:
         """A function as a shape. One of several forms is looked at along slices instead."""
         if found := _in_one_form(e, active):
@@ -138,18 +152,24 @@ class Anatomy:
             shape, parameters = shape_of(function, along)
             self.features[Feature(form, shape=shape, parameters=parameters)] = None
             return 0
-        # A spot may lie between the slices. These have flanks that show it from afar.
         for node in e.atoms(sp.Function) if len(active) > 1 else ():
-            gap = node.args[0]
-            if gap.free_symbols & set(active) and not _in_one_form(node, active):
-                if isinstance(node, sp.sign):
-                    self._monitor(sp.log(gap**2))
-                elif not isinstance(node, sp.log | sp.Piecewise):
-                    self._monitor(1 / (1 + gap**2))
+            if node.args[0].free_symbols & set(active) and not _in_one_form(node, active):
+                self._spots(node, active)
         for form in _affine_parts(e, active):
             self.features[Feature(form, sp.S.One)] = None
         slices = (e.xreplace(dict.fromkeys(active[1:], sp.S(at))) for at in (-1, 0, 1))
         return max((self._walk(s, active[:1]) for s in slices if not s.has(*UNDEFINED)), default=0)
+
+
+def _crest(gap: sp.Expr, active: Sequence[sp.Symbol]) -> sp.Expr | None:
+    """The gap where it turns along each inner variable, if it is a parabola or a line in each."""
+    for variable in reversed(active[1:]):
+        bend = sp.expand(gap.diff(variable, 2)) if gap.is_polynomial(variable) else None
+        if bend is None or bend.free_symbols & set(active):
+            return None
+        slope = gap.diff(variable).xreplace({variable: sp.S.Zero})
+        gap = gap.xreplace({variable: -slope / bend if bend != 0 else sp.S.Zero})
+    return gap
 
 
 def is_opaque(expr: sp.Basic, active: Sequence[sp.Symbol]) -> bool:

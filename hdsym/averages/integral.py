@@ -27,7 +27,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.features import is_high, is_steep
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
 from hdsym.numeric.trapezoid import accuracy, gaussian_trapezoid
-from hdsym.symbolic.special import phi, x
+from hdsym.symbolic.special import Phi, phi, x
 
 Values = Mapping[sp.Symbol, Any]  # numbers or arrays, which broadcast
 Evaluator = Callable[[Arithmetic, Values], tuple[Any, Any]]
@@ -39,6 +39,7 @@ _BELL_REACH = 1e4  # a feature beyond it counts only with a huge factor, and is 
 _LOST = 8  # roundings of its place, within which a node cannot be told from a pole
 _LOST_SHARE = 1000  # the mass so lost may be this many times the rounding of the nodes beside it
 _MAX_TILT = 400  # beyond it, finding the peak is cheaper than marking all places where it may be
+_MODEST = sp.log, sp.tanh, sp.atan, sp.erf, sp.erfc, sp.sin, sp.cos, Phi, phi
 
 
 class Integrals:
@@ -95,8 +96,7 @@ class Integrals:
     @cached_property
     def may_be_huge(self) -> bool:
         """Whether some factor can make up for an underflow. If not, floats lose nothing by one."""
-        powers = (power for row in self.rows for power in row.atoms(sp.Pow, sp.exp))
-        return any(p.func is sp.exp or is_high(p.exp) for p in powers)
+        return any(map(_may_be_huge, self.rows))
 
     def _transparent(self, row: sp.Expr) -> list[sp.Expr]:
         """The row if it can be analysed, and else those factors of each term that can."""
@@ -350,6 +350,17 @@ class Integrals:
             values = values * ar.kit.array.exp(log)
         size = abs(values[..., 1] - values[..., 0]) * off
         return np.where(size < math.inf, size, 0)
+
+
+def _may_be_huge(e: sp.Basic) -> bool:
+    """Whether an exponential or a high power may take an expression past the largest float."""
+    if isinstance(e, sp.exp):
+        return not e.args[0].is_nonpositive
+    if e.is_Pow and is_high(e.exp):
+        return True
+    if isinstance(e, _MODEST) or (e.is_Pow and e.exp.is_negative and (e.base - 1).is_nonnegative):
+        return False
+    return any(map(_may_be_huge, e.args))
 
 
 def _weighed(function: sp.Expr, weight: sp.Expr) -> sp.Expr:
