@@ -225,8 +225,8 @@ class Integrals:
 
         def integrand(nodes: Nodes, *_: Any) -> list[np.ndarray]:
             if exact:
-                values, errors = zip(*(row.rows(ar, nodes) for row in exact), strict=True)
-                return [*values, *errors]
+                pairs = [row.rows(ar, nodes) for row in exact]
+                return [pair[k] for k in (0, 1) for pair in pairs]
             at = {**_taken(given, nodes.owner), self.variable: nodes.x}
             values, errors = _stacked(ar, self.weighted(ar, at), nodes.offset.shape)
             for place in singular:  # rounding puts a node on the pole, or past it
