@@ -30,6 +30,9 @@ WAVES = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc, sp.besselj, sp
 _SIGNS = {">": {1}, ">=": {0, 1}, "==": {0}}
 _INSET = arb(2) ** -90  # a descent stays this far off an end
 _NEGLIGIBLE = arb(10) ** -20
+_ON_EDGE = arb(10) ** -10  # a condition that holds by less than this stops a descent
+_FURTHER_DESCENTS = 3  # from the best point on an edge
+_RESTING = arb(10) ** -6  # a descent that gains a smaller share has come to rest
 _BEYOND = (12, 60, 1000)  # a coordinate is moved by a factor of 2 to the 2 to these
 _WEIGHTS = (10**4, 10**16, 10**40)  # of a broken condition, in the stages of a descent
 _MARGINS = (-4, -20, -60, -200)  # powers of 2 by which a condition is made to hold
@@ -119,7 +122,36 @@ class Search:
         conditions = sp.Tuple(*(condition.expr for condition in self.conditions))
         if thorough and (wave := wide_wave(conditions, self.symbols, left)) and not found.doubt:
             found.doubt = f"{wave} turns too often for a search to try every turn"
+        if thorough and not found.doubt:
+            self._finish_lowest()
         return found
+
+    def _finish_lowest(self) -> None:
+        """Go on from the best point, if it lies on a curved edge, along which descents only crawl.
+
+        One that is still gaining at the end has not shown where the minimum is.
+        """
+        found = self.found
+        if not found.lows or self.conditions[-1].relation == "==":
+            return
+        point = max(found.lows, key=lambda low: self.values.at(*low)[-1].mid())
+        for _ in range(_FURTHER_DESCENTS):
+            *others, before = self.values.at(*point)
+            edges = (c.expr for c, v in zip(self.conditions, others, strict=False) if v < _ON_EDGE)
+            if all(len(edge.free_symbols) < 2 or plain(edge) for edge in edges):
+                return
+            found.descents += 1
+            try:
+                with deadline.uncounted():
+                    point = self._lowest(point, self.inner)
+            except _Reached as reached:
+                (point,) = reached.args
+            self._keep(point)
+            after = self.values.at(*point)[-1]
+            resting = abs(after) < _NEGLIGIBLE or not after - before > abs(before) * _RESTING
+            if found.points or found.doubt or resting:
+                return
+        found.doubt = "a descent along a curved edge did not come to rest"
 
     def meets(self, point: Vector, count: int | None = None) -> bool:
         """Whether the first `count` conditions certainly hold."""
