@@ -72,7 +72,7 @@ def evaluate(
     """
     expr, method = formula(expression), route(method)
     free: list = []
-    given = numbers_for(expr.free_symbols, values, free)
+    given = numbers_for(_symbols(expr), values, free)
     plan = None if wants_formula(free, digits) else plan_for((expr,), digits, method)
 
     def attempt(ar: Arithmetic) -> tuple:
@@ -88,6 +88,11 @@ def evaluate(
         return defined(ar, *ar.memo["special case"].generic(ar, {}))
 
     return answer(attempt, free, digits, errors, method=method)[0]
+
+
+@lru_cache(maxsize=512)
+def _symbols(expr: sp.Expr) -> set[sp.Symbol]:
+    return expr.free_symbols
 
 
 def numbers_for(symbols: Iterable[sp.Symbol], values: Any, free: list) -> dict[sp.Symbol, Value]:
@@ -144,4 +149,5 @@ def defined(ar: Arithmetic, values: list, errors: list) -> tuple[list, list]:
     """Refuse a value that is ∞ − ∞."""
     if not ar.sweep and any(v != v and e == 0 for v, e in zip(values, errors, strict=True)):
         raise NoSolution("The average is ∞ − ∞. Average its positive and negative parts apart.")
-    return values, [np.where(v != v, math.inf, e)[()] for v, e in zip(values, errors, strict=True)]
+    where = ar.kit.where
+    return values, [where(v != v, math.inf, e) for v, e in zip(values, errors, strict=True)]

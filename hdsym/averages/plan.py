@@ -54,15 +54,22 @@ class Formula:
         self.kernel = Kernel([*self.symbols, *stand_ins.values()], plain, inexact=len(stand_ins))
 
     def __call__(self, ar: Arithmetic, values: Values) -> Results:
-        kit = ar.kit.array
-        found = [average(ar, values) for average in self.averages]
-        inner, slips = ([row for pair in found for row in pair[k]] for k in (0, 1))
-        arguments = [*(values[s] for s in self.symbols), *inner, *(e / kit.eps for e in slips)]
-        results = self.kernel.on(kit, bounds=True)(*arguments)
-        outputs, errors = list(results[: self.count]), [kit.eps * e for e in results[self.count :]]
-        if not all(np.all(abs(value) < math.inf) for value in inner):
+        eps, inner, slips = ar.kit.eps, [], []
+        for average in self.averages:
+            rows, bounds = average(ar, values)
+            inner.extend(rows)
+            slips.extend(bounds)
+        arguments = [values[s] for s in self.symbols] + inner + [slip / eps for slip in slips]
+        results = self.kernel.bounded(ar.kit, arguments)
+        outputs, errors = list(results[: self.count]), [eps * e for e in results[self.count :]]
+        if not all(map(_is_finite, inner)):
             errors = _beside_infinities(outputs, errors, inner, slips)
         return outputs, errors
+
+
+def _is_finite(value: Any) -> bool:
+    finite = abs(value) < math.inf
+    return finite.all() if isinstance(value, np.ndarray) else finite
 
 
 def _beside_infinities(outputs: list, errors: list, inner: list, slips: list) -> list:
@@ -154,21 +161,30 @@ class Guards:
         ]
         self.ranges = list(ranges)
 
-    def _gaps(self, gaps: list[sp.Expr], ar: Arithmetic, values: Values) -> Iterator[tuple]:
-        return zip(*compiled(gaps)(ar, values), strict=True) if gaps else iter(())
+    @cached_property
+    def _formula(self) -> Formula:
+        return compiled([*self.steps, *self.ranges])
+
+    def _gaps(self, ar: Arithmetic, values: Values) -> tuple[list, list]:
+        """The value and the error of each step's gap, and of each range's."""
+        if not (self.steps or self.ranges):
+            return [], []
+        gaps = list(zip(*self._formula(ar, values), strict=True))
+        return gaps[: len(self.steps)], gaps[len(self.steps) :]
 
     def clear(self, ar: Arithmetic, values: Values) -> Any:
         clear: Any = True
-        for gap, error in self._gaps(self.steps, ar, values):  # nan is in a branch not taken
+        steps, ranges = self._gaps(ar, values)
+        for gap, error in steps:  # nan is in a branch not taken
             clear = clear & ((abs(gap) > error) | (error == 0) | (gap != gap))
-        for gap, error in self._gaps(self.ranges, ar, values):
+        for gap, error in ranges:
             clear = clear & (gap >= error)
         return clear
 
     def outside(self, ar: Arithmetic, values: Values) -> Any:
         """Where the parameters are surely out of range."""
         outside: Any = False
-        for gap, error in self._gaps(self.ranges, ar, values):
+        for gap, error in self._gaps(ar, values)[1]:
             outside = outside | (gap < -error)
         return outside
 
@@ -227,7 +243,7 @@ class Plan:
         if ar.sweep:
             ar = ar.at(None)
         clear = self.guards.clear(ar, values)
-        if clear is True:
+        if clear is True or clear is np.True_:
             return self.formula(ar, values)
         if not np.any(clear):
             return self.nowhere(ar)

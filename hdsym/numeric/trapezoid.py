@@ -6,7 +6,7 @@ that frequency, so the rule checks itself at no further cost.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,16 +19,16 @@ _STEPS_PER_WIDTH = 0.185  # for each factor e of accuracy; tanh needs 0.13 to pa
 _STEPS_FOR_BELL = 0.45  # times √log(1/tolerance): the bell's own transform then passes it
 _LEAST_STRIP = 0.75  # widths: no feature is taken to be smoother than this without being seen to
 _NODES_PER_DIGIT = 60  # beyond this, panels that crowd at the features are cheaper
-_BATCH = 2**15  # nodes at a time, so that a kernel's arrays stay in the cache
+_BATCH = 2**13  # nodes at a time, so that a kernel's arrays stay in the cache
+_FIRST = np.zeros(1, int)
 
 
 class Grid(NamedTuple):
-    """Nodes, a multiple of five, their weights, and what turns five partial sums into checks."""
+    """Nodes, and rows to multiply values by: the weights, then those of the check's two waves."""
 
     step: float
     nodes: np.ndarray
-    weights: np.ndarray
-    waves: np.ndarray
+    rules: np.ndarray
 
 
 @lru_cache(maxsize=256)
@@ -39,7 +39,8 @@ def _grid(kit: Kit, level: int, reach: int) -> Grid:
     nodes = kit.number(np.arange(-half, half + 1, dtype=object) * numerator) / denominator
     angles = kit.number(np.arange(5, dtype=object)) * 16 * kit.atan(kit.number(1)) / 5
     waves = np.array([0 * angles + 1, kit.cos(angles), kit.sin(angles)])
-    return Grid(numerator / denominator, nodes, kit.phi(nodes) * numerator / denominator, waves)
+    weights = kit.phi(nodes) * numerator / denominator
+    return Grid(numerator / denominator, nodes, np.tile(waves, len(nodes) // 5) * weights)
 
 
 def gaussian_trapezoid(
@@ -58,20 +59,35 @@ def gaussian_trapezoid(
     depth = accuracy(ar)
     fineness = np.hypot(_STEPS_PER_WIDTH * depth / width, _STEPS_FOR_BELL * math.sqrt(depth))
     level, reach = np.ceil(2 * np.log2(fineness) - 0.17), np.ceil(reach)  # 0.17: the 3/4 steps
+    finest = 2 * np.log2(_NODES_PER_DIGIT * depth / 2.3 / 2 / reach)  # that can be afforded
     values, errors = np.zeros((2, rows, count), kit.dtype)
     passed = np.zeros(count, bool)
-    for finer in 0, 1:
-        affordable = 2 * reach * 2 ** ((level + finer) / 2) <= _NODES_PER_DIGIT * depth / 2.3
-        waiting = np.flatnonzero(~passed & affordable)
-        for each in np.unique(level[waiting]) if len(waiting) > 1 else level[waiting]:
-            alike = waiting[level[waiting] == each]
-            grid = _grid(kit, int(each) + finer, int(reach[alike].max()))
-            size = max(1, _BATCH // len(grid.nodes))
-            for start in range(0, len(alike), size):
-                which = alike[start : start + size]
-                sums = _sums(ar, grid, *function(grid.nodes, which), width[which])
-                values[:, which], errors[:, which], passed[which] = sums
+    # The steps of a solve meet the same integrand, so a grid that failed is not tried again.
+    for finer in range(ar.memo.get(coarse := ("too coarse", kit, rows), 0), 2):
+        for which, grid in _batches(kit, level + finer, reach, finest, passed):
+            sums = _sums(ar, grid, *function(grid.nodes, which), width[which])
+            if len(which) == count and sums[2].all():
+                return sums
+            values[:, which], errors[:, which], passed[which] = sums
+            if count == 1:
+                ar.memo[coarse] = 1
     return values, errors, passed
+
+
+def _batches(
+    kit: Kit, level: np.ndarray, reach: np.ndarray, finest: np.ndarray, passed: np.ndarray
+) -> Iterator[tuple[np.ndarray, Grid]]:
+    """The averages that are still to do and can be afforded, in groups that share a grid."""
+    if len(level) == 1:
+        if level[0] <= finest[0] and not passed[0]:
+            yield _FIRST, _grid(kit, int(level[0]), int(reach[0]))
+        return
+    waiting = np.flatnonzero(~passed & (level <= finest))
+    for each in np.unique(level[waiting]):
+        alike = waiting[level[waiting] == each]
+        grid = _grid(kit, int(each), int(reach[alike].max()))
+        size = max(1, _BATCH // len(grid.nodes))
+        yield from ((alike[start : start + size], grid) for start in range(0, len(alike), size))
 
 
 def accuracy(ar: Arithmetic) -> float:
@@ -83,16 +99,14 @@ def _sums(ar: Arithmetic, grid: Grid, values: Any, errors: Any, width: np.ndarra
     kit = ar.kit.array
     if ar.progress:
         ar.progress.advance(0 if ar.progress.total else 1)
-    terms = values * grid.weights
-    sizes = abs(terms)
-    size = sizes.sum(axis=-1)
-    sums = kit.dot(terms.reshape(*terms.shape[:-1], -1, 5).sum(axis=-2), grid.waves)
+    weights, sizes = grid.rules[:1], abs(values)
+    sums, size = kit.dot(values, grid.rules), kit.dot(sizes, weights)[..., 0]
     wave = abs(sums[..., 1]) + abs(sums[..., 2])
-    strip = _LEAST_STRIP * np.minimum(width, 1e6) / grid.step
-    slowest = kit.exp(kit.number(-1.2 * math.pi * strip))  # over the other 3/5 of the frequency
+    decay = -1.2 * math.pi * _LEAST_STRIP / grid.step  # over the other 3/5 of the frequency
+    slowest = kit.exp(kit.number(decay * np.minimum(width, 1e6)))
     aliased = wave * np.maximum(kit.div(wave, size + kit.tiny), slowest)
     # Beyond the ends the terms fall at least as fast as exp(−z) does.
-    missed = aliased + (sizes[..., 0] + sizes[..., -1]) / grid.step
-    noise = kit.dot(errors, grid.weights[None])[..., 0] + size * (kit.eps * 16)
+    missed = aliased + (sizes[..., 0] + sizes[..., -1]) * (weights[0, 0] / grid.step)
+    noise = kit.dot(errors, weights)[..., 0] + size * (kit.eps * 16)
     passed = ((missed <= size * ar.tolerance + noise) & (noise < math.inf) & (size > 0)).all(axis=0)
     return sums[..., 0], missed + noise, passed
