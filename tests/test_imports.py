@@ -15,7 +15,6 @@ MODULES = {
 # Modules that import inside a function although they could do so at their top.
 LATE = {
     "hdsym.cli.commands",  # the runner of derivations is slow to load, and one command needs it
-    "hdsym.laws.law",
     "hdsym.models.regression.optimum.optimal",
     "hdsym.models.regression.problem",
     "hdsym.models.regression.solution",

@@ -60,6 +60,8 @@ class Integrals:
         self.checked = [*self.rows, *self.anatomy.monitors]
         self.law = None if self.measure in (STANDARD, FLAT) else self.measure.law
         self.own = [sp.S(e) for e in (self.law.blur, *self.law.values)] if self.law else []
+        self.shaping = set().union(*(e.free_symbols for e in self.own[1:]))
+        self.standard, self.flat = self.measure == STANDARD, self.measure == FLAT
         self.needs = [*self.surveyor.needs, *self.own]
         self.prepare = compiled(self.needs)
         self._known: dict[tuple, list[tuple[Shape, Evaluator]]] = {}
@@ -118,7 +120,7 @@ class Integrals:
         given |= {s: np.broadcast_to(v, shape).ravel() for s, v in arrays.items()}
         count = math.prod(shape)
         results = np.empty((2, len(self.rows), count), ar.kit.dtype)
-        size = 1 if any(e.free_symbols & arrays.keys() for e in self.own[1:]) else _CHUNK
+        size = 1 if not self.shaping.isdisjoint(arrays) else _CHUNK
         for start in range(0, count, size):
             which = slice(start, start + size) if size > 1 else start
             some = self._some(ar, _taken(given, which), min(size, count - start))
@@ -143,12 +145,12 @@ class Integrals:
             law = standard_law(ar, self.law, known)
             index = min(law.tail_index(-1), law.tail_index(1))
             tame = tame & (chart.tilt == 0) & (chart.degree < index - 1e-9)
-        tame = tame & (chart.tilt <= _MAX_TILT) & (self.measure != FLAT)
+        tame = tame & (chart.tilt <= (-1 if self.flat else _MAX_TILT))
         if (self.may_be_huge or not ar.kit.tiny) and self.is_steep:
             own = law.marks(blur) if law else [(0, 1)]
             tame = tame & ~_are_apart([*own, *chart.marks])
         done = np.zeros(count, bool)
-        if self.measure == STANDARD and not chart.jumps:
+        if self.standard and not chart.jumps:
             results[0], results[1], done = self._by_trapezoid(ar, given, chart, tame)
         if done.all():
             return results

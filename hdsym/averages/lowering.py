@@ -210,11 +210,22 @@ class _Lowering:
             and plain
             and (result := _if_cheap(_EFFORT * (1 + 4 * is_inner), work)) is not None
         ):
+            result = result.replace(sp.Piecewise, _without_special_deltas) if is_inner else result
             tails = any(f.free_symbols & around for f in result.atoms(sp.exp, OwenT, sp.Piecewise))
             if is_inner and tails and not function.has(sp.DiracDelta):
                 return Solved(result, _integral(function, binding))
             return result
         raise NoClosedForm
+
+
+def _without_special_deltas(*branches: sp.Tuple) -> sp.Expr:
+    """A Piecewise with nan for a special case that holds a δ. Exact values settle such a case."""
+    return sp.Piecewise(
+        *(
+            (sp.nan if value.has(sp.DiracDelta) and when.has(sp.Eq) else value, when)
+            for value, when in branches
+        )
+    )
 
 
 def _if_cheap(effort: float, derive: Callable[[], sp.Expr]) -> sp.Expr | None:

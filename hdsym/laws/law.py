@@ -10,9 +10,11 @@ import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.laws.bound import BoundLaw, Part, Samples
+from hdsym.laws.energy import energy_of
 from hdsym.laws.expectation import defined, expectation
 from hdsym.laws.information import information
 from hdsym.laws.pointwise import density_at, mean_at
+from hdsym.laws.sampling import draw, generator
 from hdsym.numeric.answer import Digits, answer, route
 from hdsym.numeric.arithmetic import Arithmetic, Formulas
 from hdsym.numeric.cases import lift
@@ -134,8 +136,6 @@ class Law(Frozen):
 
     def sample(self, n: int, seed: Any = None) -> np.ndarray:
         """n independent draws. `seed` is anything that numpy.random.default_rng takes."""
-        from hdsym.laws.sampling import draw, generator
-
         if self._free:
             raise InvalidInput(f"{self} has a symbol or an array. Sampling needs plain numbers.")
         return draw(self, whole(n, "n", 0, MAX_SAMPLES), generator(seed))
@@ -143,8 +143,6 @@ class Law(Frozen):
     @property
     def energy(self) -> Any:
         """−log pdf as a convex function: the loss of maximum likelihood, (2)."""
-        from hdsym.laws.energy import energy_of
-
         self._needs_density("energy")
         return energy_of(self)
 
