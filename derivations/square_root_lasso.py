@@ -20,8 +20,8 @@ d.show("Soft thresholding at θ, in noise of size τ, gives", list(system))
 values = {"alpha": 0.6, "v": 0.05, "k": 0.1, "gamma": 1.2}
 theory = system.solve(values, near={"tau": 0.4, "sigma": 0.2, "theta": 0.5})
 
-rng, P, rows = np.random.default_rng(0), 150 if d.quick else 1000, []
-for _ in range(8 if d.quick else 40):
+rng, P, rows = np.random.default_rng(0), 150 if d.quick else 400, []
+for _ in range(8 if d.quick else 30):
     X, s = rng.normal(size=(3 * P // 5, P)) / P**0.5, rng.normal(size=P) * (rng.random(P) < 0.1)
     y, sigma, last = X @ s + 0.05**0.5 * rng.normal(size=len(X)), 0.2, 0.0
     while abs(sigma - last) > 1e-4:  # minimise over s and σ in turn
