@@ -40,6 +40,7 @@ _OTHERS = {
     "convex.outline": "Outline Stretch",
     "convex.removable": "Hole",
     "equations.point": "Points",
+    "equations.root_node": "RootSystem root_node",
     "equations.system": "System",
     "experiments.fit": "Fit",
     "laws.density": "Normaliser",

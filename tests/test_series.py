@@ -53,8 +53,6 @@ def test_absolute_loss_has_half_integer_powers():
     assert pickle.loads(pickle.dumps(series)).q_s == series.q_s
     with pytest.raises(hd.NoClosedForm, match="no power series"):
         equations.series(alpha, 1, 1)  # the step grows as a root of a logarithm
-    with pytest.raises(hd.NoClosedForm, match="transcendental"):
-        equations.series(alpha, 2, 1)
     with pytest.raises(hd.NoSolution, match="alpha > 1"):
         equations.series(alpha, 0, 1)
     for wrong in (gamma, oo, 1), (alpha, oo, 99), (alpha, gamma, 1), (alpha, [1, 2], 1):

@@ -1,6 +1,7 @@
 """The check in numbers that what a series leaves out falls as fast as it should."""
 
 import math
+from collections.abc import Callable
 
 import sympy as sp
 
@@ -9,6 +10,7 @@ from hdsym.averages.examples import number_of, with_examples
 from hdsym.averages.lowering import dimensions, lowered
 from hdsym.averages.node import Average
 from hdsym.errors import AccuracyError, HdsymError, NoSolution
+from hdsym.symbolic.monomials import monomials
 from hdsym.symbolic.powers import FAST, Powers, Series, rates
 
 # Each step towards t = 0 makes the last term weigh this much more beside the remainder.
@@ -31,8 +33,17 @@ def check_remainder(
 
     `path` is the symbol as a series in t. The other symbols are at the expander's witness.
     """
-    ladder = _Ladder(_at(expr, expander.witness), symbol, path, found, expander)
-    is_costly = expr.has(Average, sp.Integral) and dimensions(lowered(ladder.function)) > 1
+    function = _at(expr, expander.witness)
+
+    def exact(t: sp.Rational, digits: int | None) -> sp.Expr:
+        where = sp.Add(*(c * t**e for e, c in path.terms.items())).xreplace(expander.witness)
+        value = sp.S(evaluate(function, {symbol: where}, digits))
+        if not value.is_finite:
+            raise NoSolution(f"It is infinite at {symbol} = {float(where):.3g}.")
+        return value
+
+    ladder = Ladder(exact, found, expander)
+    is_costly = expr.has(Average, sp.Integral) and dimensions(lowered(function)) > 1
     try:
         if (is_costly and ladder.holds_in_floats()) or ladder.holds_in_digits():
             return
@@ -50,20 +61,16 @@ def _at(expr: sp.Expr, witness: dict) -> sp.Expr:
     return sp.Basic.subs(expr, {s: v for s, v in witness.items() if s in expr.free_symbols})
 
 
-class _Ladder:
-    """A function of one symbol beside its series, at smaller and smaller t."""
+class Ladder:
+    """A function beside its series, at smaller and smaller t. `exact` takes t and the digits."""
 
-    def __init__(
-        self, function: sp.Expr, symbol: sp.Symbol, path: Series, found: Series, expander: Powers
-    ) -> None:
-        witness, self.log = expander.witness, expander.log
-        self.function, self.symbol = function, symbol
-        self.path = {e: c.xreplace(witness) for e, c in path.terms.items()}
+    def __init__(self, exact: Callable, found: Series, expander: Powers) -> None:
+        witness, self.log, self.exact = expander.witness, expander.log, exact
         self.order = found.order.xreplace(witness)
         self.terms = [
-            (e.xreplace(witness), *part.as_independent(self.log, as_Add=False))
+            (e.xreplace(witness), factor, logs)
             for e, c in found.terms.items()
-            for part in sp.Add.make_args(sp.expand_mul(_at(c, witness), deep=False))
+            for logs, factor in monomials(_at(c, witness), self.log).items()
         ]
         gaps = [rates(self.order - e)[_ZERO] for e, _, _ in self.terms]
         self.span, self.gap = max(gaps, default=_ZERO), max(min([*gaps, sp.S.One]), _LEAST_GAP)
@@ -98,12 +105,8 @@ class _Ladder:
     def _excess(self, t: sp.Rational, digits: int | None) -> tuple[sp.Expr, sp.Expr]:
         """|remainder|/t^order, and how much of that may be rounding."""
         places = (digits or _FLOAT_DIGITS) + 2
-        where = sp.Add(*(c * t**e for e, c in self.path.items()))
-        value = sp.S(evaluate(self.function, {self.symbol: where}, digits))
-        if not value.is_finite:
-            raise NoSolution(f"It is infinite at {self.symbol} = {float(where):.3g}.")
         small = sp.Float(t, places + _SPARE_DIGITS + int(math.log10(t.q)) * 4)
-        parts = [-sp.Float(value, places)]
+        parts = [-sp.Float(self.exact(t, digits), places)]
         for e, factor, logs in self.terms:
             if factor.has(Average, sp.Integral):
                 factor = sp.Float(number_of(factor, digits), places)

@@ -71,11 +71,9 @@ def series(
     >>> hd.series("phi(b)/Phi(-b)", "b", "oo", 4)
     b + 1/b - 2/b**3
     """
-    point, order = read(point, "point", EXTENDED, []), read(order, "order", _ORDERS, [])
-    if hasattr(point, "shape") or hasattr(order, "shape") or not exact(order).is_Rational:
-        raise InvalidInput("A series takes one point, and an order that is a rational number.")
+    point, order = read_point_and_order(point, order)
     named = symbol if isinstance(symbol, sp.Symbol) else symbol_in(_ZERO, symbol)
-    expr, point, named = unified([formula(expression), exact(point), named])
+    expr, point, named = unified([formula(expression), point, named])
     given = relations(assume, sp.Tuple(expr, point, named))
     if named not in expr.free_symbols and expr.free_symbols:
         names = ", ".join(sorted(map(str, expr.free_symbols)))
@@ -84,7 +82,7 @@ def series(
         raise InvalidInput(f"The point {point} may hold no symbols but the others.")
     everything = sp.Tuple(expr, named, point, sp.Tuple(*given))
     real = {s: _as_real(s) for s in everything.free_symbols}
-    request = _Request(exact(order), *everything.subs(real))
+    request = _Request(order, *everything.subs(real))
     try:
         result = within(SECONDS, request.solved)
         if result is None:
@@ -97,6 +95,13 @@ def series(
             "hd.evaluate gives its values near that point."
         ) from None
     return _renamed(result, {new: old for old, new in real.items()})
+
+
+def read_point_and_order(point: Any, order: Any) -> tuple[sp.Expr, sp.Rational]:
+    point, order = read(point, "point", EXTENDED, []), read(order, "order", _ORDERS, [])
+    if hasattr(point, "shape") or hasattr(order, "shape") or not exact(order).is_Rational:
+        raise InvalidInput("A series takes one point, and an order that is a rational number.")
+    return exact(point), exact(order)
 
 
 def _as_real(symbol: sp.Symbol) -> sp.Symbol:
@@ -114,10 +119,10 @@ def _renamed(expr: sp.Basic, table: dict) -> sp.Basic:
     return expr.func(*(_renamed(arg, table) for arg in expr.args))
 
 
-def _gaps(expr: sp.Basic) -> Iterator[sp.Expr]:
+def gaps_for_reals(expr: sp.Basic) -> Iterator[sp.Expr]:
     """What must not be negative for the expression to be real, and for its laws to exist."""
     if isinstance(expr, Average | sp.Integral):
-        inside = _gaps(expr.function)
+        inside = gaps_for_reals(expr.function)
         yield from (gap for gap in inside if not gap.free_symbols & set(expr.variables))
         if isinstance(expr, Average):
             yield from (c.gts - c.lts for c in expr.measure.conditions if isinstance(c, sp.Rel))
@@ -127,7 +132,7 @@ def _gaps(expr: sp.Basic) -> Iterator[sp.Expr]:
     if isinstance(expr, sp.asin | sp.acos | sp.atanh):
         yield 1 - expr.args[0] ** 2
     if not isinstance(expr, sp.Piecewise):  # a case that is not taken may have no value
-        yield from (gap for arg in expr.args for gap in _gaps(arg))
+        yield from (gap for arg in expr.args for gap in gaps_for_reals(arg))
 
 
 class _Case(NamedTuple):
@@ -156,7 +161,7 @@ class _Request:
         ]
         gaps += [
             gap
-            for gap in _gaps(expr)
+            for gap in gaps_for_reals(expr)
             if not gap.is_nonnegative and not gap.has(Average, sp.Integral)
         ]
         self.moving = [gap for gap in dict.fromkeys(gaps) if gap.has(symbol)]

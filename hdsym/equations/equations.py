@@ -16,6 +16,7 @@ from hdsym.equations.iteration import Iterates, iterate
 from hdsym.equations.point import Point, Points
 from hdsym.equations.reading import listed, read_unknowns, sides, signed
 from hdsym.equations.search import Found
+from hdsym.equations.series import Expanding, Expansion
 from hdsym.equations.system import Ends, System
 from hdsym.errors import InvalidInput, NoSolution
 from hdsym.numeric.answer import Digits
@@ -268,6 +269,28 @@ class Equations(Frozen):
         from hdsym.equations.elimination import reduced
 
         return reduced(self, names)
+
+    @exclusive
+    def series(self, symbol: Any, point: Any = 0, order: Any = 2, near: Any = None) -> Expansion:
+        """A solution, expanded as a parameter tends to `point`, which may be `oo`.
+
+        The powers of (symbol − point), or of 1/symbol, stop short of `order`, which is at most 12.
+        `near` picks among several solutions, as in `solve`, at a distance of 1/1000 from the point.
+
+        Raises
+        ------
+        NoSolution
+            If there is none near the point, or several.
+        NoClosedForm
+            If the solution does not go as a power, or the leading terms do not determine it.
+
+        Examples
+        --------
+        >>> sk = hd.Equations("q = Average(tanh(beta*sqrt(q)*z)^2, z)", {"q": (0, 1)})
+        >>> sk.series("beta", "oo", 2, near={"q": 1}).q
+        1 - sqrt(2)/(sqrt(pi)*beta)
+        """
+        return Expanding(self, symbol, point, order, near).result()
 
     def latex(self, names: Any = None) -> str:
         r"""An `aligned` block for amsmath, with long lines broken.

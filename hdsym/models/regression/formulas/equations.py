@@ -76,14 +76,14 @@ class RegressionEquations(Equations):
         problem, loss, penalty = self._parts_at(self._substitutions(values))
         return problem.equations(loss, penalty) if loss else problem.optimal_equations()
 
-    def series(self, symbol: Any, point: Any = 0, order: Any = 2) -> Any:
+    def series(self, symbol: Any, point: Any = 0, order: Any = 2, near: Any = None) -> Any:
         """The solution, expanded as a parameter falls to `point` or grows to `oo`.
 
         As in sympy, the powers of (symbol − point), or of 1/symbol, stop short of `order`.
         """
         from hdsym.models.regression.formulas.series import expand_solution
 
-        return expand_solution(self, symbol, point, order)
+        return expand_solution(self, symbol, point, order, near)
 
 
 class RegressionPotential(RegressionEquations, Potential):

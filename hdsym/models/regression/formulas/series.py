@@ -1,29 +1,26 @@
 """Expansions of the solution of the mean-field equations in one parameter."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
-from hdsym.equations.display import wrapped
-from hdsym.equations.notation import settled, shortest
-from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
-from hdsym.models.regression.formulas.ansatz import Ansatz, assume
-from hdsym.models.regression.formulas.closed_form import optimal_in_symbols
+from hdsym.averages.node import Average
+from hdsym.convex.function import substitute
+from hdsym.equations.notation import Notation
+from hdsym.equations.series import Expanding, by_rising_power, shown
+from hdsym.errors import AccuracyError, NoClosedForm, NoSolution
+from hdsym.laws.bound import BoundLaw
+from hdsym.models.regression.formulas.closed_form import completed, optimal_in_symbols
 from hdsym.models.regression.formulas.conditions import conditions_of, distinct
 from hdsym.models.regression.formulas.equations import RegressionEquations
+from hdsym.models.regression.formulas.explicit import Channel
 from hdsym.models.regression.formulas.formula_solution import FormulaSolution, put
 from hdsym.numeric.answer import derive
 from hdsym.numeric.arithmetic import Formulas
-from hdsym.numeric.inputs import EXTENDED, Range, exact, read
-from hdsym.symbolic import calculus
-from hdsym.symbolic.deadline import within
-from hdsym.symbolic.puiseux import Expander, Series
-
-MAX_ORDER = 12
-SECONDS = 60  # of work, which `within` counts in calls and not by a clock
-_ORDERS = Range(-MAX_ORDER, MAX_ORDER, (-MAX_ORDER, MAX_ORDER), f"between ±{MAX_ORDER}")
+from hdsym.symbolic.powers import Series
 
 
 class SeriesSolution(FormulaSolution):
@@ -50,155 +47,96 @@ class SeriesSolution(FormulaSolution):
         )
 
     def _fields(self) -> dict[str, list[sp.Expr]]:
-        base, direction = self.small.as_base_exp()
-        return {
-            name: [
-                *sorted(
-                    sp.Add.make_args(value),
-                    key=lambda t: direction * t.as_powers_dict().get(base, 0),
-                ),
-                sp.Function("O")(self.remainder),
-            ]
-            for name, (value,) in super()._fields().items()
-        }
+        fields = {name: value for name, (value,) in super()._fields().items()}
+        return by_rising_power(fields, self.small, self.order)
 
     def __repr__(self) -> str:
-        rows = (
-            wrapped(f"  {name:<12} = {' + '.join(map(str, terms))}".replace("+ -", "- "))
-            for name, terms in self._fields().items()
-        )
-        return "\n".join([f"Series as {self.symbol} -> {self.point}:", *rows]) + self._provided()
+        return shown(self, self._fields()) + self._provided()
 
 
 def expand_solution(
-    equations: RegressionEquations, symbol: Any, point: Any, order: Any
+    equations: RegressionEquations, symbol: Any, point: Any, order: Any, near: Any = None
 ) -> SeriesSolution:
-    """What `Equations.series` gives."""
-    given = [
-        i for o in (equations.problem, equations.loss, equations.penalty) if o for i in o._free
-    ]
-    names = Formulas(given).names
-    own = {s.name: names.get(s, s) for item in given for s in item.free_symbols}
-    if not isinstance(symbol, str | sp.Symbol) or str(symbol) not in own:
-        raise InvalidInput(
-            f"{symbol} is not a parameter of these equations. "
-            + (f"Expand in one of {', '.join(sorted(own))}." if own else "Make one a sympy symbol.")
-        )
-    symbol = own.pop(str(symbol))
-    point, order = read(point, "point", EXTENDED, []), read(order, "order", _ORDERS, [])
-    if hasattr(point, "shape") or hasattr(order, "shape") or not exact(order).is_Rational:
-        raise InvalidInput("A series takes one point, and an order that is a rational number.")
-    point = put(exact(point), own)
-    if not point.free_symbols <= set(own.values()):
-        raise InvalidInput(f"The point {point} may hold no symbols but the other parameters.")
-    problem = _Problem(equations, symbol, point, exact(order), list(own.values()))
-    try:
-        solution = within(SECONDS, problem.solved)
-        if solution is None:
-            raise NoClosedForm(
-                "None was found within the limit of work. Try a lower order, or fewer symbols."
-            )
-    except NoClosedForm as error:
-        raise NoClosedForm(
-            f"The solution has no power series in closed form as {symbol} -> {point}. {error} "
-            "Call .solve(...) with numbers near that point."
-        ) from None
-    return solution
+    """What the regression's `series` gives."""
+    return _Expanding(equations, symbol, point, order, near).result()
 
 
-class _Problem:
-    """One request for a series."""
+class _Expanding(Expanding):
+    """The regression has its own solver, more fields than unknowns, and at times a formula."""
 
-    def __init__(
-        self,
-        equations: RegressionEquations,
-        symbol: sp.Symbol,
-        point: sp.Expr,
-        order: Any,
-        others: list,
-    ) -> None:
-        self.equations, self.symbol, self.point, self.order = equations, symbol, point, order
-        self.free = others + [c for c in equations.conditions if not c.has(symbol)]
-        self.parts = equations.problem, equations.loss, equations.penalty
-        self.formulas: Any = None
+    solves_alone = True
 
-    def solved(self) -> SeriesSolution:
+    @property
+    def parts(self) -> tuple:
+        return self.equations.problem, self.equations.loss, self.equations.penalty
+
+    @cached_property
+    def closed_form(self) -> Any:
         problem, loss, penalty = self.parts
-        if any(equation.has(sp.Integral) for equation in self.equations):
-            raise NoClosedForm("The equations hold integrals that have no formula.")
-        with suppress(NoClosedForm):
-            self.formulas = (
-                problem.solve(loss=loss, penalty=penalty) if loss else optimal_in_symbols(problem)
+        if not any(equation.has(sp.Integral, Average) for equation in self.equations):
+            with suppress(NoClosedForm):
+                return problem.solve(loss, penalty) if loss else optimal_in_symbols(problem)
+        return None
+
+    def parameters(self) -> list[sp.Symbol]:
+        given = [item for part in self.parts if part for item in part._free]
+        names = Formulas(given).names
+        return list(dict.fromkeys(names.get(s, s) for item in given for s in item.free_symbols))
+
+    def conditions(self) -> list[sp.Rel]:
+        own = [c for c in self.equations.conditions if not c.has(self.symbol)]
+        moving = (self.closed_form or self.equations).conditions
+        return own + [c for c in moving if c.has(self.symbol)]
+
+    def conditions_in(self, ar: Formulas) -> Sequence[sp.Rel]:
+        return conditions_of(ar)
+
+    def shared_conditions(self, shared: list[sp.Rel]) -> list[sp.Rel]:
+        return list(distinct(*self.equations.conditions, *shared))
+
+    def terms(self, ar: Formulas, path: Series) -> tuple[list[dict], sp.Symbol]:
+        if not self.closed_form:
+            return super().terms(ar, path)
+        expander, fields = self.expander(ar, path), self.closed_form.to_dict().values()
+        return [expander.below(f, self.order) for f in fields if f is not None], expander.log
+
+    def solve(self, values: dict, near: Any, digits: int | None) -> Sequence:
+        problem, loss, penalty = substitute(self.parts, {s.name: v for s, v in values.items()})
+        try:
+            found = (
+                problem.solve(loss, penalty, digits=digits)
+                if loss
+                else problem.optimal(digits=digits)
             )
-            loss, penalty = self.formulas.loss, self.formulas.penalty
-        regimes = [(result, conditions_of(ar)) for result, ar in derive(self._regime, self.free)]
-        small = regimes[0][0][1]
-        shared = [c for c in regimes[0][1] if all(c in conditions for _, conditions in regimes)]
-        shared = list(distinct(*self.equations.conditions, *shared))
-        cases = [sp.And(*(c for c in conditions if c not in shared)) for _, conditions in regimes]
-        columns = zip(*(fields for (fields, _), _ in regimes), strict=True)
-        values = [
-            column[0] if len(set(column)) == 1 else sp.Piecewise(*zip(column, cases, strict=True))
-            for column in columns
-        ]
+        except (AccuracyError, NoSolution):
+            raise NoClosedForm("The solver finds no solution very near that point.") from None
+        return [getattr(found, u.name.replace("hat", "")) for u in self.equations.unknowns]
+
+    def formulas(self) -> list[sp.Expr]:
+        """The fields of a solution in terms of the unknowns."""
+        (problem, loss, _), unknowns = self.parts, self.equations.unknowns
+        if not loss:
+            raise NoClosedForm("The optimal loss has no formula. Put these in hd.Equations.")
+        free = problem._free + loss._free
+        q_s, q_d, rho, sigma = (
+            unknowns if len(unknowns) == 4 else [u for u in unknowns for _ in "sd"]
+        )
+
+        def fields(ar: Formulas) -> list:
+            notation, noise = Notation(free), problem.noise.bind(ar)
+            errors = Channel(noise, q_s, notation).averages(loss.bind(ar), ("error", "power"), rho)
+            prior: BoundLaw | None = problem.signal and problem.signal.bind(ar)
+            return completed(
+                [q_s, q_d, rho, sigma, *map(notation.written_out, errors)], noise, prior
+            )
+
+        return next(derive(fields, free + list(self.equations.conditions)))[0]
+
+    def assembled(self, fields: list[sp.Expr], **context: Any) -> SeriesSolution:
+        problem, loss, penalty = self.parts
+        if self.closed_form:
+            loss, penalty = self.closed_form.loss, self.closed_form.penalty
+        conditions, optimal = context.pop("conditions"), self.equations.loss is None
         return SeriesSolution(
-            values,
-            [c for c in (*shared, sp.Or(*cases)) if c is not sp.true],
-            problem,
-            loss,
-            penalty,
-            method="series",
-            optimal=self.equations.loss is None,
-            symbol=self.symbol,
-            point=self.point,
-            order=self.order,
-            small=small,
+            fields, conditions, problem, loss, penalty, method="series", optimal=optimal, **context
         )
-
-    def _regime(self, ar: Formulas) -> tuple[list[sp.Expr], sp.Expr]:
-        """The expansions for parameters like the witness, and the small quantity in them."""
-        path, small = self._approach(ar)
-        if self.formulas:
-            expander = Expander({self.symbol: path}, ar.witness, lambda c: assume(ar, c))
-            fields = [v for v in self.formulas.to_dict().values() if v is not None]
-            series = [expander.below(field, self.order) for field in fields]
-        else:
-            series = Ansatz(self, ar, path).fields()
-        base, direction = small.as_base_exp()
-        return [
-            sp.Add(*(_short(c, ar.witness, base ** (direction * e)) for e, c in terms.items()))
-            for terms in series
-        ], small
-
-    def _approach(self, ar: Formulas) -> tuple[Series, sp.Expr]:
-        """The parameter as a series in t: from above, unless only the other side is allowed."""
-        symbol, point = self.symbol, self.point
-        conditions = [c for c in (self.formulas or self.equations).conditions if c.has(symbol)]
-        for side in [sp.sign(point)] if point.is_infinite else [sp.S.One, sp.S.NegativeOne]:
-            if point.is_infinite:
-                path, small = Series({sp.S.NegativeOne: side}), sp.Pow(side * symbol, -1)
-            else:
-                path = Series(
-                    {e: c for e, c in {sp.S.Zero: point, sp.S.One: side}.items() if c != 0}
-                )
-                small = side * (symbol - point)
-            expander = Expander({symbol: path}, ar.witness, lambda c: assume(ar, c))
-            gaps = [c.gts - c.lts for c in conditions if not c.is_Equality]
-            gaps += [s for s in (symbol, -symbol) if s.is_nonnegative]
-            if all(expander.sign(expander.first(gap)[1]) > 0 for gap in gaps):
-                return path, small
-        raise NoSolution(
-            f"There is no solution as {symbol} -> {point}: it needs "
-            f"{', '.join(map(str, conditions or ['the sign that the symbol has']))}. "
-            "Expand at another point."
-        )
-
-
-def _short(coefficient: sp.Expr, witness: dict, power: sp.Expr) -> sp.Expr:
-    """A term as a product, with each sum in it turned so that it is positive."""
-    factors: list[sp.Expr] = []
-    for base, exponent in (f.as_base_exp() for f in sp.Mul.make_args(sp.factor(coefficient))):
-        if base.is_Add and exponent.is_Integer and base.xreplace(witness).is_negative:
-            base, factors = -base, [*factors, sp.S.NegativeOne**exponent]
-        factors.append((calculus.collect(base, shortest) if base.is_Add else base) ** exponent)
-    return settled(sp.Mul(*factors, power))
