@@ -86,7 +86,8 @@ class Ansatz:
         self, residuals: list, starts: dict, table: dict, witness: dict, solver: Solver
     ) -> None:
         self.witness, self.solver, self.all_unknowns = witness, solver, list(starts)
-        self.log, self.noted = sp.Dummy("L", positive=True), []
+        self.log = sp.Dummy("L", positive=True)
+        self.noted: list[Any] = []
         self.table = table | {u: Series({_ZERO: s.limit}) for u, s in starts.items() if not s.size}
         self.starts = {u: start for u, start in starts.items() if start.size}
         taken = {s.name for s in sp.Tuple(*residuals, *witness).atoms(sp.Symbol)}
@@ -131,7 +132,8 @@ class Ansatz:
         return {residual: pair for residual, pair in firsts.items() if pair[1] != 0}
 
     def _expander(self, corrections: dict) -> AverageExpander:
-        table, generic = dict(self.table), {}
+        table = dict(self.table)
+        generic: dict[sp.Symbol, sp.Expr] = {}
         for i, (u, more) in enumerate(corrections.items()):
             (limit, e, _), c = self.starts[u], self.leading[u]
             terms = {e: c} | {e + k: c * a for k, a in more.items()}

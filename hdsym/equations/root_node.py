@@ -176,7 +176,8 @@ class Root(Computed):
 @cache
 def _kind(branch: RootSystem, index: int) -> Any:
     """A class for each root, since a kernel tells routines apart by their class."""
-    made: Any = type(Root)(f"Root_{next(_SERIAL)}", (Root,), {"branch": branch, "index": index})
+    maker: Any = type(Root)
+    made = maker(f"Root_{next(_SERIAL)}", (Root,), {"branch": branch, "index": index})
     made.compute = made._compute
     return made
 
