@@ -109,7 +109,8 @@ class FiniteChannel(_VectorChannel):
         if len(self._coupled) > 1:
             if ar.symbolic or method == "formula":
                 raise NoClosedForm(
-                    "A finite law's channel has no closed form. Give numbers, and leave out method."
+                    "hdsym knows no closed form for a finite law's channel. "
+                    "Give numbers, and leave out method."
                 )
             terms.append(_COUPLED[quantity](ar, *_in_numbers(ar, self._coupled), snr))
         return sum(value for value, _ in terms), sum(error for _, error in terms)

@@ -12,12 +12,14 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import AccuracyError, NoClosedForm
+from hdsym.laws.bound import BoundLaw
 from hdsym.laws.entropy import by_formula, spread
 from hdsym.laws.expectation import expectation
 from hdsym.laws.law import Law
 from hdsym.models.channel.scalar import Gain, free_energy, gain, heaviest_tail, power
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value
+from hdsym.numeric.kits import Kit
 from hdsym.solvers import branches
 from hdsym.solvers.branches import Fold, Point, Root, Start, Trace, Unresolved
 from hdsym.symbolic.special import x
@@ -25,7 +27,10 @@ from hdsym.symbolic.special import x
 _LINEAR = 1e-7  # t × reach², below which the curve follows its leading terms
 # x − E[x|y] is (E[z|y] − z)/√t, so m′ ≤ 48/t², and no fold lies beyond this t E x².
 _LAST_FOLD = 50
-_EXTRA_DIGITS = 25
+_EXTRA_DIGITS = 25  # to tell a mean, or the distance to the threshold, from 0
+# At the start of the curve, the limit needs a fourth moment and the slope a sixth.
+_TAIL_FOR_LIMIT, _TAIL_FOR_SLOPE = 4, 6
+_NEAR_THRESHOLD = 0.1  # a level below this loses digits in floats, as the logarithm of nearly 1
 
 
 class State(NamedTuple):
@@ -35,6 +40,20 @@ class State(NamedTuple):
     mmse: tuple
     stable: bool
     place: Any  # on the curve
+
+
+class Moments(NamedTuple):
+    mean: Any
+    variance: Any
+    variance_error: Any
+
+
+class Jump(NamedTuple):
+    """The levels of a jump of the overlap, each with its error."""
+
+    dynamic: tuple
+    information: tuple
+    algorithmic: tuple
 
 
 class Onset(NamedTuple):
@@ -73,7 +92,8 @@ class Spike:
     """A law at one point of a sweep, and its curve."""
 
     def __init__(self, law: Law, ar: Arithmetic, method: str | None = None) -> None:
-        self.law, self.method, self.known = law, method, {}  # type: ignore[var-annotated]
+        self.law, self.method = law, method
+        self.known: dict[Kit, Moments] = {}
         ar = ar.at(None)
         bound = law.bind(ar)
         square = power(bound, "The spiked model")[0]
@@ -89,7 +109,9 @@ class Spike:
             for c in bound.components
         ]
         self.reach = max(1, *(reach / variance for reach in reaches))
-        self.limit = 0 if self.centred and self.tail >= 4 else -math.inf  # of the level, as t → 0
+        self.limit = (
+            0 if self.centred and self.tail >= _TAIL_FOR_LIMIT else -math.inf
+        )  # of the level, as t → 0
         bias = abs(mean) * math.sqrt(self.reach / variance)
         first = min(_LINEAR, bias / 100) if bias > _LINEAR / 100 else _LINEAR
         last = math.log(_LAST_FOLD * variance / square)
@@ -97,13 +119,13 @@ class Spike:
         self.curve = branches.trace(self.branch(ar), nodes)
         self.falls = bool(self.curve.slope[0] < -100 * self.curve.error[0])
         # A power tail decides how the curve begins, though it may do so too faintly to trace.
-        self.hidden = self.tail < 6 and self.falls != (self.limit == 0)
+        self.hidden = self.tail < _TAIL_FOR_SLOPE and self.falls != (self.limit == 0)
         s, bias = math.exp(self.curve.t[0]), mean * mean / variance
         self.onset = Onset(s, bias, (self.curve.slope[0] - bias / s) / s)
         if self.falls and not self.centred and not self.hidden:
             self.curve, self.falls = self.onset.with_fold(self.curve), False
 
-    def moments(self, ar: Arithmetic) -> tuple:
+    def moments(self, ar: Arithmetic) -> Moments:
         """The mean, the variance and its error. A mean is 0 only if no route tells it from 0."""
         if ar.kit not in self.known:
             _, variance, slip = spread(self.law.bind(ar))
@@ -116,13 +138,13 @@ class Spike:
                     mean = sp.expand(expectation(self.law.bind(ar.exactly()), x)[0])
                 except NoClosedForm:
                     mean = 0 if abs(mean) <= error else mean
-            self.known[ar.kit] = ar.kit.number(mean), variance, slip
+            self.known[ar.kit] = Moments(ar.kit.number(mean), variance, slip)
         return self.known[ar.kit]
 
     def level(self, ar: Arithmetic, snr: Value) -> Any:
         """log(v² snr), with its digits and its sign even next to 0."""
-        level = ar.kit.log(ar.number(snr) * self.moments(ar)[1] ** 2)
-        if abs(level) > 0.1:
+        level = ar.kit.log(ar.number(snr) * self.moments(ar).variance ** 2)
+        if abs(level) > _NEAR_THRESHOLD:
             return level
         finer = _finer(ar)
         _, variance, slip = self.moments(finer)
@@ -145,7 +167,9 @@ class Spike:
         def g(place: Any) -> Point:
             s = kit.exp(ar.vector(place).reshape(-1))
             kept, bound = 1 / (1 + s), 1e3 * s * self.reach
-            if gaussian or (kit.tiny and self.tail > 6 and bound.max() < ar.tolerance):
+            if gaussian or (
+                kit.tiny and self.tail > _TAIL_FOR_SLOPE and bound.max() < ar.tolerance
+            ):
                 lost = 0 * s if gaussian else v * s * bound
                 more = Gain(
                     0 * s, 0 * s, lost, v * kept, -v * s * kept**2, lost + 4 * kit.eps * v * kept
@@ -218,8 +242,8 @@ class Spike:
             raise Unresolved
         return state
 
-    def jump(self, ar: Arithmetic) -> list[tuple] | None:
-        """The dynamic, information and algorithmic levels of the first jump, with their errors."""
+    def jump(self, ar: Arithmetic) -> Jump | None:
+        """The first jump, or None if the overlap has none."""
         if self.constant:
             return None
         if self.hidden:
@@ -240,7 +264,7 @@ class Spike:
                 rivals.append(rival)
                 # A fixed point's potential rises with snr at the rate m²/4.
                 squares = rival.overlap[0] ** 2 - first.overlap[0] ** 2
-                rate = ar.kit.exp(level) / self.moments(ar)[1] ** 2 * squares / 4
+                rate = ar.kit.exp(level) / self.moments(ar).variance ** 2 * squares / 4
                 return Point(
                     (top - own) / rate, 1, (error + bound) / rate, 1 + (upper - lower) ** -0.5
                 )
@@ -250,10 +274,14 @@ class Spike:
         start = Start(float(0.8 * lower + 0.2 * upper), lower, upper, False)
         equal = branches.root(contest, ar, start, 0)
         birth = branches.fold(self.branch, ar, [f for f in troughs if f.t < rivals[-1].place][-1])
-        return [birth[1:3], equal[:2], end[1:3] if end else (0, 0)]
+        return Jump(
+            dynamic=(birth.value, birth.error),
+            information=(equal.t, equal.error),
+            algorithmic=(end.value, end.error) if end else (0, 0),
+        )
 
 
-def potential(law: Any, m: Any, snr: Any, method: str | None = None) -> tuple[Any, Any]:
+def potential(law: BoundLaw, m: Any, snr: Any, method: str | None = None) -> tuple[Any, Any]:
     """F(snr·m) − snr·m²/4 and its error."""
     value, error = free_energy(law, snr * m, method)
     cost = snr * m * m / 4

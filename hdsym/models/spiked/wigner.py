@@ -16,7 +16,7 @@ from hdsym.laws.entropy import by_formula, is_gaussian
 from hdsym.laws.law import as_law
 from hdsym.models.channel.gaussian import GaussianChannel
 from hdsym.models.channel.scalar import power
-from hdsym.models.spiked.curve import Spike, State, potential
+from hdsym.models.spiked.curve import Jump, Spike, State, potential
 from hdsym.numeric.answer import Digits, answer, route, sweep_shape, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, POSITIVE, PROBABILITY, Frozen, Value, read, show
@@ -68,7 +68,6 @@ class SpikeThresholds(Frozen):
     """
 
     searched = "the curve of fixed points, by adaptive steps, for a jump wider than 1e-11 in snr"
-    _JUMP = "dynamic", "information", "algorithmic"
 
     def __init__(self, **thresholds: Any) -> None:
         vars(self).update(_given=thresholds)
@@ -78,9 +77,9 @@ class SpikeThresholds(Frozen):
         return f"SpikeThresholds({fields})\n  searched: {self.searched}"
 
     def __getattr__(self, name: str) -> Any:
-        if name in self._JUMP and name not in self._given:
+        if name in Jump._fields and name not in self._given:
             raise NoClosedForm(
-                f"The {name} threshold has no closed form. Ask for floats or digits."
+                f"hdsym knows no closed form for the {name} threshold. Ask for floats or digits."
             )
         return super().__getattr__(name)
 
@@ -196,11 +195,7 @@ class SpikedWigner(Frozen):
             return values, bounds
 
         spectral, *others = answer(attempt, self._free, digits, errors, 4)
-        found = (
-            {}
-            if any(jumps)
-            else dict(zip(SpikeThresholds._JUMP, map(_marked, others), strict=True))
-        )
+        found = {} if any(jumps) else dict(zip(Jump._fields, map(_marked, others), strict=True))
         return SpikeThresholds(spectral=spectral, **found)
 
     def simulate(

@@ -11,7 +11,13 @@ from hdsym.errors import InvalidInput
 from hdsym.laws.entropy import entropy, mutual_information
 from hdsym.models.regression.optimum.alpha_curve import LEAST
 from hdsym.models.regression.optimum.bounds import mean_field
-from hdsym.models.regression.optimum.fixed_points import Equation, Found, needs_bandwidth
+from hdsym.models.regression.optimum.fixed_points import (
+    ERRORS,
+    NUMBERS,
+    Equation,
+    Found,
+    needs_bandwidth,
+)
 from hdsym.numeric.answer import Digits, answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen, show
@@ -48,16 +54,16 @@ class FixedPoints(Frozen):
 
         def attempt(ar: Arithmetic) -> tuple:
             found = _solutions(problem, ar, swept)
-            stable[:] = [each.stable for each in found[3:]]
-            found = found[:3] if swept else found
+            stable[:] = [each.stable for each in found[len(_PICKS) :]]
+            found = found[: len(_PICKS)] if swept else found
             return (
                 [value for each in found for value in (each.q_s, each.q_d)],
                 [error for each in found for error in (each.q_s_error, each.q_d_error)],
             )
 
-        values = answer(attempt, problem._free, digits, errors, 6)
+        values = answer(attempt, problem._free, digits, errors, 2 * len(_PICKS))
         pairs = list(zip(values[::2], values[1::2], strict=True))
-        every = tuple(FixedPoint(*p, s) for p, s in zip(pairs[3:], stable, strict=False))
+        every = tuple(FixedPoint(*p, s) for p, s in zip(pairs[len(_PICKS) :], stable, strict=False))
         vars(self).update(
             {
                 name: FixedPoint(q_s, q_d, q_s == q_s if digits is None else q_s != sp.nan)
@@ -133,14 +139,14 @@ def _bayes(equation: Equation, stable: list[Found]) -> Found:
     if len(stable) == 1:
         return stable[0]
     if ar.sweep:
-        table = np.array([each[:7] for each in stable])
+        table = np.array([each[:NUMBERS] for each in stable])
         best, open_ = np.zeros(table.shape[2], int), table[0, 1] < table[-1, 1]
         alpha = np.broadcast_to(equation.alpha, open_.shape)[open_]
         best[open_], sure = _least(
             equation, equation.floats, alpha, *table[:, :2, open_].swapaxes(0, 1)
         )
         rows = table[best, :, np.arange(len(best))].T
-        rows[3, np.flatnonzero(open_)[~sure]] = math.inf
+        rows[ERRORS.start, np.flatnonzero(open_)[~sure]] = math.inf
         return Found(*rows)
     for own in dict.fromkeys([equation.floats, ar]):
         q_s, q_d = own.vector([[[own.kit.number(each[i])] for each in stable] for i in (0, 1)])
@@ -157,7 +163,7 @@ def _least(equation: Equation, ar: Arithmetic, alpha: Any, q_s: Any, q_d: Any) -
     error therefore does not count.
     """
     problem, kit, zero = equation.problem, ar.kit.array, q_d == 0
-    wins = zero[0] & bool(equation.masses[0])  # atoms of the noise make h, and all of it, −∞
+    wins = zero[0] & bool(equation.noise_atoms)  # atoms of the noise make h, and all of it, −∞
     best, sure = np.zeros(len(wins), int), wins.copy()
     if wins.all():
         return best, sure

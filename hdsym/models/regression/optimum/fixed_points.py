@@ -7,17 +7,18 @@ Where log α falls with t, a solution is stable under the iteration that AMP fol
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm, NoSolution
-from hdsym.laws.bound import Samples
+from hdsym.laws.bound import BoundLaw, Samples
 from hdsym.laws.information import information
+from hdsym.laws.law import Law
 from hdsym.laws.shape import atom_mass, exact_atom_mass, is_log_concave, scales
 from hdsym.models.regression.optimum.alpha_curve import Informant, excess, is_varied, log_alpha
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.inputs import exact
+from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kits import FLOATS
 from hdsym.solvers import branches
 from hdsym.solvers.branches import Function, Point, Root, Start, Trace
@@ -28,6 +29,26 @@ _ROUGH = 1e-6  # the tolerance of a first look at the curve
 _HAIR = 1e-9  # how near its threshold α is when floats no longer tell the side
 _NEAR_THRESHOLD = "alpha is too near a threshold, where q_s runs to 0 or ∞. Move it a little."
 _REACH = 200  # in t, beyond the scales of the laws
+_STRIDE = 4.0  # in t, of a walk to the end of the curve
+_SHORT_STRIDE = 0.5  # downwards for a discrete signal, whose mmse falls as exp(−1/q)
+_MARGIN = 0.01  # in t, beyond a proved bound, so that a solution on the bound is bracketed
+_CLEAR = 1e-6  # a sweep leaves an α nearer its threshold than this to be solved alone
+_FEW_POINTS = 4  # a shorter sweep gains nothing from one shared trace
+_FINE = 0.04  # in t: from nodes this close, a root needs only one more value of the curve
+_ROUND = 1000  # the greatest denominator of an α that is taken to be meant exactly
+
+
+class Laws(Protocol):
+    """What (30) depends on. A `Problem` is one."""
+
+    @property
+    def alpha(self) -> Value: ...
+
+    @property
+    def noise(self) -> Law: ...
+
+    @property
+    def signal(self) -> Law | None: ...
 
 
 class Found(NamedTuple):
@@ -43,8 +64,13 @@ class Found(NamedTuple):
     stable: Any = True
 
 
+# The fields of a `Found` as the rows of a table, for sweeps.
+NUMBERS = Found._fields.index("stable")
+ERRORS = slice(Found._fields.index("q_s_error"), Found._fields.index("slope"))
+
+
 def smallest(
-    problem: Any, ar: Arithmetic, information: Informant = information, unique: bool = False
+    problem: Laws, ar: Arithmetic, information: Informant = information, unique: bool = False
 ) -> Found:
     """The smallest solution of (30), with `information` for J and the mmse.
 
@@ -68,6 +94,10 @@ def needs_bandwidth(problem: Any) -> None:
                 )
 
 
+def _bound_laws(problem: Laws, ar: Arithmetic) -> tuple[BoundLaw, BoundLaw | None]:
+    return problem.noise.bind(ar), problem.signal.bind(ar) if problem.signal else None
+
+
 def _found(root: Root, stable: Any) -> Found:
     return Found(*root.values, *root.errors, root.slope, stable)  # type: ignore[call-arg]
 
@@ -77,7 +107,7 @@ class Equation:
 
     def __init__(
         self,
-        problem: Any,
+        problem: Laws,
         ar: Arithmetic,
         information: Informant = information,
         unique: bool = False,
@@ -85,14 +115,14 @@ class Equation:
         needs_bandwidth(problem)
         if ar.symbolic:
             raise NoClosedForm(
-                "(30) has no closed solution for these laws. Give numbers, or call "
+                "hdsym knows no closed form for (30) with these laws. Give numbers, or call "
                 "optimal_equations() for the equations."
             )
         self.problem, self.ar, self.information = problem, ar, information
         laws = problem.noise, problem.signal
         varied = any(map(is_varied, laws))
         self.floats = ar if ar.kit.lazy or (ar.sweep and varied) else ar.at(None)
-        self.noise, self.signal = (law and law.bind(self.floats) for law in laws)
+        self.noise, self.signal = _bound_laws(problem, self.floats)
         self.g = log_alpha(self.floats, self.noise, self.signal, information)
         self.alpha = ar.number(problem.alpha)
         near = abs(self.alpha - 1) < 0.5
@@ -106,8 +136,7 @@ class Equation:
         return self.g if ar.kit.tiny else self._bound(ar)
 
     def _bound(self, ar: Arithmetic) -> Function:
-        noise, signal = (law and law.bind(ar) for law in (self.problem.noise, self.problem.signal))
-        return log_alpha(ar, noise, signal, self.information)
+        return log_alpha(ar, *_bound_laws(self.problem, ar), self.information)
 
     @cached_property
     def fisher(self) -> float:
@@ -115,18 +144,23 @@ class Equation:
         return _PLAIN(self.noise, 0.0).fisher
 
     @cached_property
-    def masses(self) -> tuple[float, float]:
-        """The mass of the noise's atoms, and the continuous mass of the signal."""
-        return atom_mass(self.noise)[0], atom_mass(self.signal)[1] if self.signal else 1.0
+    def noise_atoms(self) -> float:
+        """The mass of the noise's atoms: the share of the measurements that are exact."""
+        return atom_mass(self.noise)[0]
+
+    @cached_property
+    def signal_continuous(self) -> float:
+        """The mass of the signal outside its atoms: the share that needs measurements."""
+        return atom_mass(self.signal)[1] if self.signal else 1.0
 
     @cached_property
     def known(self) -> bool:
         """Whether the signal is one point."""
-        return not self.masses[1] and not scales(self.signal)
+        return self.signal is not None and not (self.signal_continuous or scales(self.signal))
 
     def surplus(self, alpha: Any) -> Any:
         """Positive where q = 0 counts, which is where it is stable, and 0 at the threshold."""
-        atoms, continuous = self.masses
+        atoms, continuous = self.noise_atoms, self.signal_continuous
         if not continuous:  # the mmse vanishes faster than any power, so a jump is as good as atoms
             jump = (self.plain or self.known) and self.fisher == math.inf  # mmse* is of order q
             return 0 * alpha + (1 if atoms or jump else -1)
@@ -151,14 +185,15 @@ class Equation:
         """The t below which the laws show no more features, and that above which they show none."""
         pairs = [pair for law in (self.noise, self.signal) if law and (pair := scales(law))]
         fine, coarse = zip(*pairs or [(0.0, 0.0)], strict=True)
-        if self.plain and not self.masses[1] and (own := scales(self.signal, weighted=False)):
+        discrete = None if self.signal_continuous else self.signal
+        if self.plain and discrete and (own := scales(discrete, weighted=False)):
             return own[0] - 6, max(coarse)
         return min(fine) - _SETTLED, max(coarse)
 
     def _beyond(self, t: float, side: int, reached: Callable[[Point], Any]) -> float:
         """The first t to one side at which a condition holds."""
-        stride = 4.0 if self.masses[1] or side > 0 or not self.plain else 0.5
-        for steps in range(int(_REACH / 4)):
+        stride = _STRIDE if self.signal_continuous or side > 0 or not self.plain else _SHORT_STRIDE
+        for steps in range(int(_REACH / _STRIDE)):
             if reached(self.g(np.float64(t + side * stride * steps))):
                 return t + side * stride * steps
         raise AccuracyError(_NEAR_THRESHOLD)
@@ -168,12 +203,12 @@ class Equation:
         if all(
             c.density is None for law in (self.noise, self.signal) if law for c in law.components
         ):
-            top = float(self.guess(low)) + 0.01  # no law is harder to estimate than a Gaussian
+            top = float(self.guess(low)) + _MARGIN  # no law is harder to estimate than a Gaussian
         else:
             top = max(float(self.guess(low)), self.scales[1] - min(low, 0)) + 2
             top = self._beyond(top, 1, lambda p: p.value + p.error < low)
         if self.fisher < math.inf:
-            bottom = -high - math.log(self.fisher) - 0.01
+            bottom = -high - math.log(self.fisher) - _MARGIN
         else:
             bottom = min(self.scales[0], top - 1) if top > -math.inf else self.scales[0]
             levels = np.broadcast_to(np.asarray(self.level, float), np.shape(surplus))
@@ -195,7 +230,7 @@ class Equation:
                 flat = abs(p.slope) < 1e-3 and p.value + 20 * abs(p.slope) + p.error < level
                 if abs(p.slope) + abs(p.value - level) + p.error < 1e-11:
                     # The curve ends at α itself. Only a round α can be that limit exactly.
-                    if exact(self.ar.pick(self.problem.alpha)).as_numer_denom()[1] > 1000:
+                    if exact(self.ar.pick(self.problem.alpha)).as_numer_denom()[1] > _ROUND:
                         raise AccuracyError(_NEAR_THRESHOLD)
                     return True
                 return flat or p.value - p.error > level or (surplus == 0 and len(points) > 3)
@@ -237,7 +272,7 @@ class Equation:
     def _deep(self, ar: Arithmetic) -> Function:
         """log((g − limit)/(log α − limit)): almost a line, where g nears its limit as a power."""
         g, kit = self.branch(ar), ar.kit.array
-        noise, signal = (law and law.bind(ar) for law in (self.problem.noise, self.problem.signal))
+        noise, signal = _bound_laws(self.problem, ar)
         limit = kit.log((atom_mass(signal)[1] if signal else 1) / atom_mass(noise)[0])
         wanted = kit.log(ar.number(self.problem.alpha)) - limit
         rounding = 8 * kit.eps * (1 + abs(limit))
@@ -258,7 +293,7 @@ class Equation:
         fine = ar.at(8 - int(ar.kit.log(tolerance) / math.log(10)), tolerance)
         start = start._replace(t=fine.kit.number(start.t))
         root = branches.newton(self._deep(fine), fine, start._replace(falling=False), 0)
-        q_s, q_d, q_eps, *errors, slope = map(ar.kit.number, _found(root, None)[:7])
+        q_s, q_d, q_eps, *errors, slope = map(ar.kit.number, _found(root, None)[:NUMBERS])
         return Found(q_s, q_d, q_eps, *errors, slope, start.falling)  # type: ignore[call-arg]
 
     def _polished(self, start: Start) -> Found:
@@ -305,12 +340,12 @@ class Equation:
             start = Start(self.guess(level), -math.inf, math.inf, True)
             return [_found(branches.newton(self.g, ar, start, level), True)]
         surplus = np.broadcast_to(self.surplus(self.alpha), count)
-        if count < 4 or self.known or (not self.plain and (surplus > 0).any()):
+        if count < _FEW_POINTS or self.known or (not self.plain and (surplus > 0).any()):
             ar.single()
-        good = (abs(surplus) > 1e-6) & (bool(self.signal) | (level > 0))
+        good = (abs(surplus) > _CLEAR) & (bool(self.signal) | (level > 0))
         zero = good & (surplus > 0)
         index = np.flatnonzero(good & ~(zero & (first or self.unique)))
-        table, rank = np.zeros((1, 7, count)), zero.astype(int)
+        table, rank = np.zeros((1, NUMBERS, count)), zero.astype(int)
         if len(index):
             which, start, unsure = branches.crossings(self._traced(index, surplus), level[index])
             good[index[unsure]] = False
@@ -321,12 +356,12 @@ class Equation:
                 order = 0 * which
             if len(which):
                 root = branches.newton(self.g, self.floats, start, level[which])
-                table = np.zeros((order.max() + 1, 7, count))
+                table = np.zeros((order.max() + 1, NUMBERS, count))
                 table[order, :, which] = np.array([*root.values, *root.errors, root.slope]).T
                 np.add.at(rank, which, 1)
         for k in range(1, len(table)):
             table[k] = np.where(rank > k, table[k], table[k - 1])
-        table[:, 3:6, ~good | (rank == 0)] = math.inf
+        table[:, ERRORS, ~good | (rank == 0)] = math.inf
         return [Found(*rows) for rows in table]
 
     def _traced(self, index: np.ndarray, surplus: np.ndarray) -> Trace:
@@ -338,9 +373,9 @@ class Equation:
         bottom, top = self.span(*ends, wanted)
         curve = self.trace(branches.grid(bottom, top), ends)
         t = branches.crossings(curve, level)[1].t
-        cells = np.unique(np.floor(t / 0.04))
+        cells = np.unique(np.floor(t / _FINE))
         if len(t) <= len(cells):
             return curve
-        fine = 0.04 * np.union1d(cells, cells + 1)
-        rest = np.array([u for u in branches.grid(bottom, top) if abs(fine - u).min() > 0.02])
+        fine = _FINE * np.union1d(cells, cells + 1)
+        rest = np.array([u for u in branches.grid(bottom, top) if abs(fine - u).min() > _FINE / 2])
         return self.trace(np.union1d(fine, rest), ends)

@@ -57,20 +57,20 @@ def recovery_thresholds(
     return RecoveryThresholds(signal, penalty, digits, errors)
 
 
-def _information(given: Any, ar: Arithmetic) -> tuple[Any, Any]:
+def _information(given: RecoveryThresholds, ar: Arithmetic) -> tuple[Any, Any]:
     needs_bandwidth(given)
     law = given.signal.bind(ar)
     mass = atom_mass(law)[1] if law.atoms else 1
     return mass, 0 if ar.symbolic else (3 + len(law.components)) * ar.kit.eps * mass
 
 
-def _algorithmic(given: Any, ar: Arithmetic) -> tuple[Any, Any]:
+def _algorithmic(given: RecoveryThresholds, ar: Arithmetic) -> tuple[Any, Any]:
     best = _information(given, ar)
     law = given.signal.bind(ar)
     if not law.atoms or (len(law.components) == 1 and not law.components[0].sampled):
         return best
     if ar.symbolic:
-        raise NoClosedForm("The threshold of AMP has no closed form. Give numbers.")
+        raise NoClosedForm("hdsym knows no closed form for the threshold of AMP. Give numbers.")
     equation = Equation(SimpleNamespace(alpha=1, noise=PointMass(0), signal=given.signal), ar)
     if equation.known:
         return best
@@ -87,14 +87,14 @@ def _algorithmic(given: Any, ar: Arithmetic) -> tuple[Any, Any]:
     return best
 
 
-def _convex(given: Any, ar: Arithmetic) -> tuple[Any, Any]:
+def _convex(given: RecoveryThresholds, ar: Arithmetic) -> tuple[Any, Any]:
     """min over τ ≥ 0 of ⟨dist(z, τ ∂σ(s))²⟩, the limit of (17)-(18) as q_d and λ_σ go to 0.
 
     The continuous part gives 1 + τ²σ′². An atom with ∂σ = [l, r] gives T(τ r) + T(−τ l), where
     T(u) = ⟨max(z − u, 0)²⟩.
     """
     if ar.symbolic:
-        raise NoClosedForm("The convex threshold has no closed form. Give numbers.")
+        raise NoClosedForm("hdsym knows no closed form for the convex threshold. Give numbers.")
     ar.single()
     law, curve, kit = given.signal.bind(ar), given.penalty.bind(ar), ar.kit.array
     ends = _snapped(curve, ar.vector(law.support()))
