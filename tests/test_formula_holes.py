@@ -132,3 +132,10 @@ def test_formulas_of_a_solution_agree_with_its_numbers(text):
     problem = hd.Problem(alpha=2, noise=hd.Gaussian(), signal=signal)
     ridge = problem.solve(loss=hd.Quadratic(), penalty=hd.Quadratic())
     assert float(ridge.expect(text, digits="exact")) == pytest.approx(ridge.expect(text), rel=1e-11)
+
+
+def test_formulas_at_the_edge_of_convergence():
+    flat = hd.Gaussian().expect("exp(x^2/2)*Heaviside(1 - |x|)", digits="exact")
+    assert flat == sp.sqrt(2 / sp.pi)
+    with pytest.raises(hd.NoSolution, match="∞ − ∞"):
+        hd.Cauchy().expect("x", digits="exact")

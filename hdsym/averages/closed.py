@@ -20,6 +20,7 @@ from hdsym.numeric.cases import lift
 from hdsym.numeric.inputs import exact
 from hdsym.symbolic.gaussian.average import gaussian_average
 from hdsym.symbolic.gaussian.cells import Curved
+from hdsym.symbolic.gaussian.joint import Undefined
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import phi, x
 from hdsym.symbolic.switches import outside_averages
@@ -93,8 +94,10 @@ def _over(
         mean = [entry for each in means for entry in each]
         try:
             return gaussian_average(function, variables, mean, sp.diag(*blocks), assume)
-        except NoClosedForm as refusal:  # the route for any density knows more kinds of break
-            if len(variables) > 1 or not (function.has(sp.DiracDelta) or type(refusal) is Curved):
+        except NoClosedForm as refusal:
+            # The route for any density lists more kinds of break, and takes growth in a window.
+            hopeful = isinstance(refusal, Curved | Undefined) or function.has(sp.DiracDelta)
+            if len(variables) > 1 or not hopeful:
                 raise
     if isinstance(measure.law, MarchenkoPastur):
         return spectral_average(function, variables[0], exact(measure.law.alpha), assume)
@@ -148,9 +151,19 @@ def _over_density(
         raise NoClosedForm(f"hdsym knows no closed form here. {error}") from None
     if result is sp.nan:
         raise NoClosedForm("The average is ∞ − ∞.")
-    result = result.xreplace({spare: x})
+    result = result.xreplace({spare: x}).replace(lambda e: e.is_Mul, _with_one_exponential)
     return (
         min(result, sp.factor(sp.cancel(result)), key=sp.count_ops)
         if result.is_rational_function()
         else result
     )
+
+
+def _with_one_exponential(product: sp.Expr) -> sp.Expr:
+    """exp(h²/2) φ(h) as a constant. Apart, the two overflow and underflow."""
+    kinds = {type(factor) for factor in product.args}
+    if not {sp.exp, phi} <= kinds:
+        return product
+    factors = (f.rewrite(sp.exp, deep=False) if isinstance(f, phi) else f for f in product.args)
+    joined = sp.powsimp(sp.Mul(*factors), combine="exp")
+    return joined.replace(sp.exp, lambda exponent: sp.exp(sp.factor(exponent)))

@@ -65,6 +65,8 @@ class Law(Frozen):
         try:
             return formula_of(ar, expr, {x: self})
         except NoClosedForm:
+            if expr.is_polynomial(x):  # an Average stays open where the moments say ∞ − ∞
+                return expectation(self.bind(ar), *lift(expr, start=100))[0]
             raise NoClosedForm(
                 f"hdsym knows no closed form for the average of {expr} over this law. "
                 "Give numbers, and leave out method, to get it by quadrature."

@@ -10,7 +10,6 @@ import sympy as sp
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.symbolic.algebra import tidy
 from hdsym.symbolic.gaussian.branches import RELATIONS, by_cases
-from hdsym.symbolic.gaussian.cells import Curved
 from hdsym.symbolic.gaussian.domain import NONNEGATIVE, Domain, Empty, Fact
 from hdsym.symbolic.gaussian.joint import Joint, Undefined, invariants
 from hdsym.symbolic.gaussian.moments import Ambiguous, average
@@ -45,7 +44,7 @@ def gaussian_average(
     try:
         formula = _average(tuple(real[z] for z in variables), *given.xreplace(real | exact))
     except NoClosedForm as cause:
-        raise (Curved if isinstance(cause, Curved) else NoClosedForm)(
+        raise type(cause)(
             f"hdsym knows no closed form for the average of {expr}: {cause}."
         ) from None
     except Empty:
