@@ -8,6 +8,9 @@ import sympy as sp
 from scipy.integrate import quad
 
 import hdsym as hd
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.cases import Cases, placeholders
+from hdsym.numeric.kits import FLOATS
 
 a, alpha, b, q, y = sp.symbols("a alpha b q y")
 R = sp.Rational
@@ -139,3 +142,10 @@ def test_formulas_at_the_edge_of_convergence():
     assert flat == sp.sqrt(2 / sp.pi)
     with pytest.raises(hd.NoSolution, match="∞ − ∞"):
         hd.Cauchy().expect("x", digits="exact")
+
+
+def test_a_case_whose_guard_has_no_value_is_passed_over():
+    (p,) = placeholders(["real"])
+    cases = Cases([p], lambda oracle: oracle.sign(1 / p - 1) if oracle.sign(p, "strict") else None)
+    found = [cases.select(Arithmetic(FLOATS), [value], [value]) for value in (0.5, 0.0, 2.0)]
+    assert found == [1, None, -1]

@@ -1,6 +1,7 @@
 """Derive once for each shape of a problem, and pick the shape that fits new numbers."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +14,8 @@ from hdsym.symbolic.pieces import Oracle, ranges
 from hdsym.symbolic.special import x
 
 T = TypeVar("T")
+# The guard of one case may have no real value at the numbers of another. It then does not fit.
+_NO_VALUE = ZeroDivisionError, ValueError
 _RELATIONS = {1: (sp.Ge, sp.Gt), 0: (sp.Eq, sp.Eq), -1: (sp.Le, sp.Lt)}
 
 
@@ -41,8 +44,9 @@ class Cases(Generic[T]):
         """The case for the parameters `values`, which are `numbers` in the arithmetic."""
         if not (ar.symbolic or ar.sweep):
             for kernel, _, result in self.known:
-                if kernel is None or kernel.on(ar.kit)(*numbers)[0]:
-                    return result
+                with suppress(*_NO_VALUE):
+                    if kernel is None or kernel.on(ar.kit)(*numbers)[0]:
+                        return result
         if ar.symbolic:
             return self._formula(ar, numbers)
         picked = [ar.pick(value) for value in values]
@@ -61,9 +65,10 @@ class Cases(Generic[T]):
 
     def _derive(self, oracle: Oracle) -> tuple[Kernel | None, dict, T]:
         for case in self.known:
-            if all(oracle.sign(g, use) == sign for g, (sign, use) in case[1].items()):
-                oracle.guards = dict(case[1])
-                return case
+            with suppress(*_NO_VALUE):
+                if all(oracle.sign(g, use) == sign for g, (sign, use) in case[1].items()):
+                    oracle.guards = dict(case[1])
+                    return case
         oracle.guards = {}
         result = self.build(oracle)
         holds: Any = sp.S.One
