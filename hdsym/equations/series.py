@@ -263,9 +263,10 @@ class Expanding:
         """The terms of each field, and the symbol that stands for log(1/t) in them."""
         equations = self.equations
         residuals = [closed(e.lhs - e.rhs) for e in equations]
+        formulas = [closed(formula) for formula in self.formulas()]
         solver = self._solver(ar.witness, path)
         ansatz = ansatz_for(residuals, equations.unknowns, {self.symbol: path}, ar.witness, solver)
-        found = ansatz.expanded([closed(formula) for formula in self.formulas()], self.order)
+        found = ansatz.expanded(formulas, self.order)
         for condition in ansatz.signs:
             if isinstance(condition, sp.Rel):
                 _assume(ar, condition)

@@ -103,11 +103,7 @@ class _Expanding(Expanding):
     def solve(self, values: dict, near: Any, digits: int | None) -> Sequence:
         problem, loss, penalty = substitute(self.parts, {s.name: v for s, v in values.items()})
         try:
-            found = (
-                problem.solve(loss, penalty, digits=digits)
-                if loss
-                else problem.optimal(digits=digits)
-            )
+            found = problem.solve(loss, penalty, digits=digits)
         except (AccuracyError, NoSolution):
             raise NoClosedForm("The solver finds no solution very near that point.") from None
         return [getattr(found, u.name.replace("hat", "")) for u in self.equations.unknowns]
@@ -116,7 +112,7 @@ class _Expanding(Expanding):
         """The fields of a solution in terms of the unknowns."""
         (problem, loss, _), unknowns = self.parts, self.equations.unknowns
         if not loss:
-            raise NoClosedForm("The optimal loss has no formula. Put these in hd.Equations.")
+            raise NoClosedForm("The optimal estimator is expanded only where it has a formula.")
         free = problem._free + loss._free
         q_s, q_d, rho, sigma = (
             unknowns if len(unknowns) == 4 else [u for u in unknowns for _ in "sd"]
