@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.stats
 import sympy as sp
 from hypothesis import given, settings
@@ -162,3 +163,16 @@ def test_the_square_of_a_posterior_mean_gives_back_the_mmse():
     square = law.posterior_mean(x, q, digits="exact") ** 2
     power = law.smoothed(q).expect(square, method="quadrature")
     assert power == pytest.approx(law.moment(2) - law.mmse(q), rel=1e-11)
+
+
+@pytest.mark.parametrize(("d", "a"), [(1, 1.5), (30, 20), (-5, 1000)])
+def test_a_sum_of_exponentials_with_a_weight_bends_where_its_terms_cross(d, a):
+    free = "log(1 + 2*exp(-d)*cosh(a*z))"
+
+    def integrand(z):
+        return np.logaddexp(0, np.logaddexp(a * z, -a * z) - d) * scipy.stats.norm.pdf(z)
+
+    breaks = [abs(d) / a, (abs(d) + 40) / a]
+    half = scipy.integrate.quad(integrand, 0, 40, points=breaks, epsabs=0, epsrel=1e-13)[0]
+    average = hd.evaluate(hd.Average(free, "z"), {"d": d, "a": a})
+    assert average == pytest.approx(2 * half, rel=1e-11)

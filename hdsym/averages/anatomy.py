@@ -6,6 +6,7 @@ analysis, and a sweep is a matter of arrays.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -16,6 +17,8 @@ from hdsym.averages.node import Average
 from hdsym.averages.shapes import UNDEFINED, Shape, shape_of
 from hdsym.averages.solved import Solved
 from hdsym.symbolic.switches import KINKS, STEPS, gaps_of
+
+_SMALL_POWER = 8  # of a sum of exponentials: a higher one bends sooner than its terms cross
 
 
 class Feature(NamedTuple):
@@ -111,6 +114,14 @@ class Anatomy:
                 self.features[Feature(form, 1 / sp.sqrt(sp.Max(1, abs(power))))] = None
                 self.tilts |= {} if isinstance(e, sp.sin | sp.cos) else {form * power: None}
                 return 0
+        if exponents := _weighted_exponents(e, active):
+            for first, second in combinations(exponents, 2):  # it bends where one takes over
+                if (first - second).free_symbols & set(active):
+                    self.features[Feature(first - second, sp.S.One)] = None
+            bounded = any(not form.free_symbols & set(active) for form in exponents)
+            if e.is_Pow and not bounded:
+                self.tilts[exponents[0] * power] = None
+            return 0 if e.is_Pow else 1
         if not is_opaque(e, active):
             return self._along_one_form(e, active)
         degree = max(self._walk(arg, active) for arg in e.args)
@@ -159,6 +170,31 @@ class Anatomy:
             self.features[Feature(form, sp.S.One)] = None
         slices = (e.xreplace(dict.fromkeys(active[1:], sp.S(at))) for at in (-1, 0, 1))
         return max((self._walk(s, active[:1]) for s in slices if not s.has(*UNDEFINED)), default=0)
+
+
+def _weighted_exponents(e: sp.Expr, active: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    """For log Σ exp(Eᵢ), or a small negative power of that sum, the affine Eᵢ. Else nothing.
+
+    Only a sum with parameters for weights is taken: as a shape, each value would be analysed anew.
+    """
+    divides = e.is_Pow and e.exp.is_Number and -_SMALL_POWER <= e.exp < 0
+    if not ((divides or isinstance(e, sp.log)) and e.args[0].is_Add):
+        return []
+    exponents, has_parameters = [], False
+    for term in e.args[0].args:
+        choices = []
+        for factor in sp.Mul.make_args(term):
+            z = factor.args[0] if isinstance(factor, sp.exp | sp.cosh) else None
+            moves = bool(factor.free_symbols & set(active))
+            has_parameters |= bool(factor.free_symbols) and not moves
+            if z is not None and coefficients(z, active):
+                choices.append([z] if factor.func is sp.exp else [z - sp.log(2), -z - sp.log(2)])
+            elif factor.is_positive and not moves:
+                choices.append([sp.log(factor)])
+            else:
+                return []
+        exponents += [sp.Add(*choice) for choice in product(*choices)]
+    return exponents if has_parameters else []
 
 
 def _crest(gap: sp.Expr, active: Sequence[sp.Symbol]) -> sp.Expr | None:
@@ -224,16 +260,17 @@ def _in_one_form(
     return base, walk(e), along
 
 
-def _grouped(product: sp.Expr, active: Sequence[sp.Symbol]) -> list[list[sp.Expr]]:
+def _grouped(term: sp.Expr, active: Sequence[sp.Symbol]) -> list[list[sp.Expr]]:
     """The factors, with those of one form together if one divides: φ/Φ is tame, and 1/Φ is not."""
     groups = defaultdict(list)
-    for factor in product.args:
+    for factor in term.args:
         forms = [] if is_opaque(factor, active) else _affine_parts(factor, active)
         keys = {_direction(form) for form in forms}
         groups[keys.pop() if len(keys) == 1 else factor].append(factor)
     found = []
     for group in groups.values():
-        divides = any(f.is_Pow and f.exp.is_negative and f.base.func is not sp.cosh for f in group)
+        below = (f for f in group if f.is_Pow and f.exp.is_negative and f.base.func is not sp.cosh)
+        divides = any(not _weighted_exponents(f, active) for f in below)
         found += [group] if divides else [[factor] for factor in group]
     return found
 
