@@ -202,6 +202,14 @@ def test_symbols_may_have_the_names_of_the_codes_variables():
     assert Kernel([a1, a0], [exp(a1) + sp.sin(a0) + a0]).on(FLOATS)(0.0, 0.0) == (1,)
 
 
+def test_a_long_sum_has_its_derivative_and_its_bound():
+    kernel = Kernel([u], [sp.Add(*(sp.sin(k * u) for k in range(1, 601)))])
+    value, slope, bound = kernel.on(FLOATS, logs=(0,), bounds=True)(0.5)
+    k = np.arange(1, 601)
+    assert abs(value - np.sin(150) * np.sin(150.25) / np.sin(0.25)) < bound * FLOATS.eps < 1e-10
+    assert slope == pytest.approx(k / 2 @ np.cos(k / 2))
+
+
 def test_a_complex_branch_is_refused():
     with pytest.raises(InvalidInput, match="real branch"):
         Kernel([u], [LambertW(u, 1)]).on(FLOATS)

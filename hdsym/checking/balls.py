@@ -234,11 +234,14 @@ class Evaluation:
         return total
 
     def _there(self, expr: sp.Expr) -> bool:
-        """Whether a small value is other than a 0 that rounding has blurred."""
+        """Whether a small value is other than a 0 that rounding has blurred.
+
+        One that holds a hidden part may only seem to be 0, as a difference of two far tanh does.
+        """
         value = self._value(expr)
-        return nonzero(value) or (
-            not value.is_zero() and radius(value) < arb(2) ** (-2 * self.bits)
-        )
+        if nonzero(value) or value.is_zero():
+            return nonzero(value)
+        return radius(value) < arb(2) ** (-2 * self.bits) or expr.has(*self.hidden)
 
     def _argument(self, expr: sp.Expr) -> Ball:
         value = self._value(expr)

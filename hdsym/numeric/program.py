@@ -246,9 +246,23 @@ class Program:
 
     def propagate(self, name: str, by: str) -> str | None:
         """a·∂name/∂a for the argument `by`, or the error bound if `by` is empty. None is 0."""
-        if (name, by) not in self.derived:
-            self.derived[name, by] = self._propagate(name, by)
+        waiting = [name]  # inputs first, without recursion: a long sum is a long chain
+        while waiting:
+            last = waiting.pop()
+            if (last, by) in self.derived:
+                continue
+            if missing := [n for n in self._inputs(last, by) if (n, by) not in self.derived]:
+                waiting += [last, *missing]
+            else:
+                self.derived[last, by] = self._propagate(last, by)
         return self.derived[name, by]
+
+    def _inputs(self, name: str, by: str) -> Sequence[str]:
+        """The variables whose changes or errors make up those of this one."""
+        if name in self.branches:
+            return self.branches[name][1:]
+        inputs = [child for child, _ in self.partials.get(name, ())]
+        return inputs if by else [child for child in inputs if child not in self.relative]
 
     def _propagate(self, name: str, by: str) -> str | None:
         if name in self.branches:
