@@ -55,11 +55,11 @@ def derive(
     attempt: Callable[[Formulas], Any], free: Sequence, where: Any = None, fixed: dict | None = None
 ) -> Iterator[tuple[Any, Formulas]]:
     """Each shape that a symbolic result takes, with the arithmetic that holds its conditions."""
-    done: list[Formulas] = []
+    done: list[list[sp.Rel]] = []  # the conditions of each try, which are costly to work out
     refusals: list[HdsymError] = []
     found = False
     for witness in witnesses(free, fixed):
-        if any(all(c.xreplace(witness) is sp.true for c in ar.roles + ar.cases) for ar in done):
+        if any(all(c.xreplace(witness) is sp.true for c in tried) for tried in done):
             continue
         ar = Formulas(free, witness, where, fixed)
         try:
@@ -73,11 +73,12 @@ def derive(
             depends = ar.cases or ar.needs
             if len(refusals) > 12 or not (depends or isinstance(error, InvalidInput)):
                 break
-            done += [ar] if depends and (found or not isinstance(error, InvalidInput)) else []
+            if depends and (found or not isinstance(error, InvalidInput)):
+                done.append(ar.roles + ar.cases)
             continue
-        done.append(ar)
         found = True
         yield result, ar
+        done.append(ar.roles + ar.cases)  # with any that the caller has added
         if not (ar.cases or ar.needs):
             return
     if not found:
