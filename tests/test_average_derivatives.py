@@ -3,6 +3,7 @@
 import os
 import random
 
+import mpmath as mp
 import numpy as np
 import pytest
 import sympy as sp
@@ -88,3 +89,27 @@ def test_an_undefined_function():
     f, q, z = sp.Function("f"), sp.Symbol("q", positive=True), sp.Symbol("z")
     heat = hd.stein(hd.Average(f(sp.sqrt(q) * z), z).diff(q))
     assert heat.replace(f, lambda u: u**4).doit().doit() == 6 * q
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "atan(1/(z + h))",
+        "tanh(z + z/(z + h))",
+        "1/(1 + exp(1/(z + h)))",
+        "(z + h)/|z + h|",
+        "(z + h)/sqrt((z + h)^2)",
+        sp.atan2(sp.Symbol("z") + sp.Symbol("h"), -1),
+    ],
+)
+def test_a_jump_that_is_written_with_a_division(function):
+    # Moving h to the bell gives the derivative without differentiating the function.
+    z, h = sp.symbols("z h", real=True)
+    inside = hd.Average(function, "z").function.subs(sp.Symbol("h"), h).subs(z, z - h)
+    shifted = hd.Average(inside, {z: hd.Gaussian(mean=h)})
+    f = sp.lambdify((z, h), inside, "mpmath")
+    expected = mp.diff(
+        lambda at: mp.quad(lambda u: f(u, at) * mp.npdf(u, at), [-12, -1, 0, 1, 12]), 0.5
+    )
+    for node in hd.Average(function, "z"), shifted:
+        assert hd.evaluate(node.diff("h"), {"h": 0.5}) == pytest.approx(float(expected), 1e-10)

@@ -73,3 +73,16 @@ def test_refusals_and_pickles():
         hd.ReplicaMatrix(n, q, q).inverse()
     with pytest.raises(hd.InvalidInput, match="whole n"):
         A.explicit()
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("Average(max(n*z, 0), z)", 1 / sp.sqrt(2 * sp.pi)),
+        ("Average(log(1 + n^2*s^2), s, Cauchy(1))", 2),
+        ("max(n, 0)", 1),
+        ("log(1 + sqrt(n))^2", 1),
+    ],
+)
+def test_the_limit_at_kinks_and_under_heavy_tails(text, limit):
+    assert hd.evaluate(hd.replica_limit(text, "n")) == pytest.approx(float(limit), 1e-11)

@@ -14,6 +14,7 @@ from hdsym.averages.node import Average
 from hdsym.laws.marchenko_pastur import Bulk
 from hdsym.laws.samples import Samples
 from hdsym.numeric.inputs import exact
+from hdsym.symbolic.poles import pole_jumps, with_plain_steps
 from hdsym.symbolic.special import x
 from hdsym.symbolic.switches import jumps, resolved
 
@@ -60,13 +61,15 @@ def _partial(expr: sp.Expr, index: int) -> sp.Expr:
 
 def across_jumps(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The derivative of an integrand, with a δ for each of its jumps."""
-    expr = _with_visible_steps(expr)
+    expr = with_plain_steps(_with_visible_steps(expr))
     total = derivative(expr, symbol)
     for gap in jumps(expr):
         if (change := derivative(gap, symbol)) != 0:
             size = resolved(expr, gap, 1) - resolved(expr, gap, -1)
             if not _vanishes(size, gap):
                 total += size * change * sp.DiracDelta(gap)
+    for gap, size in pole_jumps(expr):
+        total += size * derivative(gap, symbol) * sp.DiracDelta(gap)
     return total
 
 

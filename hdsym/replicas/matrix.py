@@ -1,11 +1,12 @@
 """Replica-symmetric matrices of symbolic size."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
-from hdsym.averages.reading import formula, unified
+from hdsym.averages.reading import formula, symbol_in, unified
 from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import Frozen
 
@@ -70,8 +71,11 @@ class ReplicaMatrix(Frozen):
         """sᵀ M s, from Σ sₐ and Σ sₐ²."""
         return self.off_diagonal * formula(total) ** 2 + self._across * formula(total_of_squares)
 
-    def applyfunc(self, function: Callable[[sp.Expr], Any]) -> "ReplicaMatrix":
-        """The matrix of a function of each entry."""
+    def applyfunc(self, function: Callable[[sp.Expr], Any] | str | sp.Expr) -> "ReplicaMatrix":
+        """The matrix of a function of each entry: a Python function, or an expression in x."""
+        if not callable(function) or isinstance(function, sp.Symbol):
+            expr = formula(function)
+            function = partial(expr.subs, symbol_in(expr, "x"))
         return ReplicaMatrix(self.n, function(self.diagonal), function(self.off_diagonal))
 
     def inverse(self) -> "ReplicaMatrix":
@@ -97,21 +101,21 @@ class ReplicaMatrix(Frozen):
         """The matrix with values for its symbols, as in sympy."""
         return ReplicaMatrix(*(entry.subs(*values) for entry in self._given.values()))
 
-    def _beside(self, other: "ReplicaMatrix") -> list[sp.Expr]:
+    def _beside(self, other: Any) -> list[sp.Expr]:
+        if not isinstance(other, ReplicaMatrix):
+            raise InvalidInput(
+                f"{other} is no ReplicaMatrix. The identity is ReplicaMatrix(n, 1, 0)."
+            )
         n, a, q, m, b, r = unified([*self._given.values(), *other._given.values()])
         if sp.expand(n - m) != 0:
             raise InvalidInput(f"The sizes {n} and {m} differ.")
         return [n, a, q, b, r]
 
     def __add__(self, other: Any) -> "ReplicaMatrix":
-        if not isinstance(other, ReplicaMatrix):
-            return NotImplemented
         n, a, q, b, r = self._beside(other)
         return ReplicaMatrix(n, a + b, q + r)
 
     def __matmul__(self, other: Any) -> "ReplicaMatrix":
-        if not isinstance(other, ReplicaMatrix):
-            return NotImplemented
         n, a, q, b, r = self._beside(other)
         entries = a * b + (n - 1) * q * r, a * r + q * b + (n - 2) * q * r
         return ReplicaMatrix(n, *(min(e, sp.factor(e), key=sp.count_ops) for e in entries))

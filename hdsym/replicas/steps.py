@@ -1,15 +1,11 @@
 """Three steps of every replica calculation."""
 
-from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 
-from hdsym.averages.closed import closed
-from hdsym.averages.derivative import derivative
 from hdsym.averages.measure import STANDARD
 from hdsym.averages.node import Average, Binding, averaged, fresh
-from hdsym.averages.plan import at_values
 from hdsym.averages.reading import formula, symbol_in, unified
 from hdsym.averages.series import series
 from hdsym.errors import InvalidInput, NoSolution
@@ -20,7 +16,7 @@ from hdsym.symbolic.special import x
 
 @exclusive
 def replica_limit(expression: Any, n: Any) -> sp.Expr:
-    """The limit of `expression/n` as n → 0, through averages too.
+    """The limit of `expression/n` as n falls to 0, through averages too. It is checked in numbers.
 
     Raises
     ------
@@ -33,38 +29,24 @@ def replica_limit(expression: Any, n: Any) -> sp.Expr:
     ⟨log(cosh(b*z))⟩_z
     """
     expr = formula(expression)
-    symbol, small = symbol_in(expr, n), sp.Dummy("n", real=True)
+    symbol, small = symbol_in(expr, n), sp.Symbol("<n>", positive=True)
     expr = expr.replace(lambda e: isinstance(e, sp.Sum | sp.Product), lambda e: e.doit())
-    expr = expr.xreplace({symbol: small})  # n may have been declared positive, or whole
     if expr.has(sp.Sum, sp.Product):
         raise InvalidInput("A sum over replicas has no value at n = 0. Write it as a formula in n.")
-    try:
-        value, slope = (_at_zero(e, small) for e in (expr, derivative(expr, small)))
-        rest = sp.S.Zero if _is_zero(value) else value
-    except InvalidInput:  # it divides by n, as a function of the eigenvalues may
-        terms = sp.expand_mul(series(expr, small, 0, 2))
-        slope = terms.coeff(small, 1)
-        rest = sp.expand(terms - slope * small)
-    if rest != 0 or slope.has(small):
-        shown = (rest or terms).xreplace({small: symbol})
-        raise NoSolution(
-            f"The expression goes as {shown}, not as {symbol}, so the limit is infinite."
-        )
-    return sp.Add(*(_shortest(term) for term in sp.Add.make_args(sp.expand_mul(slope, deep=False))))
+    if symbol not in expr.free_symbols:
+        raise InvalidInput(f"The expression does not hold {symbol}.")
 
+    def slope(terms: sp.Expr) -> sp.Expr:
+        if isinstance(terms, sp.Piecewise):
+            return sp.Piecewise(*((slope(value), when) for value, when in terms.args))
+        shares = [term / small for term in sp.Add.make_args(sp.expand_mul(terms))]
+        for share in shares:
+            if share.has(small) and not share.as_powers_dict().get(small, 0) > 0:
+                shown = (share * small).xreplace({small: symbol})
+                raise NoSolution(f"The expression has a term {shown}, so the limit is infinite.")
+        return sp.Add(*(_shortest(share) for share in shares if not share.has(small)))
 
-def _at_zero(expr: sp.Expr, n: sp.Symbol) -> sp.Expr:
-    """The value at n = 0, where an average of 1 is 1."""
-    value = at_values(expr, {n: sp.S.Zero})
-    if value.has(sp.oo, -sp.oo) and not expr.has(sp.oo, -sp.oo):
-        raise InvalidInput("The value is infinite.")
-    return value.replace(lambda e: isinstance(e, Average), lambda e: e.of(e.function))
-
-
-def _is_zero(value: sp.Expr) -> bool:
-    with suppress(InvalidInput):
-        return bool(value == 0 or sp.simplify(closed(value)) == 0)
-    return False
+    return slope(series(expr.xreplace({symbol: small}), small, 0, 2))  # n may be declared whole
 
 
 def _shortest(term: sp.Expr) -> sp.Expr:
