@@ -219,3 +219,37 @@ def test_pickles():
 def test_refusals(call, message):
     with pytest.raises(hd.InvalidInput, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("equation", "ends", "count"),
+    [
+        ("m = tanh(50*m)", (-1, 1), 3),
+        ("m = tanh(5000*m)", (0, 1), 2),
+        ("m = 1 - exp(-100*m)", (0, 1), 2),
+        ("atanh(m) = 50*m", (-1, 1), 3),
+        ("log(m/(1 - m)) = 100", (0, 1), 1),
+        ("m = Average(tanh(200*m + sqrt(200*m)*z), z)", (0, 1), 2),
+    ],
+)
+def test_a_root_that_rounds_to_the_end_of_its_range(equation, ends, count):
+    found = hd.Equations(equation, {"m": ends}).solutions()
+    assert (len(found), found[-1].m) == (count, 1)
+
+
+def test_a_root_just_outside_its_range_is_none():
+    assert not hd.Equations("m = 1 + exp(-100*m)", {"m": (0, 1)}).solutions()
+
+
+def test_the_ordered_phase_at_a_low_temperature():
+    entropy = "(1 + m)/2*log((1 + m)/2) + (1 - m)/2*log((1 - m)/2)"
+    model = hd.Potential(f"-m^3 + T*({entropy})", {"m": (0, 1)}, prefer="min")
+    for temperature in 0.1, 0.05:
+        assert model.solve({"T": temperature}).potential == pytest.approx(-1, 1e-11)
+
+
+def test_poles_that_cancel_and_a_name_that_is_a_constant():
+    found = hd.Equations("m = coth(4*m) - 1/(4*m)", {"m": (0, 1)}).solve().m
+    assert found == pytest.approx(1 / math.tanh(4 * found) - 1 / (4 * found), 1e-11)
+    with pytest.raises(hd.InvalidInput, match="constant"):
+        hd.Equations("E^2 = 2", "E")

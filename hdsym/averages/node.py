@@ -112,7 +112,8 @@ class Average(sp.Expr):
         from hdsym.averages.closed import closed
         from hdsym.averages.reading import relations
 
-        return closed(self, relations(assume, self))
+        node = self.replace(lambda e: isinstance(e, sp.Subs | sp.Derivative), lambda e: e.doit())
+        return closed(node, relations(assume, self))
 
     def diff(self, *symbols: Any, **options: Any) -> sp.Expr:
         """The derivative, across kinks and jumps too. Symbols are matched by name."""

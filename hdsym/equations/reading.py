@@ -10,6 +10,7 @@ from hdsym.averages.reading import formula, unified
 from hdsym.equations.system import Ends
 from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import EXTENDED, exact, read
+from hdsym.symbolic.operations import CONSTANTS
 
 MAX_UNKNOWNS = 12  # the starts of a search cover more dimensions too thinly
 _BRACKET_OR_EQUALS = re.compile(r"[(\[{⟨]|[)\]}⟩]|(?<![<>!=])==?(?!=)")
@@ -60,6 +61,10 @@ def read_unknowns(
     every = unified([*formulas, *ends, *own])
     formulas, ends = every[: len(formulas)], every[len(formulas) :]
     symbols = {s.name: s for f in formulas for s in f.free_symbols}
+    if constants := [
+        str(name) for name, _ in pairs if str(name) in CONSTANTS.keys() - {"x", *symbols}
+    ]:
+        raise InvalidInput(f"In text, {constants[0]} is a constant. Give the unknown another name.")
     if absent := [str(name) for name, _ in pairs if str(name) not in symbols]:
         raise InvalidInput(
             f"The unknown {absent[0]} is in no equation. They hold {', '.join(sorted(symbols))}."

@@ -13,17 +13,21 @@ import sympy as sp
 from hdsym.averages.anatomy import Anatomy
 from hdsym.averages.chart import Surveyor
 from hdsym.averages.evaluate import plan_for
+from hdsym.averages.node import Average
 from hdsym.averages.plan import Plan, at_values, compiled
 from hdsym.equations.roots import locate
 from hdsym.equations.system import Given, System, exactly, tabulated
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.solvers.isolation import Equation, Mark, Samples, isolate
+from hdsym.numeric.kits import FLOATS
+from hdsym.solvers.isolation import RESOLUTION, Equation, Mark, Samples, isolate
 from hdsym.solvers.multistart import distinct, neighbours, scales, settle, spread, start_count
 from hdsym.solvers.newton import Box, applied, inverse
+from hdsym.symbolic.leading import Asymptotics
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, cut
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.special import x
-from hdsym.symbolic.switches import KINKS, STEPS, outside_averages
+from hdsym.symbolic.switches import KINKS, STEPS, jumps, outside_averages
 
 _MAX_FACES = 24  # systems with unknowns pinned at 0 or at an end, which are searched as well
 _BLURRED = 1e-6  # a point that rounding may move by more is told from others in more digits
@@ -132,9 +136,40 @@ def _along_line(ar: Arithmetic, system: System, given: Given) -> list[Fraction]:
             plan.lowered[0], unknown, tuple(values.items()), a, b
         )
 
-    return isolate(
-        Equation(sample, is_root, keeps_sign), lower, upper, _marks(ar, plan, unknown, given)
-    )
+    def final_sign(at: Fraction, side: int) -> int | None:
+        place = exact_ends.get(at, sp.Rational(at.numerator, at.denominator))
+        return _final_sign(at_values(plan.outputs[0], values), unknown, place, side)
+
+    equation = Equation(sample, is_root, keeps_sign, final_sign)
+    return isolate(equation, lower, upper, _marks(ar, plan, unknown, given))
+
+
+def _final_sign(residual: sp.Expr, unknown: sp.Symbol, place: sp.Expr, side: int) -> int | None:
+    """The sign just beside a place: that of the value there, or else of the leading term.
+
+    It is 0 if the value cannot be told from 0, and None if there is nothing to go by.
+    """
+    has_integrals = residual.has(Average, sp.Integral)
+    if not any(gap.subs(unknown, place) == 0 for gap in jumps(residual)):
+        with suppress(InvalidInput):
+            plan = plan_for((residual,), None).at({unknown: place})
+            for digits in (None, 40) if has_integrals else (None, 40, 400):
+                ar = Arithmetic(FLOATS).at(digits, digits and f"1e-{digits - 8}")
+                (value,), (error,) = plan.generic(ar, {})
+                if abs(value) > error or abs(value) == math.inf:
+                    return 1 if value > 0 else -1
+            if error < math.inf:
+                return 0
+    if has_integrals:
+        return None
+    oracle, step = Oracle({}), side * sp.Rational(RESOLUTION) * (abs(place) or 1)
+    pieces = cut(residual.xreplace({unknown: x}), oracle, *sorted([place, place + step]))
+    last, rules = pieces[0 if side > 0 else -1].expr, Asymptotics(oracle)
+    if last.has(OUTSIDE, COMPLEX):
+        return None
+    term = rules.towards(last, place, -side)
+    tends_to_zero = term.coefficient == 0 or rules.trend(term) < 0
+    return None if tends_to_zero else sum(rules.signs(term.coefficient))
 
 
 def _keeps_sign(

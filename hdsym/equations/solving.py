@@ -150,6 +150,8 @@ def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors
     searched, outputs = ["only around the point given"], tuple(equations._observables.values())
 
     def attempt(ar: Arithmetic) -> tuple:
+        if ar.symbolic:
+            raise NoClosedForm("Newton's method gives numbers only.")
         if ar.sweep and direct:
             values, bounds = _fields(
                 ar, outputs, system, given, [target[s] for s in system.unknowns]

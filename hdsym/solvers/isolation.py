@@ -31,6 +31,8 @@ FARTHEST = Fraction(10**60)  # beyond it, the search goes on only if the sign is
 _RUNGS = np.geomspace(0.1, 1e-11, 11)  # distances to a pole, against its place, that floats resolve
 _POLE_GROWTH = 0.05  # of the logarithm over a decade: even a logarithmic pole has more
 _LOG_VANISHING = -15  # a fourth root falls below this within the resolution
+_NOISY = Fraction(1, 10**8)  # this near a root of high multiplicity, no digit may be left
+_CANCELLING = Fraction(1, 10**20)  # or this near a point where poles cancel, as in coth q − 1/q
 _MAX_PANELS = 6000  # a few hundred roots; a function that needs more oscillates without end
 
 Mark = tuple[float, float]  # a place and a width: inf for a plain break, 0 for a singularity
@@ -56,11 +58,12 @@ Sampler = Callable[[list[tuple[Fraction, Fraction]], np.ndarray, int | None], Sa
 
 
 class Equation(NamedTuple):
-    """A function's samples, a test for an exact 0, and a proof that it keeps its sign."""
+    """A function's samples, and what only its formula can tell."""
 
     sample: Sampler
-    is_root: Callable[[Fraction], bool]
-    keeps_sign: Callable[[Fraction, Fraction], bool]
+    is_root: Callable[[Fraction], bool]  # whether it is exactly 0 at a point
+    keeps_sign: Callable[[Fraction, Fraction], bool]  # whether that is proved between two
+    final_sign: Callable[[Fraction, int], int | None]  # on nearing a point from one side
 
 
 def isolate(
@@ -70,7 +73,7 @@ def isolate(
     marks: Sequence[Mark],
 ) -> list[Fraction]:
     """A point near each root, rising: so near that Newton's method goes to that root."""
-    sample, is_root, _ = equation
+    sample, is_root, *_ = equation
     low, high = (
         _reached(sample, end) if abs(end) == math.inf else Fraction(end) for end in (lower, upper)
     )
@@ -83,12 +86,17 @@ def isolate(
     breaks = _first_breaks(low, high, special, marks)
     places = special | {at for at in kinks if all(float(at) != float(s) for s in special)}
     singular = {at for at, width in marks if width == 0}
+    there = sample([(at, Fraction(0)) for at in special], np.zeros(1), None).logs[:, 0]
+    singular |= {float(at) for at, log in zip(special, there, strict=True) if not log < math.inf}
     barren = []  # from a pole to the edge of a stretch that holds no root
+    unreached = set()
     for at, side in product(places, (-1, 1)):
         if low <= at <= high and at != (low if side < 0 else high):
             more, edge = _approach(sample, at, side, at in special, float(at) in singular)
             breaks |= more
             barren += [(at, edge)] * (edge is not None)
+            if at in special and (edge is not None or float(at) in singular):
+                unreached.add((at, side))
     panels, count = (
         [
             Panel(a, b)
@@ -99,6 +107,7 @@ def isolate(
     )
     roots = {at for at in special - {pole for pole, _ in barren} if is_root(at)}
     search = _Search(equation, special, kinks, roots)
+    search.unreached |= unreached
     while panels:
         if (count := count + len(panels)) > _MAX_PANELS:
             raise AccuracyError(
@@ -113,7 +122,27 @@ def isolate(
             batch, *sample(spans, _NODES, _PRECISIONS[precision]), strict=True
         ):
             panels += search.examine(panel, Samples(*values))
+    for at, side in search.unreached:
+        search.found += _last_root(equation, at, side) if at not in roots else []
     return search.roots()
+
+
+def _differ(sign: float, final: int | None) -> bool:
+    """A final value that cannot be told from 0 puts a root at the point, to any digits in reach."""
+    return final is not None and sign * final <= 0
+
+
+def _gap(at: Fraction) -> Fraction:
+    """The nearest that the search goes to a point."""
+    return abs(at) * RESOLUTION or _TINY
+
+
+def _last_root(equation: Equation, at: Fraction, side: int) -> list[tuple[Fraction, Fraction]]:
+    """A root nearer to a point than the panels went, as that of m = tanh(100 m) is to 1."""
+    gap = _gap(at)
+    signs, _, _, sure = equation.sample([(at + side * gap, gap)], np.zeros(1), _PRECISIONS[-1])
+    crosses = sure[0, 0] and _differ(signs[0, 0], equation.final_sign(at, side))
+    return [(at + side * gap, gap)] if crosses else []
 
 
 def _reached(sample: Sampler, end: float | Fraction) -> Fraction:
@@ -179,7 +208,9 @@ class _Search:
 
     def __init__(self, equation: Equation, special: set, kinks: set, exact: set) -> None:
         """The `special` points have been tried exactly, and the `exact` roots are among them."""
-        self.is_root, self.keeps_sign = equation[1:]
+        self.is_root, self.keeps_sign = equation.is_root, equation.keeps_sign
+        self.final_sign = equation.final_sign
+        self.unreached: set[tuple[Fraction, int]] = set()  # special points, each with a side
         self.special, self.breaks, self.exact = special, special | kinks, exact
         self.found: list[tuple[Fraction, Fraction]] = []  # a point, and how far the root may be
 
@@ -259,6 +290,13 @@ class _Search:
                     at -= chebyshev.chebval(at, coefficients) / chebyshev.chebval(at, slope)
                 off = 2 * error / abs(own).min()
                 self.found.append((centre + radius * Fraction(at), radius * Fraction(off)))
+            elif steady and (
+                ends := {(a, 1), (b, -1)} & {(at, side) for at in self.special for side in (1, -1)}
+            ):
+                for at, side in ends:  # it is monotone up to there, so the last sign decides
+                    far = values[last if side > 0 else first]
+                    if _differ(far, self.final_sign(at, side)):
+                        self.found.append((at + side * _gap(at), b - a))
             elif self._is_least(part := Panel(a, b, panel.precision)):
                 self._note_multiple(part)
             elif b - a > radius:
@@ -277,14 +315,21 @@ class _Search:
 
     def _note_multiple(self, panel: Panel) -> None:
         """At a special point the function may only tend to 0, as q log q does."""
-        if not any(panel.lower <= at <= panel.upper for at in self.special):
+        if not self._touches_special(panel):
             self.found.append(((panel.lower + panel.upper) / 2, panel.upper - panel.lower))
+
+    def _touches_special(self, panel: Panel) -> bool:
+        """Whether a panel that is given up has a special point, whose sides are then noted."""
+        sides = {(at, 1) for at in self.special if panel.lower <= at < panel.upper}
+        sides |= {(at, -1) for at in self.special if panel.lower < at <= panel.upper}
+        self.unreached |= sides
+        return bool(sides)
 
     def _split(self, panel: Panel, log_size: float = math.inf) -> list[Panel]:
         """Halves, or a graded row towards a break, where a pole or a root's branch point may be."""
         lower, upper, precision = panel
         if self._is_least(panel):  # never smooth: a jump or a pole is no root, but a cusp may be
-            if log_size < _LOG_VANISHING:
+            if not self._touches_special(panel) and log_size < _LOG_VANISHING:
                 self._note_multiple(panel)
             return []
         shares = {Fraction(0), Fraction(1, 2), Fraction(1)}
@@ -310,7 +355,8 @@ class _Search:
         if upper - lower < min(abs(lower), abs(upper)) / 10**8:
             self._note_multiple(panel)
         elif not any(
-            max(abs(lower - at), abs(upper - at)) < Fraction(1, 10**8) for at in self.exact
+            max(abs(lower - at), abs(upper - at)) < (_NOISY if at in self.exact else _CANCELLING)
+            for at in self.special
         ):
             raise AccuracyError(
                 f"The two sides agree to {_PRECISIONS[-1]} digits from {float(lower):.6g} to "

@@ -60,6 +60,8 @@ def resolved(expr: sp.Expr, gap: sp.Expr, side: int) -> sp.Expr:
             return e
         if isinstance(e, STEPS) and (sign := signed(gaps_of(e)[0])) is not None:
             return e.func(walk(sign), *((0,) if isinstance(e, sp.Rel) else e.args[1:]))
+        if isinstance(e, sp.DiracDelta) and signed(e.args[0]) is not None:
+            return sp.S.Zero
         if isinstance(e, sp.Abs) and (sign := signed(e.args[0])) is not None:
             return sp.sign(walk(sign)) * walk(e.args[0])
         if isinstance(e, sp.Max | sp.Min) and len(e.args) == 2:
