@@ -133,6 +133,12 @@ def test_what_hides_from_a_grid_is_found():
 def test_divergence_poles_and_holes():
     assert hd.evaluate("Average(s^2*tanh(s)^2, s, Cauchy())") == math.inf
     assert hd.evaluate("Average(1/(z - h)^2, z)", {"h": 1}, digits=20) == sp.oo
+    assert list(hd.evaluate("Average(exp(a*z^2), z)", {"a": [0, 0.5, 1]})) == [
+        1,
+        math.inf,
+        math.inf,
+    ]
+    assert hd.evaluate("Average(|z|^p, z)", {"p": -1.5}) == math.inf
     mild = hd.evaluate("Average(abs(z - 1)^(-1/2)*tanh(z - 1)^2, z)")
     exact = reference(lambda u: mp.tanh(u) ** 2 / mp.sqrt(abs(u)) if u else 0, 1, -1)
     assert mild == pytest.approx(float(exact), 1e-11)

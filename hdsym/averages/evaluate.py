@@ -82,7 +82,8 @@ def evaluate(
             ]
         if "special case" not in ar.memo:
             results, bounds = plan.generic(ar, {s: ar.number(v) for s, v in given.items()})
-            if ar.sweep or not given or bounds[0] == 0 or bounds[0] < abs(results[0]):
+            # A closed form is nan where it does not hold, which is a special case too.
+            if ar.sweep or not given or bounds[0] < abs(results[0]) or bounds[0] == results[0] == 0:
                 return defined(ar, results, bounds)
             ar.memo["special case"] = plan.at({s: exact(ar.pick(v)) for s, v in given.items()})
         return defined(ar, *ar.memo["special case"].generic(ar, {}))

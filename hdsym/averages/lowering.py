@@ -231,6 +231,8 @@ def _without_special_deltas(*branches: sp.Tuple) -> sp.Expr:
 def _if_cheap(effort: float, derive: Callable[[], sp.Expr]) -> sp.Expr | None:
     """A closed form, unless it takes longer to derive or to compile than it would save."""
     formula = within(effort, derive)
+    if formula is sp.nan:  # it diverges, and quadrature will tell the sign
+        return None
     nodes = () if formula is None else islice(sp.preorder_traversal(formula), _MAX_SIZE, None)
     return None if next(iter(nodes), None) is not None else formula
 
