@@ -112,11 +112,10 @@ def test_the_two_routes_give_the_same_averages_to_50_digits(law, f):
         Side(law.bind(ar), f.bind(ar), method).at(names)(kit.number(0.6), kit.number(1.1))
         for method in ("formula", "quadrature")
     )
-    for a, b in zip(formula[:5], quadrature[:5], strict=True):
-        assert abs(a - b) <= 1e-50 * abs(a)
-    assert list(map(float, formula[5:])) == pytest.approx(
-        list(map(float, quadrature[5:])), abs=1e-12
-    )
+    for a, b in zip(formula, quadrature, strict=True):
+        assert abs(a.value - b.value) <= 1e-50 * abs(a.value)
+        assert abs(a.by_q - b.by_q) <= 1e-12
+        assert abs(a.by_step - b.by_step) <= 1e-12
 
 
 def test_the_two_routes_give_the_same_solution_to_50_digits():

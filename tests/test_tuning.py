@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize, minimize_scalar
 
 import hdsym as hd
-from hdsym.solvers.descent import Descent, Point
+from hdsym.solvers.descent import Descent
+from hdsym.solvers.samples import Point
 
 d, v, w = sp.symbols("d v w")
 SPARSE, NONE = hd.BernoulliGaussian(density=0.1), hd.PointMass(0)

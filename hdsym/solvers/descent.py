@@ -7,45 +7,33 @@ as much as a factor of e does to a weight.
 """
 
 import math
-from bisect import bisect, insort
+from bisect import bisect
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from hdsym.errors import AccuracyError
+from hdsym.solvers.samples import Outcome, Point, Samples, allowance
 
 _FLAT_REACH = 40  # how far to look for the end of a plateau, or for any value at all
-_MAX_SAMPLES = 400
+_NARROW_REACH, _NARROW_PLATEAU = 3, 12  # the same two for a search that is not wide
+_MAX_SAMPLES, _MAX_RESTARTS = 400, 6  # a search that needs more is going round in circles
+_UNSETTLED = "The search for the least error does not settle. Narrow it with over=."
+_INNER = 30  # an inner search is this much more exact, so that the outer sees a smooth function
+_WEIGHT = 0.03  # it may leave undone about that share of what the outer step is to gain
+# The lengths below are heuristic. They rest on features of the function being about a unit wide.
+_SAME_PLACE, _LOCAL = 1e-3, 0.6  # within these, a curvature can be reused, and a parabola trusted
+_TRUSTED_STEP = 1.5  # the longest that a parabola may propose
+_SHORTEST_STRIDE, _LONGEST_STRIDE = 0.8, 30  # beyond all samples, going downhill
+_MAX_DRIFT = 3  # of an inner coordinate for a unit of the outer: a steeper one is a jump
+_PROGRESS = 0.7  # a step that leaves more of the slope has stalled, and a bisection follows
+_INSIDE = 0.95  # of a bracket: a guess further along would hardly shrink it
+_FINEST_GAP = 0.05  # at the end of a plateau, which hides no dip in less
+_SLOPED = 1e-4  # a slope above this is off the plateau
+_FOLLOWS = 0.05  # an inner coordinate that moves by this share of the outer is carried along by it
 
 
-class Outcome(NamedTuple):
-    """How one coordinate ended: at its limit on `side`, or at side 0 to within `width`."""
-
-    side: int
-    width: Any
-    home: Any  # where a search nearby should start
-    curvature: Any = 0
-
-
-class Point(NamedTuple):
-    """A value, which is inf where there is none, with its error, slopes, and their error."""
-
-    at: tuple
-    value: Any
-    error: Any = 0
-    slopes: Sequence = ()
-    blur: Any = 0
-    state: Any = None  # the function's own: for a start nearby, or why there is no value
-    outcomes: tuple[Outcome, ...] = ()
-
-
-# It takes the coordinates, a point nearby, the weights for `slack`, and whether to try hard.
+# It takes the coordinates, a point nearby, the weights for `allowance`, and whether to try hard.
 Function = Callable[[tuple, Point | None, tuple, bool], Point]
-
-
-def slack(slopes: Sequence, weights: Sequence) -> Any:
-    """What an inner search may leave undone: little beside what the outer ones have yet to do."""
-    return max([abs(s) * w for s, w in zip(slopes, weights)], default=0)  # noqa: B905
 
 
 class Descent(NamedTuple):
@@ -60,7 +48,7 @@ class Descent(NamedTuple):
 
     def minimum(self, start: tuple, wide: bool, near: Point | None = None) -> Point:
         """The least point. Unless the search is `wide`, it is the one downhill of the start."""
-        for _ in range(6):
+        for _ in range(_MAX_RESTARTS):
             best = _Line(self, 0, (), wide).run(start, near)
             if len(start) == 1 or best.value == math.inf:
                 return best
@@ -70,17 +58,17 @@ class Descent(NamedTuple):
                 return best
             start = (best.at[0], *(outcome.home for outcome in check.outcomes))
             near = check._replace(outcomes=())
-        raise AccuracyError("The search for the least error does not settle. Narrow it with over=.")
+        raise AccuracyError(_UNSETTLED)
 
 
 class _Line:
-    """The samples along one coordinate, in order. Those before it are fixed."""
+    """The search along one coordinate. Those before it are fixed."""
 
     def __init__(self, descent: Descent, axis: int, weights: tuple, wide: bool) -> None:
         self.descent, self.axis, self.weights, self.wide = descent, axis, weights, wide
-        self.samples: list[Point] = []
-        self.places: list = []
-        self.tolerance = descent.tolerance / 30**axis
+        self.samples = Samples(axis, descent.noise)
+        self.points, self.places = self.samples.points, self.samples.places
+        self.tolerance = descent.tolerance / _INNER**axis
         self.stalled, self.seeds = False, list(descent.seeds[axis] if descent.seeds else ())
         # What `_local` found last: the fields of an Outcome, the step to the least place, the
         # value that may be left to gain, and the samples of a plateau.
@@ -90,11 +78,12 @@ class _Line:
         self.level: list[Point] = []
 
     def run(self, start: tuple, near: Point | None, eager: bool = True) -> Point:
+        """The least point over this coordinate and those after it."""
         axis = self.axis
         self.start, self.origin = start, start[axis]
         if near and near.outcomes:
             self.curvature = near.outcomes[axis - len(start)].curvature
-            self.beside = max(abs(a - b) for a, b in zip(start, near.at, strict=True)) < 1e-3
+            self.beside = max(abs(a - b) for a, b in zip(start, near.at, strict=True)) < _SAME_PLACE
         best = self._sample(start, near, 1, eager)
         if axis in self.descent.fixed or (best.value == math.inf and not eager):
             return self._result(best)
@@ -105,40 +94,25 @@ class _Line:
             if t is None:
                 return self._result(best)
             new = self._towards(t, min(1, abs(t - best.at[axis])), eager and likely)
-            better = self._better(new, best)
-            self.stalled = (
-                not (
-                    better
-                    and (
-                        best.value == math.inf
-                        or abs(new.slopes[axis]) < 0.7 * abs(best.slopes[axis])
-                    )
-                )
-                and not self.stalled
+            better = self.samples.better(new, best)
+            gained = better and (
+                best.value == math.inf or abs(new.slopes[axis]) < _PROGRESS * abs(best.slopes[axis])
             )
+            self.stalled = not gained and not self.stalled
             best = new if better else best
-        raise AccuracyError("The search for the least error does not settle. Narrow it with over=.")
+        raise AccuracyError(_UNSETTLED)
 
-    def _sample(self, at: tuple, near: Any, step: Any, eager: bool) -> Point:
-        weights = (*self.weights, 0.03 * step)
+    def _sample(self, at: tuple, near: Point | None, step: Any, eager: bool) -> Point:
+        weights = (*self.weights, _WEIGHT * step)
         if self.axis + 1 == len(at):
             point = self.descent.function(at, near, weights, eager)
         else:
             point = _Line(self.descent, self.axis + 1, weights, False).run(at, near, eager)
-        if at[self.axis] in self.places:
-            return self.samples[self.places.index(at[self.axis])]
-        self.samples.insert(bisect(self.places, at[self.axis]), point)
-        insort(self.places, at[self.axis])
-        return point
-
-    def _nearest(self, t: Any) -> list[Point]:
-        i, axis = bisect(self.places, t), self.axis
-        around = [p for p in self.samples[max(0, i - 4) : i + 3] if p.value < math.inf]
-        return sorted(around, key=lambda p: abs(p.at[axis] - t))
+        return self.samples.add(at[self.axis], point)
 
     def _towards(self, t: Any, step: Any, eager: bool) -> Point:
         """A sample at t, with the inner coordinates started on the line through the last two."""
-        axis, known = self.axis, self._nearest(t)
+        axis, known = self.axis, self.samples.nearest(t)
         inner: Sequence = self.start[axis + 1 :]
         if known and inner:
             a, b = known[0], known[min(1, len(known) - 1)]
@@ -146,90 +120,69 @@ class _Line:
             for i, (u, v) in enumerate(zip(a.outcomes, b.outcomes, strict=True)):
                 if a is not b and not (u.side or v.side):
                     drift = (u.home - v.home) / (a.at[axis] - b.at[axis])
-                    inner[i] += max(-3, min(3, drift)) * (t - a.at[axis])
+                    inner[i] += max(-_MAX_DRIFT, min(_MAX_DRIFT, drift)) * (t - a.at[axis])
         return self._sample(
             (*self.start[:axis], t, *inner), known[0] if known else None, step, eager
         )
-
-    def _noise(self, a: Point, b: Point) -> Any:
-        return self.descent.noise + a.error + b.error
-
-    def _better(self, new: Point, best: Point) -> bool:
-        if math.inf in (new.value, best.value) or abs(new.value - best.value) > self._noise(
-            new, best
-        ):
-            return new.value < best.value
-        g, h = new.slopes[self.axis], best.slopes[self.axis]
-        if g * h > 0 and abs(g) > new.blur and abs(h) > best.blur:
-            return g * (new.at[self.axis] - best.at[self.axis]) < 0
-        return abs(g) < abs(h)
 
     def _search(self) -> Any:
         """The next place to look for any value."""
         left, right = self.origin - self.places[0], self.places[-1] - self.origin
         distance = 2 * min(left, right) + 1
-        if distance > (_FLAT_REACH if self.wide else 3):
+        if distance > (_FLAT_REACH if self.wide else _NARROW_REACH):
             return None
         return self.origin + (distance if right <= left else -distance)
-
-    def _parabola(self, a: Point, b: Point) -> tuple[Any, bool, Any]:
-        """The curvature between two samples, whether a parabola fits, and the least place."""
-        axis = self.axis
-        width, g, h = b.at[axis] - a.at[axis], a.slopes[axis], b.slopes[axis]
-        curvature, misfit = (h - g) / width, b.value - a.value - (g + h) * width / 2
-        noise = self._noise(a, b) + (a.blur + b.blur) * abs(width)
-        fits = abs(misfit) <= 0.1 * abs((h - g) * width) + noise and abs(h - g) > 4 * (
-            a.blur + b.blur
-        )
-        at_a = curvature
-        if abs(misfit) > 4 * noise:  # the cubic through both
-            at_a, third = curvature + 6 * misfit / width**2, -12 * misfit / width**3
-            square = at_a * at_a - 2 * third * g
-            at_a = (at_a + square**0.5) / 2 if square > 0 else 0
-        return curvature, fits and curvature > 0, a.at[axis] - g / at_a if at_a > 0 else None
 
     def _local(self, best: Point) -> Any:
         """The next place to try near the best sample, or None if it is the least there."""
         axis = self.axis
-        t, slope, loose = best.at[axis], best.slopes[axis], slack(best.slopes, self.weights)
+        t, slope, loose = best.at[axis], best.slopes[axis], allowance(best.slopes, self.weights)
         self.side, self.left = 0, 0
-        others, fits, guess = self._nearest(t)[1:], False, None
+        others, fits, guess = self.samples.nearest(t)[1:], False, None
         distance = abs(others[0].at[axis] - t) if others else 0
         if others:
-            distinct = (p for p in others if abs(p.slopes[axis] - slope) > 5 * (p.blur + best.blur))
-            if (other := next(distinct, None)) and abs(other.at[axis] - t) < 0.6:
+            distinct = (
+                p
+                for p in others
+                if abs(p.slopes[axis] - slope) > 5 * (p.slope_error + best.slope_error)
+            )
+            if (other := next(distinct, None)) and abs(other.at[axis] - t) < _LOCAL:
                 others, distance = [other], abs(other.at[axis] - t)
-            curvature, fits, guess = self._parabola(best, others[0])
-            if fits and distance < 0.6:
+            curvature, fits, guess = self.samples.parabola(best, others[0])
+            if fits and distance < _LOCAL:
                 self.curvature = curvature
-                enough = max(best.blur, self.tolerance * curvature, min(loose, 0.05 * curvature))
+                enough = max(
+                    best.slope_error, self.tolerance * curvature, min(loose, 0.05 * curvature)
+                )
                 if abs(slope) <= enough:
-                    self.width = 2 * (abs(slope) + best.blur) / curvature
+                    self.width = 2 * (abs(slope) + best.slope_error) / curvature
                     self.left = self.width * abs(slope) / 2
                     self.shift = -slope / curvature
                     return None
         self.shift, side = 0, -1 if slope > 0 else 1
-        if len(self.samples) == 1 and self.curvature:
-            if self.beside and abs(slope) <= max(best.blur, self.tolerance * self.curvature):
-                self.width = 2 * (abs(slope) + best.blur) / self.curvature
+        if len(self.points) == 1 and self.curvature:
+            if self.beside and abs(slope) <= max(best.slope_error, self.tolerance * self.curvature):
+                self.width = 2 * (abs(slope) + best.slope_error) / self.curvature
                 return None
-            return t + side * min(1.5, (abs(slope) + 30 * best.blur) / self.curvature)
-        if abs(slope) <= max(best.blur, self.descent.noise / 10, loose / 30):
-            return self._plateau(best, loose / 30)
+            return t + side * min(
+                _TRUSTED_STEP, (abs(slope) + 30 * best.slope_error) / self.curvature
+            )
+        if abs(slope) <= max(best.slope_error, self.descent.noise / 10, loose / _INNER):
+            return self._plateau(best, loose / _INNER)
         i = bisect(self.places, t) - 1 + side
         if not 0 <= i < len(self.places):
             if abs(t - self.origin) > self.descent.reach:
                 raise AccuracyError(
                     "The error falls too slowly to find its limit. Bound the parameters with over=."
                 )
-            if guess is not None and fits and abs(guess - t) < 1.5:
+            if guess is not None and fits and abs(guess - t) < _TRUSTED_STEP:
                 return t + side * max(abs(guess - t), 1e-3 * self.tolerance)
-            return t + side * min(max(2 * distance, 0.8), 30)
-        gap, beyond = self.places[i] - t, self.samples[i]
+            return t + side * min(max(2 * distance, _SHORTEST_STRIDE), _LONGEST_STRIDE)
+        gap, beyond = self.places[i] - t, self.points[i]
         if beyond.outcomes and abs(gap) < 0.1:
-            rise = beyond.value - best.value - 10 * self._noise(best, beyond)
-            if rise > 30 * abs(gap) * (abs(slope) + abs(beyond.slopes[axis]) + best.blur):
-                del self.samples[i], self.places[i]  # its inner search found a poorer minimum
+            rise = beyond.value - best.value - 10 * self.samples.noise(best, beyond)
+            if rise > 30 * abs(gap) * (abs(slope) + abs(beyond.slopes[axis]) + best.slope_error):
+                del self.points[i], self.places[i]  # its inner search found a poorer minimum
                 return t + 2 * gap
         if (
             abs(gap * slope) < self.descent.noise and abs(gap) < 1e3 * self.tolerance
@@ -238,26 +191,26 @@ class _Line:
                 raise beyond.state
             self.width, self.left = abs(gap), abs(gap * slope)  # at a kink, or the values end
             return None
-        if beyond.value < math.inf and (guess is None or not 0 < (guess - t) / gap < 0.95):
-            guess = self._parabola(best, beyond)[2]
-        if self.stalled or guess is None or not 0 < (guess - t) / gap < 0.95:
+        if beyond.value < math.inf and (guess is None or not 0 < (guess - t) / gap < _INSIDE):
+            guess = self.samples.parabola(best, beyond)[2]
+        if self.stalled or guess is None or not 0 < (guess - t) / gap < _INSIDE:
             return t + gap / 2
         return guess
 
     def _plateau(self, best: Point, loose: Any) -> Any:
         """Follow equal values both ways, and look for a dip where they end."""
-        axis, samples, places = self.axis, self.samples, self.places
+        axis, samples, places = self.axis, self.points, self.places
         ends = []
         for side in (-1, 1):
             i = bisect(places, best.at[axis]) - 1
             while 0 <= i + side < len(places) and samples[
                 i + side
-            ].value <= best.value + loose + self._noise(best, samples[i + side]):
+            ].value <= best.value + loose + self.samples.noise(best, samples[i + side]):
                 i += side
             ends.append((side, i, samples[i + side] if 0 <= i + side < len(places) else None))
         length = places[ends[1][1]] - places[ends[0][1]]
         opened = [(side, i) for side, i, beyond in ends if beyond is None]
-        if len(opened) == 2 and length < (_FLAT_REACH if self.wide else 12):
+        if len(opened) == 2 and length < (_FLAT_REACH if self.wide else _NARROW_PLATEAU):
             side, i = min(opened, key=lambda end: abs(places[end[1]] - self.origin))
             return places[i] + side * max(0.5, length)
         if len(opened) == 1 and length < 2:
@@ -265,14 +218,14 @@ class _Line:
         for side, i, beyond in ends:
             if beyond is not None:
                 gap, rise = abs(places[i + side] - places[i]), beyond.value - best.value
-                floor = self._noise(best, beyond) + loose
+                floor = self.samples.noise(best, beyond) + loose
                 if rise == math.inf:
                     smooth = gap < 1
                 else:  # an exponential this near its limit hides no dip
                     smooth = rise < 4 * floor or (
                         rise * rise < floor and 0 < side * beyond.slopes[axis] < 3 * rise
                     )
-                if gap > 0.05 and not smooth:
+                if gap > _FINEST_GAP and not smooth:
                     return places[i] + side * gap / 2
         self.left, self.curvature = loose, 0
         self.side = opened[0][0] if len(opened) == 1 else 0
@@ -282,7 +235,7 @@ class _Line:
 
     def _explore(self, best: Point) -> tuple[Any, bool]:
         """The next place where a lower value might hide, and whether it is likely to."""
-        axis, samples, places = self.axis, self.samples, self.places
+        axis, samples, places = self.axis, self.points, self.places
         if self.seeds:
             return self.seeds.pop(), True
         for side, i in (-1, 0), (1, -1):
@@ -295,30 +248,17 @@ class _Line:
             levelled = abs(outward) < (0.1 if last < 0.5 * rise else 1e-4) * rise
             if distance < 2 or not (levelled or (rise > 2 and outward > 0)):
                 return places[i] + side * max(1.3, 0.8 * distance), outward < -0.01 * rise
-        for a, b in pairwise(samples):
-            gap, low, high = b.at[axis] - a.at[axis], *sorted((a.value, b.value))
-            if gap < 0.2 or a is best or b is best or low == math.inf:
-                continue
-            lower, inward = (a, 1) if a.value == low else (b, -1)
-            fall = -inward * lower.slopes[axis] * gap
-            if fall > low - best.value + self._noise(lower, best) + lower.blur * gap or (
-                gap > 3
-                and high < math.inf
-                and high - low > low - best.value + 1e-6
-                and abs(b.value - a.value - (a.slopes[axis] + b.slopes[axis]) * gap / 2)
-                > (high - low) / 2
-                and -fall < 1e-3 * (high - low)
-            ):
-                return a.at[axis] + gap / 2, True
-        return None, False
+        place = self.samples.hidden_dip(best)
+        return place, place is not None
 
     def _result(self, best: Point) -> Point:
+        """The best sample with its `outcomes`, and with errors for what the search has left."""
         axis = self.axis
         if best.value == math.inf:
             return best
         home, inner = best.at[axis] + self.shift, best.outcomes
         if self.width == math.inf:
-            steep = [p for p in self.samples if p.value < math.inf and abs(p.slopes[axis]) > 1e-4]
+            steep = [p for p in self.points if p.value < math.inf and abs(p.slopes[axis]) > _SLOPED]
             # Of equal samples, the least extreme is the easiest to compute with.
             ranked = (
                 self.level[:: self.side]
@@ -340,7 +280,7 @@ class _Line:
                 )
             )
         elif inner:
-            other = self._nearest(best.at[axis])[:2][-1]
+            other = self.samples.nearest(best.at[axis])[:2][-1]
             if self.curvature and any(o.side for o in inner):  # their limits are met in value only
                 self.width += (self.descent.noise / self.curvature) ** 0.5
             run = abs(other.at[axis] - best.at[axis]) or 1
@@ -348,17 +288,20 @@ class _Line:
                 o._replace(width=o.width + self.width * min(1e3, 1 + abs(o.home - p.home) / run))
                 for o, p in zip(inner, other.outcomes, strict=True)
             )
-        # The slope that is left blurs the outer ones, unless it is that of a kink or an edge.
+        # The slope that is left is an error of the outer ones, except at a kink or an edge.
         slope = abs(best.slopes[axis])
-        smooth = bool(self.shift or self.width == math.inf or slope < 1e4 * best.blur)
+        smooth = bool(self.shift or self.width == math.inf or slope < 1e4 * best.slope_error)
         return best._replace(
             error=best.error + self.left,
-            blur=best.blur + 2 * slope * smooth,
+            slope_error=best.slope_error + 2 * slope * smooth,
             outcomes=(Outcome(self.side, self.width, home, self.curvature), *inner),
         )
 
     def _dragged(self, outcome: Outcome, move: Any, run: Any) -> Outcome:
-        """An inner coordinate that moves along with a plateau shares its fate."""
-        if outcome.width == math.inf or not abs(move) > 0.05 * abs(run):
+        """The outcome of an inner coordinate that has moved by `move` over a `run` of a plateau.
+
+        If it follows the outer one, it is as undetermined, and tends to the matching limit.
+        """
+        if outcome.width == math.inf or not abs(move) > _FOLLOWS * abs(run):
             return outcome
         return outcome._replace(side=self.side * (1 if move * run > 0 else -1), width=math.inf)

@@ -3,12 +3,16 @@
 It uses no arrays of its own, only the four operations. So one number may be a float, a whole
 sweep, many digits, or the stand-in that a tape records. `newton.py` is for larger systems.
 
+`newton` goes from a guess to near a root, and `settled` on to the level of rounding. `steps` hands
+out one step at a time, for a caller whose goal is set on something made from the root.
+
 A Jacobian is a flat sequence, row by row, of derivatives by the logarithms of the unknowns.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import sympy as sp
 
@@ -18,6 +22,53 @@ from hdsym.numeric.kits import FLOATS, Kit
 # A step of size s is divided by 1 + s²/(16 + 3 s). That keeps the convergence quadratic, halves a
 # step of about 6, and lets none change a logarithm by much more than 3.
 _FULL_STEP_SQUARED, _LONGEST_STEP = 16, 3
+NEAR = 0.1  # a longer step from a point that should be near a root comes from rounding
+
+
+class Linear(Protocol):
+    """Equations at a point. They may carry more, which `steps` hands back."""
+
+    @property
+    def residuals(self) -> Sequence: ...
+
+    @property
+    def jacobian(self) -> Sequence: ...
+
+
+class Linearised(NamedTuple):
+    """Residuals, bounds on their errors, and their Jacobian."""
+
+    residuals: Sequence
+    errors: Sequence
+    jacobian: Sequence
+
+
+Equations = TypeVar("Equations", bound=Linear)
+
+
+class Step(NamedTuple, Generic[Equations]):
+    """Newton's step from a `point`: the `moves` of the logarithms, and the sum of their sizes.
+
+    `previous` is the size of the step before.
+    """
+
+    point: Sequence
+    equations: Equations
+    moves: tuple
+    size: Any
+    previous: Any
+
+    def converging(self) -> bool:
+        """Whether the steps are short, and shrink faster than they would at a double root."""
+        return self.size < min(NEAR, self.previous / 4)
+
+    def stalled(self, below: float) -> bool:
+        """Whether a step shorter than `below` has failed to halve, and so has met the rounding."""
+        return self.previous / 2 < self.size < below
+
+    def end(self, kit: Kit) -> tuple:
+        """The point that the step leads to."""
+        return _moved(kit, self.point, self.moves, self.size)
 
 
 class Reached(NamedTuple):
@@ -52,9 +103,14 @@ def spreads(jacobian: Sequence, errors: Sequence) -> tuple:
     return _linear_algebra(len(errors))[1](*jacobian, *errors)
 
 
-def damping(size: Any) -> Any:
-    """The share to take of a step of that size."""
-    return 1 / (1 + size * size / (_FULL_STEP_SQUARED + _LONGEST_STEP * size))
+def _size(changes: Sequence) -> Any:
+    return sum(map(abs, changes[1:]), abs(changes[0]))
+
+
+def _moved(kit: Kit, point: Sequence, changes: Sequence, size: Any) -> tuple:
+    """The point after a damped step."""
+    share = 1 / (1 + size * size / (_FULL_STEP_SQUARED + _LONGEST_STEP * size))
+    return tuple([at * kit.exp(move * share) for at, move in zip(point, changes, strict=True)])
 
 
 def newton(
@@ -68,11 +124,34 @@ def newton(
     def advance(*state: Any) -> tuple:
         point = state[:-1]
         residuals, jacobian = function(*point)[:2]
-        step = moves(jacobian, residuals)
-        size = sum(map(abs, step[1:]), abs(step[0]))
-        share = damping(size)
-        point = tuple(at * kit.exp(move * share) for at, move in zip(point, step, strict=True))
-        return *point, size, kit.all((size < close) | (size != size))
+        changes = moves(jacobian, residuals)
+        size = _size(changes)
+        return *_moved(kit, point, changes, size), size, kit.all((size < close) | (size != size))
 
     *point, size = kit.iterate(advance, (*start, 0), limit)
     return Reached(tuple(point), size)
+
+
+def steps(
+    kit: Kit, function: Callable[..., Equations], start: Sequence, limit: int
+) -> Iterator[Step[Equations]]:
+    """Up to `limit` damped steps. Each is taken only when the next is asked for."""
+    point, previous = start, math.inf
+    for _ in range(limit):
+        equations = function(*point)
+        changes = moves(equations.jacobian, equations.residuals)
+        step = Step(point, equations, changes, _size(changes), previous)
+        yield step
+        point, previous = step.end(kit), step.size
+
+
+def settled(
+    kit: Kit, function: Callable[..., Linearised], start: Sequence, limit: int
+) -> tuple[tuple, list]:
+    """The root, as nearly as the errors of the residuals allow, and its relative errors."""
+    for step in steps(kit, function, start, limit):
+        noise = spreads(step.equations.jacobian, step.equations.errors)
+        if not step.size > sum(noise):
+            break
+    errors = [abs(move) + error for move, error in zip(step.moves, noise, strict=True)]
+    return step.end(kit), errors

@@ -11,8 +11,8 @@ from hdsym.equations.certificate import Certificate, certificate
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.laws.expectation import expectation
 from hdsym.models.regression.linearisation import in_differences, in_logarithms
-from hdsym.models.regression.mean_field import FIELDS, Setting, no_penalty
-from hdsym.models.regression.sides import Side
+from hdsym.models.regression.mean_field import FIELDS, Setting
+from hdsym.models.regression.sides import NOISE_MEANS, SIGNAL_MEANS, Side, no_penalty
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.balls import Ball, balls
 from hdsym.numeric.inputs import POSITIVE
@@ -68,15 +68,15 @@ class _Proof:
                 )
         except NoClosedForm:
             raise NoClosedForm(_NO_FORMULA) from None
-        self._noise = self.noise.at(("rest", "lost"))
-        self._signal = self.signal.at(("error", "kept")) if self.signal else no_penalty
+        self._noise = self.noise.at(NOISE_MEANS)
+        self._signal = self.signal.at(SIGNAL_MEANS) if self.signal else no_penalty
 
-    def linearised(self, point: list) -> tuple[Any, Any]:
+    def linearised(self, point: list) -> tuple[arb_mat, arb_mat]:
         """The residuals and the Jacobian, at balls of q_d and λ_σ."""
         q, step = map(Ball, point)
-        signal = self._signal(q, step)
-        noise = self._noise(*in_logarithms().handed_on(step, *signal[:2]))
-        means = (entry for side in (signal, noise) for i in (0, 1) for entry in side[i::2])
+        error, kept = self._signal(q, step)
+        rest, lost = self._noise(*in_logarithms().handed_on(step, error.value, kept.value))
+        means = (entry for m in (error, kept, rest, lost) for entry in (m.value, m.by_q, m.by_step))
         results = [
             r.arb
             for r in in_differences().on(self.ar.kit)(
@@ -88,14 +88,15 @@ class _Proof:
     def fields(self, point: list) -> dict:
         """Every field, over balls of q_d and λ_σ."""
         q, step = map(Ball, point)
-        q_s, rho = in_logarithms().handed_on(step, *self._signal(q, step)[:2])
-        q_eps, power = self.noise.at(("rest", "lost", "error", "power"))(q_s, rho)[2:4]
+        error, kept = self._signal(q, step)
+        q_s, rho = in_logarithms().handed_on(step, error.value, kept.value)
+        _, _, q_eps, power = self.noise.at((*NOISE_MEANS, "error", "power"))(q_s, rho)
         noise, *signal = (
             expectation(law.bind(self.ar), x**2, method="formula")[0]
             for law in (self.setting.noise, self.setting.signal)
             if law
         )
-        fields = [q_s, q, rho, step, q_eps, power, q_s + noise]
+        fields = [q_s, q, rho, step, q_eps.value, power.value, q_s + noise]
         fields += [math.inf if square == 0 else q_s / square for square in signal]
         return {
             name: self.ar.number(field).arb for name, field in zip(FIELDS, fields, strict=False)

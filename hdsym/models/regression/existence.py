@@ -7,6 +7,8 @@ theorem the best such w is clip(τ z, a, b) for a Gaussian z, and it succeeds if
     ⟨distance from t z to [c, d], squared⟩ < α² ⟨z w⟩²,    where t² = α ⟨w²⟩.
 
 Without a penalty that is α > 1 for a loss that rises on both sides, and α > 2 for a one-sided one.
+
+The last three functions tell the search which other degenerate cases a setting can have.
 """
 
 import math
@@ -14,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from hdsym.convex.curve import Curve
 from hdsym.errors import NoSolution
 from hdsym.models.regression.mean_field import System
 from hdsym.numeric.inputs import difference
@@ -23,6 +26,8 @@ _DIGITS = 80  # the averages cancel as τ³
 _FAR = 100.0  # where slopes are sampled. A wrong guess costs time, and no more
 _REACH = 35.0  # of log τ on either side of the slopes' own sizes: there the limit is met to 1e-15
 _THRESHOLD = 1e-12  # a ratio this near 1 is taken to be at the threshold
+_LOG_REACH, _LOG_STEP, _UNBOUNDED = 200, 500, 1e100  # stand-ins for ∞ that floats can work with
+_ONE_POINT = 1e-9  # of a length: minimisers this close differ by the root finder's error
 
 
 def looks_one_sided(system: System) -> bool:
@@ -90,3 +95,31 @@ def _least_ratio(alpha: float, slopes: tuple, allowed: tuple) -> float:
     grid = np.arange(min(sizes) - _REACH, max(sizes) + _REACH)
     best = min(grid, key=log_ratio)
     return math.exp(minimize_scalar(log_ratio, bounds=(best - 1, best + 1)).fun)
+
+
+def has_one_minimiser(curve: Curve, log_length: float, log_reach: float, log_step: float) -> bool:
+    """Whether the proximal map, at a huge step, takes ±reach to one point on the scale of a length.
+
+    With an endless step that map projects on the minimisers.
+    """
+    reach = math.exp(min(log_reach, _LOG_REACH))
+    ends = curve.split(np.array([-reach, reach]), math.exp(min(log_step, _LOG_STEP)))[0]
+    return bool(max(abs(ends)) < reach and ends[1] - ends[0] < _ONE_POINT * math.exp(log_length))
+
+
+def admits_truth(system: System) -> bool:
+    """Whether the penalty is finite at every value of the signal."""
+    (lower, upper), (least, greatest) = system.signal.curve.domain, system.signal.law.support()
+    return bool(lower <= least and greatest <= upper)
+
+
+def may_recover(system: System) -> bool:
+    """Exact recovery needs noise on a kink of the loss, or no pull from either function."""
+    noise = system.noise
+    kinks = [at for at, left, right in noise.curve.knots if left < right]
+    if any(np.isin(c.location, kinks).any() for c in noise.law.atoms):
+        return True
+    return bool(noise.law.atoms) and not any(
+        np.any(side.curve.split(np.clip(side.law.support(), -_UNBOUNDED, _UNBOUNDED), 1.0)[1] != 0)
+        for side in filter(None, (noise, system.signal))
+    )

@@ -5,16 +5,27 @@ file feeds them with the averages of the two sides and follows their errors.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from hdsym.convex.function import ConvexFunction
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.expectation import second_moment
+from hdsym.laws.law import Law
 from hdsym.models.regression.linearisation import in_logarithms
-from hdsym.models.regression.sides import Side
+from hdsym.models.regression.near_one import NEAR_ONE, from_complements
+from hdsym.models.regression.sides import (
+    NOISE_MEANS,
+    SIGNAL_MEANS,
+    Averages,
+    Mean,
+    Side,
+    no_penalty,
+)
+from hdsym.models.regression.start import first_guess
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.inputs import difference
-from hdsym.solvers.positive import moves, newton, spreads
+from hdsym.numeric.inputs import Value, difference
+from hdsym.solvers.positive import Linearised, Step, newton, spreads
 
 FIELDS = (
     "q_s",
@@ -26,51 +37,39 @@ FIELDS = (
     "gen_error",
     "unexplained",
 )
-_SIGNAL, _NOISE = ("error", "kept"), ("rest", "lost")
-_NOISE_FULL = (*_NOISE, "error", "power")
+_NOISE_FULL = (*NOISE_MEANS, "error", "power")  # with q_ε and the training error
 _INTEGRAL_COST, _DIGITS_COST = 60, 25  # how much dearer quadrature and many digits are
+_DIGITS_SCALE, _DIGITS_POWER = 100, 1.5  # beyond 100 digits, the cost grows as that of a product
 CLOSE = 1e-4  # a step this small leaves an error that `fields` removes to first order
 _ROUNDINGS = 6, 4  # in forming the residuals of (17) and (18) from the averages
 _FLOOR = 1e-4  # of the tolerance: see `System.floor`
-_NEAR_ONE = 0.05  # of α − 1, where the plain residuals lose more than a digit
 _STEIN_BELOW = 0.25  # of ⟨R′⟩: then 1 − 2⟨R′⟩ does not cancel
-# Stand-ins for 0 in the first guess, which keep its quotients finite.
-_NO_VARIANCE, _NO_CURVATURE = 1e-200, 1e-30
 
 
 class Setting(NamedTuple):
     """A problem with its estimator."""
 
-    alpha: Any
-    noise: Any
-    signal: Any
-    loss: Any
-    penalty: Any
+    alpha: Value
+    noise: Law
+    signal: Any  # a Law, or None
+    loss: ConvexFunction
+    penalty: Any  # a ConvexFunction, or None
     method: str | None
-
-
-class Mean(NamedTuple):
-    """An average, its derivatives by the logarithms of its smoothing and its step, and its error.
-
-    The error is in units of the arithmetic's rounding.
-    """
-
-    value: Any
-    by_q: Any
-    by_step: Any
-    error: Any
 
 
 class Chained(NamedTuple):
     """The residuals and their Jacobian, with q_s and ⟨ŝ′⟩ above their floors.
 
-    `arguments` are those of the kernels in `linearisation.py`.
+    `signal` and `noise` are the averages of the two sides, and `arguments` those of the kernels
+    in `linearisation.py`.
     """
 
     residuals: tuple
     jacobian: tuple
     q_s: Any
     kept: Any
+    signal: Sequence[Mean]
+    noise: Sequence[Mean]
     arguments: tuple
 
     def responses(self) -> tuple[tuple, tuple]:
@@ -79,62 +78,43 @@ class Chained(NamedTuple):
         return flat[:4], flat[4:]
 
 
-class Linearised(NamedTuple):
-    """The two residuals, their errors, and their derivatives by log q_d and log λ_σ."""
-
-    residuals: tuple
-    errors: tuple
-    jacobian: tuple
-
-
 class Evaluated(NamedTuple):
     """The equations at a point with all their averages, and the relative errors of the signal's."""
 
-    point: Linearised
+    residuals: Sequence
+    errors: Sequence
+    jacobian: Sequence
     chained: Chained
-    signal: list[Mean]
-    noise: list[Mean]
     signal_errors: tuple
 
 
 class Fields(NamedTuple):
-    """The values of the `FIELDS`, their errors, and the size of the Newton step that gave them."""
+    """The values of the `FIELDS`, and their errors."""
 
     values: list
     errors: list
-    size: Any
-
-
-def no_penalty(q: Any, step: Any) -> tuple:
-    """What `Side.at` would give for the signal: an error of q and a slope of 1."""
-    return q, 1, q, 0, 0, 0
-
-
-def _means(rows: Sequence) -> list[Mean]:
-    """The averages in what `Side.at` gives with bounds."""
-    count = len(rows) // len(Mean._fields)
-    return [Mean(*rows[i::count]) for i in range(count)]
 
 
 class System:
     """The equations of a setting, in one arithmetic."""
 
-    def __init__(self, setting: Setting, ar: Arithmetic, laws: Sequence = ()) -> None:
+    def __init__(self, setting: Setting, ar: Arithmetic, laws: Sequence[BoundLaw] = ()) -> None:
         """`laws` are the noise and the signal, if they are already bound."""
         alpha, noise, signal, loss, penalty, method = self.setting = setting
         self.ar, self.alpha = ar, ar.number(alpha)
+        self.in_floats = ar.kit.dtype is float
         self.noise = Side(laws[0] if laws else noise.bind(ar), loss.bind(ar), method)
         self.prior = signal and (laws[1] if laws else signal.bind(ar))
         self.signal = penalty and Side(self.prior, penalty.bind(ar), method)
-        if self.signal and self.signal.method != self.noise.method and ar.kit.lazy:
+        if self.signal and self.signal.method != self.noise.method and self.in_floats:
             self.noise.widen()
             self.signal.widen()
         # A penalty may pin the estimate so firmly that ⟨ŝ′⟩ and q_s vanish. Floors far below
         # the tolerance keep their logarithms finite, and count as errors.
         self.floor = ar.tolerance * _FLOOR * self.alpha / (1 + self.alpha)
-        self.log, self.guess = ar.kit.log, self._guess()
+        self.log, self.guess = ar.kit.log, first_guess(self.alpha, self.noise, self.signal)
         self.usual_step = self.guess[1]
-        self.near_one = not ar.sweep and abs(self.alpha - 1) < _NEAR_ONE
+        self.near_one = not ar.sweep and abs(self.alpha - 1) < NEAR_ONE
 
     @property
     def method(self) -> str:
@@ -147,64 +127,44 @@ class System:
     @property
     def cost(self) -> float:
         """The work of one evaluation, in units of one by formulas in floats, about 0.1 ms."""
-        digits = 1 if self.ar.kit.tiny else _DIGITS_COST * (1 + (self.ar.kit.digits / 100) ** 1.5)
+        growth = 1 + (self.ar.kit.digits / _DIGITS_SCALE) ** _DIGITS_POWER
+        digits = 1 if self.in_floats else _DIGITS_COST * growth
         return digits * (1 if self.method == "formula" else _INTEGRAL_COST)
 
     def start(self) -> tuple[Any, Any]:
         """A first guess of q_d and λ_σ."""
         return self.guess
 
-    def _guess(self) -> tuple[Any, Any]:
-        """The ridge problem with the same curvatures at the laws' scales.
+    def signal_means(self, bounds: bool = False) -> Averages:
+        """⟨(ŝ − s)²⟩ and ⟨ŝ′⟩ as a function of q_d and λ_σ, with or without a penalty."""
+        return self.signal.at(SIGNAL_MEANS, bounds) if self.signal else no_penalty
 
-        The limits in it only keep the start finite where that problem is degenerate.
-        """
-        alpha, kit, noise = self.alpha, self.ar.kit, self.noise.law.size()
-        if not self.signal:
-            excess = abs(alpha - 1) + _NO_CURVATURE
-            q_d = (noise + _NO_VARIANCE) / excess
-            stiffness = self.noise.curve.stiffness(kit.sqrt(q_d + noise)) + _NO_CURVATURE
-            return q_d, 1 / (kit.where(excess > 0.3, excess, 0.3) * stiffness)
-        signal = self.prior.size()
-        penalty = self.signal.curve.stiffness(kit.sqrt(signal + noise / alpha + _NO_VARIANCE))
-        loss = self.noise.curve.stiffness(kit.sqrt(noise + signal / (1 + alpha) + _NO_VARIANCE))
-        loss = kit.where(loss > 0, loss, 100 * penalty + _NO_CURVATURE)
-        gamma = kit.where(penalty > 0, penalty / loss, 0.1)
-        middle = 1 + alpha + gamma
-        root = kit.sqrt((alpha + gamma - 1) ** 2 + 4 * gamma)
-        kept = 2 * alpha / (middle + root)
-        lost = kit.where(kept < 0.99, 1 - kept, gamma / (root + gamma))
-        q_d = (noise + signal * lost * lost + _NO_VARIANCE) / (
-            abs(alpha - kept * kept) + 1e-12 * alpha
-        )
-        return q_d, lost / (kept * gamma * loss)
-
-    def chained(self, q_d: Any, step: Any, signal: Sequence, noise: Callable) -> Chained:
-        """The equations, given the signal's averages and the function that gives the noise's."""
+    def chained(self, q_d: Any, step: Any, of_signal: Averages, of_noise: Averages) -> Chained:
+        """The equations, given the functions that give the averages of each side."""
         handed_on, equations, _ = in_logarithms()
-        error, kept, error_q, kept_q, error_step, kept_step = signal[:6]
+        miss, slope = signal = of_signal(q_d, step)
         floor = self.floor / (1 + step / self.usual_step)
-        error, kept = error + floor * floor * floor * q_d, kept + floor
-        rest, lost, rest_q, lost_q, rest_step, lost_step = noise(*handed_on(step, error, kept))[:6]
+        q_s, kept = miss.value + floor * floor * floor * q_d, slope.value + floor
+        noise = of_noise(*handed_on(step, q_s, kept))
+        rest, lost = noise[:2]
         arguments = (
             *(self.alpha, q_d, step),
-            *(error, error_q / error, error_step / error),
-            *(kept, kept_q / kept, kept_step / kept),
-            *(rest, rest_q / rest, rest_step / rest),
-            *(lost, lost_q / lost, lost_step / lost),
+            *(q_s, miss.by_q / q_s, miss.by_step / q_s),
+            *(kept, slope.by_q / kept, slope.by_step / kept),
+            *(rest.value, rest.by_q / rest.value, rest.by_step / rest.value),
+            *(lost.value, lost.by_q / lost.value, lost.by_step / lost.value),
         )
         results = equations(*arguments)
         residuals = self.log(results[0] / results[1]), self.log(results[2] / results[3])
-        return Chained(residuals, results[4:], error, kept, arguments)
+        return Chained(residuals, results[4:], q_s, kept, signal, noise, arguments)
 
     def newton(self, q_d: Any, step: Any, limit: int, close: Any = CLOSE) -> tuple[Any, Any, Any]:
         """q_d and λ_σ after damped steps until one is small, and the last step's size."""
-        signal = self.signal.at(_SIGNAL) if self.signal else no_penalty
-        noise = self.noise.at(_NOISE)
+        signal, noise = self.signal_means(), self.noise.at(NOISE_MEANS)
         margin = None if self.signal or limit == 1 else self.log(self.alpha)
 
         def function(q_d: Any, step: Any) -> tuple:
-            residuals, jacobian = self.chained(q_d, step, signal(q_d, step), noise)[:2]
+            residuals, jacobian = self.chained(q_d, step, signal, noise)[:2]
             if margin is not None:  # both residuals level off at −log α, which this undoes
                 residuals = tuple((r + margin) * self.log(abs(r / margin + 1)) for r in residuals)
             return residuals, jacobian
@@ -214,75 +174,43 @@ class System:
 
     def evaluated(self, q_d: Any, step: Any, floors: bool = True) -> Evaluated:
         """The equations with the errors of rounding, of quadrature, and of the `floors`."""
-        rows = (
-            self.signal.at(_SIGNAL, True)(q_d, step)
-            if self.signal
-            else (*no_penalty(q_d, step), 0, 0)
-        )
-        signal, eps = _means(rows), self.ar.kit.eps
-        noise: list[Mean] = []
-
-        def needed(q_s: Any, lambda_rho: Any) -> list:
-            noise.extend(_means(self.noise.at(_NOISE_FULL, True)(q_s, lambda_rho)))
-            return [entry for pair in zip(*noise[:2], strict=True) for entry in pair]
-
-        chained = self.chained(q_d, step, rows, needed)
+        chained = self.chained(q_d, step, self.signal_means(True), self.noise.at(_NOISE_FULL, True))
+        signal, (rest, lost), eps = chained.signal, chained.noise[:2], self.ar.kit.eps
         signal_errors = tuple(
             (eps * mean.error + floors * (floored - mean.value)) / floored
             for mean, floored in zip(signal, (chained.q_s, chained.kept), strict=True)
         )
         residuals: Sequence = chained.residuals
         responses = chained.responses()
-        if self.near_one and noise[1].value > 0.5 < chained.kept:
-            *residuals, own_17, own_18 = self._from_complements(q_d, step, *chained[2:4])
+        if self.near_one and lost.value > 0.5 < chained.kept:
+            excess = self.ar.number(difference(self.ar.pick(self.setting.alpha), 1))
+            handed_on = chained.q_s, step * chained.kept
+            residuals, own = from_complements(
+                excess, self.noise, handed_on, self.signal, (q_d, step)
+            )
             # That form has its own errors. The signal's act only through the noise's arguments.
             rates = (responses[0][0] - 1, responses[0][1]), (responses[1][0], responses[1][1] - 1)
-            errors = _carried((own_17, own_18), rates, signal_errors)
+            errors = _carried(own, rates, signal_errors)
         else:
-            noise_errors = [eps * abs(mean.error / mean.value) for mean in noise[:2]]
+            noise_errors = [eps * abs(mean.error / mean.value) for mean in (rest, lost)]
             own = [count * eps for count in _ROUNDINGS]
             errors = _carried(own, responses, (*signal_errors, *noise_errors))
-        point = Linearised(tuple(residuals), errors, chained.jacobian)
-        return Evaluated(point, chained, signal, noise, signal_errors)
-
-    def _from_complements(self, q_d: Any, step: Any, q_s: Any, kept: Any) -> tuple:
-        """The residuals and their errors, in a form that keeps its digits near α = 1.
-
-        There both ⟨R′⟩ of the noise and ⟨P′⟩ of the signal are near 1. By Stein's lemma
-        ⟨R²⟩ − q⟨R′⟩² = ⟨(P − u)²⟩ − q⟨P′⟩², so each side is known from its small averages.
-        """
-        log1p, eps = self.ar.kit.Log1p, self.ar.kit.eps
-
-        def logs(side: Side, names: tuple, q: Any, step: Any) -> tuple:
-            square, slope, *_, square_error, slope_error = side.at(names, True)(q, step)
-            excess = (square / q - slope * slope) / (1 - slope) ** 2
-            error = eps * ((square_error + square) / q + slope_error + slope) / (1 - slope) ** 2
-            return log1p(excess), log1p(-slope), error
-
-        log_alpha = log1p(self.ar.number(difference(self.ar.pick(self.setting.alpha), 1)))
-        noise = logs(self.noise, _SIGNAL, q_s, step * kept)
-        signal = logs(self.signal, _NOISE, q_d, step) if self.signal else (0, 0, 0)
-        error = noise[2] + signal[2] + 4 * eps * abs(log_alpha)
-        f = noise[0] + signal[0] + 2 * signal[1] - log_alpha
-        return f, signal[1] - noise[1] - log_alpha, 2 * error, error
+        return Evaluated(residuals, errors, chained.jacobian, chained, signal_errors)
 
     def linearised(self, q_d: Any, step: Any) -> Linearised:
         """The residuals, with the errors of rounding and quadrature."""
-        return self.evaluated(q_d, step, floors=False).point
+        at = self.evaluated(q_d, step, floors=False)
+        return Linearised(at.residuals, at.errors, at.jacobian)
 
-    def kept(self, q_d: Any, step: Any) -> Any:
-        """⟨ŝ′⟩ = λ_ρ/λ_σ."""
-        return self.signal.at(_SIGNAL)(q_d, step)[1] if self.signal else 1
-
-    def fields(self, q_d: Any, step: Any) -> Fields:
-        """All fields after one more Newton step."""
-        point, chained, signal, noise, signal_errors = self.evaluated(q_d, step)
+    def fields(self, last: Step[Evaluated]) -> Fields:
+        """All fields at the end of a Newton step, to first order in it."""
+        (q_d, step), point, (move_q, move_step), size, _ = last
+        chained, signal_errors = point.chained, point.signal_errors
+        signal, noise = chained.signal, chained.noise
         where, eps, alpha = self.ar.kit.where, self.ar.kit.eps, self.alpha
-        move_q, move_step = moves(point.jacobian, point.residuals)
-        size = abs(move_q) + abs(move_step)
         # The step leaves an error of second order, whose scale the first derivatives set.
         left = 4 * (size * sum(map(abs, point.jacobian), 1)) ** 2
-        off_q, off_step = (
+        log_q_error, log_step_error = (
             spread + left + 2 * eps
             for spread in spreads(point.jacobian, [error + left for error in point.errors])
         )
@@ -295,7 +223,7 @@ class System:
             return mean.value + change, eps * mean.error + carried + second
 
         (q_s, q_s_error), (kept, kept_error) = (
-            moved(mean, (move_q, move_step), (off_q, off_step)) for mean in signal
+            moved(mean, (move_q, move_step), (log_q_error, log_step_error)) for mean in signal
         )
         move_q_s, move_kept = (
             (mean.by_q * move_q + mean.by_step * move_step) / floored
@@ -304,7 +232,7 @@ class System:
         noise_moves = move_q_s, move_step + move_kept
         noise_errors = (
             signal_errors[0] + q_s_error / chained.q_s,
-            signal_errors[1] + off_step + kept_error / chained.kept,
+            signal_errors[1] + log_step_error + kept_error / chained.kept,
         )
         (miss, miss_error), (power, power_error) = (
             moved(mean, noise_moves, noise_errors) for mean in noise[2:]
@@ -313,15 +241,22 @@ class System:
         # While ⟨ε̂′⟩ is near 1, Stein's lemma gives q_ε from the other fields, floors or not.
         lost = kept / alpha
         feedback, by_stein = lost * kept * q_d, lost < _STEIN_BELOW
-        stein_error = q_s_error + feedback * off_q + 2 * (q_s + kept * q_d) * kept_error / alpha
+        stein_error = (
+            q_s_error + feedback * log_q_error + 2 * (q_s + kept * q_d) * kept_error / alpha
+        )
         q_eps = where(by_stein, q_s * (1 - 2 * lost) + feedback, miss)
         values = [q_s, q_d, step * kept, step, q_eps, power]
-        errors = [q_s_error, q_d * off_q, step * (kept_error + kept * off_step), step * off_step]
+        errors = [
+            q_s_error,
+            q_d * log_q_error,
+            step * (kept_error + kept * log_step_error),
+            step * log_step_error,
+        ]
         errors += [where(by_stein, stein_error, miss_error), power_error]
-        return Fields(*self.completed(values, errors), size)
+        return self.completed(values, errors)
 
-    def completed(self, values: list, errors: list) -> tuple[list, list]:
-        return completed(values, errors, self.noise.law, self.prior)
+    def completed(self, values: list, errors: list) -> Fields:
+        return Fields(*completed(values, errors, self.noise.law, self.prior))
 
 
 def _carried(own: Sequence, rates: Sequence[Sequence], errors: Sequence) -> tuple:

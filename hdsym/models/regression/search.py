@@ -6,27 +6,43 @@ it runs to ∞ the minimum is flat, and where q_d runs to 0 the signal is recove
 """
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hdsym.errors import AccuracyError, NoSolution
 from hdsym.models.regression.budget import Budget
-from hdsym.models.regression.existence import require_bounded
+from hdsym.models.regression.existence import (
+    admits_truth,
+    has_one_minimiser,
+    may_recover,
+    require_bounded,
+)
 from hdsym.models.regression.mean_field import CLOSE, Setting, System
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import difference
 from hdsym.numeric.kits import FLOATS, Kit
+from hdsym.solvers.bracketing import Crossing, falling_root
 
-_DIGITS: tuple = (None, 40, 90, 200, 500, 1200)
+_DIGITS: tuple = (None, 40, 90, 200, 500, 1200)  # floats, then about twice the digits each time
 _RESOLUTION = 1e-9  # of a residual, near its zero
-_LARGEST_LOG, _HUGE = 1e12, 200.0
+_TOLERANCE = 1e-5 * _RESOLUTION  # of an integral: room for the cancellation in a residual
+_SIGN_MARGIN = 10  # a value this many times its error has a sure sign, and is fit to interpolate
+_LARGEST_LOG = 1e12  # of λ_σ: beyond it a float keeps too few digits of λ_σ for a start
+_HUGE = 200.0  # stands for a residual that an underflow has made infinite
+_LOG_RANGE = 600  # of the start, so that its exponential is a float
+_NO_SCALE = -400  # a log q_d below this comes from the first guess's stand-in for 0
+FLOAT_DEPTH = 35  # e^-35 is about the rounding of a float: a term that small has no effect
+_PAST_FLOATS = 5000  # how much lower log q_d may lie, where a power makes it nearly 0
+_PROBE = 20  # a fall of log q_d that shows whether a quantity has reached its limit at q_d = 0
+_LEAST_KEPT = 1e-200  # with a smaller ⟨ŝ′⟩, it may be λ_ρ that has underflowed, and not ⟨M″⟩
 _SOLVED = 1e-3  # residuals from which Newton's method is sure to finish
 _RARE = 20.0  # a residual of (18) that says that the curved part is met once in e^20 times
-_PINNED_STEPS, _SCATTERED_STEPS = 10, 40
+_PINNED_STEPS = 10  # each unknown hardly acts on itself, so few will do if any will
+_SCATTERED_STARTS, _SCATTERED_STEPS = 300, 40  # a sixth of the budget, with formulas
 _WORK = 80_000  # in the units of `System.cost`: a few seconds
 _TOO_LONG = (
     "No solution was found in a search of the usual length: the equations lose their digits, as "
@@ -37,6 +53,7 @@ _INFEASIBLE = (
     "The estimator does not exist: no estimate meets the constraints of the loss and the penalty "
     "at this alpha. Widen them, or lower alpha."
 )
+_root = partial(falling_root, noise=_RESOLUTION)
 
 
 class Found(NamedTuple):
@@ -56,25 +73,26 @@ class Found(NamedTuple):
 
 
 class Search:
+    """`run` gives a `Found`. All places are logarithms, and `origin` is that of the first guess."""
+
     def __init__(self, setting: Setting, ar: Arithmetic) -> None:
-        self.setting, self.ar, self.systems, self.level = setting, ar, {}, 0  # type: ignore[var-annotated]
+        self.setting, self.ar, self.level = setting, ar, 0
+        self.systems: dict[int, System] = {}  # by their level in `_DIGITS`
         self.budget = Budget(_WORK, _TOO_LONG)
         system = self._system(0)
         self.margin = float(difference(ar.pick(setting.alpha), 1))
         # Without a penalty, both residuals are on the scale of α − 1.
         self.unit = 1 if setting.penalty else min(1, self.margin)
-        q_d, step = system.start()
-        self.origin = [float(np.clip(np.nan_to_num(np.log(v)), -600, 600)) for v in (q_d, step)]
-        if self.origin[0] < -400:  # no noise and no signal to set a scale
-            self.origin = [0.0, 0.0]
+        logs = np.clip(np.nan_to_num(np.log(system.start())), -_LOG_RANGE, _LOG_RANGE)
+        self.origin = Found(*logs.tolist()) if logs[0] >= _NO_SCALE else Found(0.0, 0.0)
         sides = filter(None, (system.noise, system.signal))
         self.smooth = not all(side.curve.quadratic for side in sides)
-        self.depth, self.last = self._depth(system), self.origin[1]
+        self.depth, self.last = self._depth(system), self.origin.log_step
         self.span = (3 if self.smooth else 1) * self.depth  # a power moves λ_σ further
 
     def _depth(self, system: System) -> float:
         """How far from the start, in the logarithm of a length, a solution can lie."""
-        length, step = math.exp(self.origin[0] / 2), math.exp(self.origin[1])
+        length, step = math.exp(self.origin.log_q / 2), math.exp(self.origin.log_step)
         ratios = [system.alpha, abs(self.margin)]
         for side, own in (system.noise, step * min(1, system.alpha)), (system.signal, step):
             if side:
@@ -85,11 +103,11 @@ class Search:
                 ratios += [abs(value) / length for value in lengths]
                 ratios.append(own * side.curve.stiffness(length))
         sizes = [0, *(math.log(ratio) for ratio in ratios if 0 < ratio < math.inf)]
-        return 35 + 2 * (max(sizes) - min(sizes))
+        return FLOAT_DEPTH + 2 * (max(sizes) - min(sizes))
 
     def _system(self, level: int) -> System:
         if level not in self.systems:
-            ar = (self.fine if level else self.ar).at(_DIGITS[level], _RESOLUTION * 1e-5)
+            ar = (self.fine if level else self.ar).at(_DIGITS[level], _TOLERANCE)
             self.systems[level] = System(self.setting, ar)
         return self.systems[level]
 
@@ -109,7 +127,7 @@ class Search:
                 continue
             f, g, f_error, g_error = (v / self.unit for v in (f, g, f_error, g_error))
             pairs = (f - tilt * g, f_error + tilt * g_error), (g, g_error)
-            if all(slip < _RESOLUTION + abs(value) / 10 for value, slip in pairs):
+            if all(error < _RESOLUTION + abs(value) / _SIGN_MARGIN for value, error in pairs):
                 self.level = max(0, level - 1)
                 return float(pairs[0][0]), float(g)
         raise AccuracyError(
@@ -121,27 +139,23 @@ class Search:
         system = self._system(0)
         with suppress(ArithmeticError, ValueError):
             q_d, step = at.point(FLOATS)
-            q_s, kept = (
-                system.signal.at(("error", "kept"))(q_d, step)[:2] if system.signal else (q_d, 1)
-            )
-            side, own = system.noise, step * kept
-            return (
-                side.method == "quadrature"
-                and kept > 1e-200
-                and side.at(("lost",))(q_s, own)[0] == 0
-            )
+            q_s, kept = (mean.value for mean in system.signal_means()(q_d, step))
+            if system.noise.method == "quadrature" and kept > _LEAST_KEPT:
+                (lost,) = system.noise.at(("lost",))(q_s, step * kept)
+                return lost.value == 0
         return False
 
-    def _step(self, log_q: float) -> tuple[float, int]:
+    def _step(self, log_q: float) -> Crossing:
         """log λ_σ by (18), and −1 or 1 if it ran to that end of its range instead."""
-        reach = self.span + abs(log_q - self.origin[0])
-        ends = self.origin[1] - reach, self.origin[1] + reach
-        root, end = _falling_root(lambda t: self._residuals(Found(log_q, t))[1], self.last, *ends)
-        self.last = root
-        return root, end
+        reach = self.span + abs(log_q - self.origin.log_q)
+        ends = self.origin.log_step - reach, self.origin.log_step + reach
+        crossing = _root(lambda t: self._residuals(Found(log_q, t))[1], self.last, *ends)
+        self.last = crossing.place
+        return crossing
 
     def _excess(self, log_q: float) -> float:
-        return self._residuals(Found(log_q, self._step(log_q)[0]))[0]
+        """The residual of (17) where (18) holds."""
+        return self._residuals(Found(log_q, self._step(log_q).place))[0]
 
     def run(self) -> Found:
         """A point near the solution. It is only a start, so the quickest arithmetic will do."""
@@ -152,32 +166,33 @@ class Search:
             return self._found()
 
     def _found(self) -> Found:
-        lowest, highest = self.origin[0] - 2 * self.depth, self.origin[0] + self.span
-        loss = self._system(0).noise.curve
+        lowest, highest = self.origin.log_q - 2 * self.depth, self.origin.log_q + self.span
+        system = self._system(0)
+        loss = system.noise.curve
         if loss.quadratic and not loss.knots and loss.stiffness(1) == 0:
             raise NoSolution(
                 f"The loss {loss.function} is linear, so the estimate ignores the measurements. "
                 "Give a loss that has a minimum."
             )
         lower, upper = loss.domain
-        exact_fit = set(self._system(0).noise.law.support()) == {lower}
+        exact_fit = set(system.noise.law.support()) == {lower}
         if lower == upper and self.margin > 0 and not exact_fit:
             raise NoSolution(_INFEASIBLE)
-        if lower == upper and self.margin == 0 and exact_fit and self._admits_truth():
+        if lower == upper and self.margin == 0 and exact_fit and admits_truth(system):
             return Found(lowest, -math.inf, recovered=True)  # at the threshold, but X is invertible
-        require_bounded(self._system(0))
-        if self._may_recover() and (recovered := self._recovery(lowest)):
+        require_bounded(system)
+        if may_recover(system) and (recovered := self._recovery(lowest)):
             return recovered
         if self._must_exist() and (pinned := self._pinned()):
             return pinned
-        self.last = self.origin[1]
-        log_q, end = _falling_root(self._excess, self.origin[0], lowest - 5000, highest)
+        self.last = self.origin.log_step
+        log_q, end = _root(self._excess, self.origin.log_q, lowest - _PAST_FLOATS, highest)
         log_step, step_end = self._step(log_q)
         found = Found(log_q, log_step)
         if not (end or step_end) and self._solves(found):
             return found
         # With (17) met at an end of the range of λ_σ, convexity settles that there is no solution.
-        settled = step_end and not end and abs(self._residuals(found)[0]) < 1e-3
+        settled = step_end and not end and abs(self._residuals(found)[0]) < _SOLVED
         settled = settled and (step_end < 0 or not self._must_exist())
         if self.setting.penalty and not settled and (tilted := self._tilted()):
             return tilted
@@ -202,10 +217,11 @@ class Search:
         return max(map(abs, self._residuals(found, found.tilt))) < _SOLVED
 
     def _recovery(self, lowest: float) -> Found | None:
-        self.last = self.origin[1] - self.depth
+        """Exact recovery, if (17) still asks for a smaller q_d at the `lowest` one."""
+        self.last = self.origin.log_step - self.depth
         before, end = self._step(lowest)
         excess = self._residuals(Found(lowest, before))[0]
-        if abs(excess) < 10 * _RESOLUTION:
+        if abs(excess) < _SIGN_MARGIN * _RESOLUTION:
             raise AccuracyError(
                 "alpha is at the threshold of exact recovery, or too near it to tell the side. "
                 "Move it a little."
@@ -215,12 +231,12 @@ class Search:
         if self.smooth and not end and not self._stays_negative(lowest, excess):
             return None
         self.last = before
-        after = -math.inf if end else self._step(lowest - 20)[0]
-        return Found(lowest, after if after > before - 1e-3 else -math.inf, recovered=True)
+        after = -math.inf if end else self._step(lowest - _PROBE).place
+        return Found(lowest, after if after > before - _SOLVED else -math.inf, recovered=True)
 
     def _stays_negative(self, log_q: float, excess: float) -> bool:
         """Whether the limit at q_d = 0 is negative too. |x|^1.01 nears it slowly."""
-        further, furthest = self._excess(log_q - 20), self._excess(log_q - 40)
+        further, furthest = self._excess(log_q - _PROBE), self._excess(log_q - 2 * _PROBE)
         rise, next_rise = further - excess, furthest - further
         if next_rise < 100 * _RESOLUTION:
             return furthest < 0
@@ -231,9 +247,9 @@ class Search:
 
         The penalty then pins the estimate, and q_d/λ_σ² and λ_σ hardly act on their own equations.
         """
-        if self._residuals(Found(*self.origin))[1] < _RARE:  # type: ignore[arg-type]
+        if self._residuals(self.origin)[1] < _RARE:
             return None
-        at = Found(self.origin[0] - 2 * self.origin[1], self.origin[1], 2)
+        at = Found(self.origin.log_q - 2 * self.origin.log_step, self.origin.log_step, 2)
         for _ in range(_PINNED_STEPS):
             f, g = self._residuals(at, 2)
             at = Found(at.log_q + f, at.log_step + g, 2)
@@ -249,25 +265,25 @@ class Search:
         It finds the solutions at which ⟨M″⟩ is exponentially small, because little noise falls
         where the loss is curved. There q_d and λ_σ are exponentially large.
         """
-        centre = last = self.origin[0] - 2 * self.origin[1]
+        centre = last = self.origin.log_q - 2 * self.origin.log_step
 
         def at(log_step: float) -> Found:
             nonlocal last
-            last = _falling_root(
+            last = _root(
                 lambda t: self._residuals(Found(t, log_step, 2), 2)[0],
                 last,
-                centre - 4 * self.span - 2 * max(0, log_step - self.origin[1]),
+                centre - 4 * self.span - 2 * max(0, log_step - self.origin.log_step),
                 centre + 4 * self.span,
-            )[0]
+            ).place
             return Found(last, log_step, 2)
 
         ends = (
-            self.origin[1] - self.span,
-            _LARGEST_LOG if self._must_exist() else self.origin[1] + self.span,
+            self.origin.log_step - self.span,
+            _LARGEST_LOG if self._must_exist() else self.origin.log_step + self.span,
         )
         try:
-            log_step, end = _falling_root(
-                lambda t: self._residuals(at(t), 2)[1], self.origin[1], *ends
+            log_step, end = _root(
+                lambda t: self._residuals(at(t), 2)[1], self.origin.log_step, *ends
             )
             return found if not end and self._solves(found := at(log_step)) else None
         except AccuracyError:
@@ -277,8 +293,8 @@ class Search:
     def _scattered(self) -> Found | None:
         """Newton's method from many starts, for when both nestings jump between roots."""
         system, draw = self._system(0), np.random.default_rng(0)
-        for spread in np.linspace(2, self.span / 2, 300):
-            log_q, log_step = self.origin + spread * draw.uniform(-1, 1, 2)
+        for spread in np.linspace(2, self.span / 2, _SCATTERED_STARTS):
+            log_q, log_step = self.origin[:2] + spread * draw.uniform(-1, 1, 2)
             self.budget.spend(_SCATTERED_STEPS * system.cost)
             with suppress(ArithmeticError, ValueError):
                 q_d, step, size = system.newton(
@@ -290,61 +306,7 @@ class Search:
 
     def _must_exist(self) -> bool:
         """Whether the penalty has a single minimiser, and so holds the estimate."""
-        signal = self._system(0).signal
-        if not signal:
-            return False
-        # With an endless step the proximal map projects on the minimisers.
-        reach = math.exp(min(self.origin[0] / 2 + self.span, 200))
-        ends = signal.curve.split(
-            np.array([-reach, reach]), math.exp(min(self.origin[1] + 4 * self.span, 500))
-        )[0]
-        return bool(
-            max(abs(ends)) < reach and ends[1] - ends[0] < 1e-9 * math.exp(self.origin[0] / 2)
+        signal, log_length = self._system(0).signal, self.origin.log_q / 2
+        return bool(signal) and has_one_minimiser(
+            signal.curve, log_length, log_length + self.span, self.origin.log_step + 4 * self.span
         )
-
-    def _admits_truth(self) -> bool:
-        signal = self._system(0).signal
-        (lower, upper), (least, greatest) = signal.curve.domain, signal.law.support()
-        return bool(lower <= least and greatest <= upper)
-
-    def _on_kink(self) -> bool:
-        noise = self._system(0).noise
-        kinks = [at for at, left, right in noise.curve.knots if left < right]
-        return any(np.isin(c.location, kinks).any() for c in noise.law.atoms)
-
-    def _may_recover(self) -> bool:
-        """Exact recovery needs noise on a kink of the loss, or no pull from either function."""
-        system = self._system(0)
-        noise = system.noise
-        if self._on_kink():
-            return True
-        return bool(noise.law.atoms) and not any(
-            np.any(side.curve.split(np.clip(side.law.support(), -1e100, 1e100), 1.0)[1] != 0)
-            for side in filter(None, (noise, system.signal))
-        )
-
-
-def _falling_root(
-    f: Callable[[float], float], start: float, lower: float, upper: float
-) -> tuple[float, int]:
-    """The root of a falling function and 0, or the end that it ran to and that end's side."""
-    from scipy.optimize import brentq
-
-    known: dict[float, float] = {}
-
-    def remembered(t: float) -> float:
-        if t not in known:
-            known[t] = f(t)
-        return known[t]
-
-    here, stride = min(max(start, lower), upper), 0.5
-    side = 1 if remembered(here) > 0 else -1
-    while True:
-        there = min(max(here + side * stride, lower), upper)
-        if there == here:
-            return here, side
-        if side * remembered(there) < -_RESOLUTION:
-            if side * known[here] <= 0:
-                return here, 0
-            return brentq(remembered, *sorted((here, there)), xtol=1e-9, maxiter=300), 0
-        here, stride = there, 3 * stride

@@ -8,102 +8,58 @@ The formula route and method="quadrature" share no code beyond the law and the f
 """
 
 import math
-from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import sympy as sp
 
 from hdsym.convex.curve import Curve
-from hdsym.convex.maps import STEP, Maps
 from hdsym.errors import NoClosedForm, NoSolution
 from hdsym.laws.bound import BoundLaw, Component, Part, Samples
-from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
-from hdsym.laws.expectation import BLUR, centred_pieces, expectation, over_samples, second_moment
-from hdsym.laws.information import Q
+from hdsym.laws.expectation import expectation, over_samples, second_moment
 from hdsym.laws.posterior import Posterior
+from hdsym.models.regression.side_formulas import Names, compiled, has_formulas, over_component
+from hdsym.models.regression.side_integrals import integrals, narrow_knots
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kernel import Kernel
-from hdsym.numeric.kits import Kit
-from hdsym.numeric.quadrature import Nodes, integrate
-from hdsym.symbolic import calculus
-from hdsym.symbolic.nodes import factored
-from hdsym.symbolic.pieces import Oracle
+from hdsym.numeric.quadrature import Nodes
 from hdsym.symbolic.special import x
 
-Names = tuple[str, ...]
-_LOW, _HIGH, _C, _B = sp.symbols("low high c d", real=True)
-_OWN = sp.symbols("w:64", real=True)  # a density's parameters, apart from a function's
+_INDEX_ROUNDING = 1e-9  # of a tail index or a rate of growth that was found in floats
+_SLOW_TAIL = 2 + _INDEX_ROUNDING  # a tail index below this leaves no second moment
+# A formula that cancels in floats is tried with these digits, until it is as good as an integral.
+_WIDE_DIGITS, _WIDE_TOLERANCE, _WIDE_GOAL = (60, 200, 600), 1e-50, 1e-13
 
 
-@lru_cache(maxsize=256)
-def _over_interval(
-    density: Density | None, lower: sp.Expr, upper: sp.Expr
-) -> tuple[sp.Expr, ...] | None:
-    """Over one interval of y: the mass, ⟨(c y − d)²⟩, and ⟨(√q z − (c y − d))²⟩."""
-    pieces = centred_pieces(density, True)
-    if pieces is None:
-        return None
-    oracle = Oracle(density.oracle.witness | {SCALE: 1, SIGMA: 1} if density else {})
-    try:
-        mass, square = (
-            calculus.collect(calculus.integrate(g * pieces[0].expr, x, lower, upper, oracle))
-            for g in (1, (_C * x - _B) ** 2)
-        )
-    except NoClosedForm:
-        return None
+class Mean(NamedTuple):
+    """An average, and its derivatives by the logarithms of its smoothing, step and parameters.
 
-    def by_powers_of_q(coefficient: sp.Expr) -> sp.Expr:  # a sum of squares, which does not cancel
-        expanded = (
-            sp.expand(coefficient).subs(SIGMA**2, Q + BLUR)
-            if coefficient.is_polynomial(SIGMA)
-            else coefficient
-        )
-        return sp.collect(sp.expand(expanded), Q, factored)
+    The error is in units of the arithmetic's rounding. It is nan unless bounds were asked for.
+    """
 
-    # Stein's lemma gives the cross term ⟨√q z R⟩ = q⟨R′⟩.
-    error = calculus.collect(square + Q * (1 - 2 * _C) * mass, by_powers_of_q)
-    return tuple(e.xreplace({SIGMA: sp.sqrt(Q + BLUR)}) for e in (mass, square, error))
+    value: Any
+    by_q: Any
+    by_step: Any
+    error: Any = math.nan
+    by_parameters: Sequence = ()
 
 
-@lru_cache(maxsize=1024)
-def _formulas(layout: Maps, density: Density | None, centred: bool, names: Names) -> Kernel | None:
-    """The named averages over one component, as a kernel whose last arguments are q and λ."""
-    location = sp.S.Zero if centred else LOCATION
-    own = dict(zip(density.parameters, _OWN, strict=False)) if density else {}
-    totals = dict.fromkeys(("kept", "lost", "rest", "error", "power"), sp.S.Zero)
-    for lower, upper, kept, lost, shift in layout.segments:
-        generic = _over_interval(
-            density, lower if lower.is_infinite else _LOW, upper if upper.is_infinite else _HIGH
-        )
-        if generic is None:
-            return None
-        ends = own | {_LOW: lower - location, _HIGH: upper - location}
-        rest = ends | {_C: lost, _C - 1: -kept, _B: shift - lost * location}
-        mass = generic[0].xreplace(ends)
-        totals["kept"] += kept * mass
-        totals["lost"] += lost * mass
-        totals["rest"] += generic[1].xreplace(rest)
-        totals["error"] += generic[2].xreplace(rest)
-        totals["power"] += generic[1].xreplace(ends | {_C: kept, _B: -shift - kept * location})
-    outputs = [calculus.collect(totals[name], lambda c: c) for name in names]
-    return Kernel([LOCATION, SCALE, BLUR, *own.values(), *layout.parameters, Q, STEP], outputs)
+Averages = Callable[[Any, Any], Sequence[Mean]]  # a function of q and λ
+SIGNAL_MEANS, NOISE_MEANS = ("error", "kept"), ("rest", "lost")  # those in (17)-(18)
 
 
-@lru_cache(maxsize=4096)
-def _compiled(shape: tuple, kit: Kit, bounds: bool, by: tuple = ()) -> Callable:
-    kernel: Any = _formulas(*shape)
-    last = len(kernel.arguments) - 1
-    first = last - 1 - len(shape[0].parameters)
-    return kernel.on(kit, (last - 1, last, *(first + i for i in by)), bounds)
+def no_penalty(q: Any, step: Any) -> Sequence[Mean]:
+    """The `SIGNAL_MEANS` where P(y) = y: an error of q and a slope of 1, both exact."""
+    return Mean(q, q, 0, 0), Mean(1, 0, 0, 0)
 
 
 class Side:
     """The averages over a law for a function, by the best route or by the one asked for.
 
-    `at(names)` is a function of q and λ. It gives the averages, then q ∂/∂q of each, then λ ∂/∂λ.
-    With `bounds` it goes on with their errors, in units of the arithmetic's rounding.
+    Inside, the averages travel as a kernel's flat rows: the values, q ∂/∂q of each, λ ∂/∂λ of each,
+    and then those by any parameters, or else the errors. `at` gives them their names.
     """
 
     wide = by_atoms = False
@@ -113,7 +69,7 @@ class Side:
         self.components = law.components
         closed = curve.quadratic and method != "quadrature"
         for c in law.components:
-            if closed and c.density is not None and not _has_formulas(c.density):
+            if closed and c.density is not None and not has_formulas(c.density):
                 closed = self._by_moments()
                 break
         self.method = "formula" if closed else "quadrature"
@@ -126,14 +82,15 @@ class Side:
             self.ar.single()
             self.finite = self.ar.symbolic or self._check_tails()
             # The average over z has a formula even so. That spares mpmath a double integral.
-            self.by_atoms = curve.quadratic and not (method or self.ar.symbolic or self.ar.kit.tiny)
+            many_digits = not self.ar.symbolic and self.ar.kit.dtype is not float
+            self.by_atoms = curve.quadratic and many_digits and not method
 
     def _by_moments(self) -> bool:
         """A linear proximal map sees two moments only, so Gaussians can stand in for densities."""
         first, *others = self.curve.layout.segments
         stand_ins = []
         for c in self.components:
-            if c.density is not None and not _has_formulas(c.density):
+            if c.density is not None and not has_formulas(c.density):
                 if others or c.density.family.moment is None:
                     return False
                 centred = BoundLaw(self.ar, [c.part._replace(location=0, weights=())])
@@ -151,12 +108,33 @@ class Side:
         """Refuse an infinite ⟨R²⟩. Return whether the law has a second moment."""
         indices = [self.law.tail_index(side) for side in (-1, 1)]
         for side, index in zip((-1, 1), indices, strict=True):
-            if index < 2 + 1e-9 and 2 * min(1, self.curve.growth(side)) > index - 1e-9:
+            if index < _SLOW_TAIL and 2 * min(1, self.curve.growth(side)) > index - _INDEX_ROUNDING:
                 raise infinite(self.curve)
-        return min(indices) > 2 + 1e-9
+        return min(indices) > _SLOW_TAIL
 
-    def at(self, names: Names, bounds: bool = False, by: tuple = ()) -> Callable[[Any, Any], tuple]:
-        """On the formula route, `by` adds p ∂/∂p for those parameters p of the function."""
+    def at(self, names: Names, bounds: bool = False, by: tuple = ()) -> Averages:
+        """A function of q and λ that gives a `Mean` for each name, with its error if `bounds`.
+
+        With formulas and no bounds, `by` adds p ∂/∂p for those of the function's parameters.
+        """
+        flat, count = self._flat(names, bounds, by), len(names)
+
+        def means(q: Any, step: Any) -> list[Mean]:
+            rows = flat(q, step)
+            return [Mean(*rows[i::count]) for i in range(count)]
+
+        def with_parameters(q: Any, step: Any) -> list[Mean]:
+            rows, rest = flat(q, step), 3 * count
+            return [
+                Mean(
+                    rows[i], rows[count + i], rows[2 * count + i], math.nan, rows[rest + i :: count]
+                )
+                for i in range(count)
+            ]
+
+        return with_parameters if by else means
+
+    def _flat(self, names: Names, bounds: bool, by: tuple) -> Callable[[Any, Any], tuple]:
         if self.method == "quadrature":
             return partial(self._integrals, names, bounds)
         if bounds and self.wide:
@@ -179,30 +157,24 @@ class Side:
         self.wide = self.method == "formula" and not any(c.sampled for c in self.components)
 
     def _widely(self, names: Names, q: float, step: float) -> tuple:
-        count, parts = len(names), [c.part for c in self.law.components]
-        for ar in self.ar, *(self.ar.at(digits, 1e-50) for digits in (60, 200, 600)):
+        """The rows in floats, computed with as many digits as their cancellation needs."""
+        parts = [c.part for c in self.law.components]
+        for ar in self.ar, *(self.ar.at(digits, _WIDE_TOLERANCE) for digits in _WIDE_DIGITS):
             side = Side(BoundLaw(ar, parts), self.curve.function.bind(ar), "formula")
-            results = side.at(names, True)(ar.kit.number(q), ar.kit.number(step))
-            values, bounds = results[:count], results[-count:]
-            if all(
-                bound * ar.kit.eps < 1e-13 * abs(v) for v, bound in zip(values, bounds, strict=True)
-            ):
+            means = side.at(names, True)(ar.kit.number(q), ar.kit.number(step))
+            if all(mean.error * ar.kit.eps < _WIDE_GOAL * abs(mean.value) for mean in means):
                 break
         ratio = ar.kit.eps / self.ar.kit.eps
-        slips = [
-            abs(v) + bound * ratio + self.ar.kit.tiny
-            for v, bound in zip(values, bounds, strict=True)
+        columns = [
+            (m.value, m.by_q, m.by_step, abs(m.value) + m.error * ratio + self.ar.kit.tiny)
+            for m in means
         ]
-        return tuple(map(float, (*results[:-count], *slips)))
-
-    def _kernel(self, c: Component, names: Names) -> tuple[Kernel, tuple]:
-        kernel = _formulas(self.curve.layout, c.density, c.centred, names)
-        return kernel, (c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers)  # type: ignore[return-value]
+        return tuple(float(entry) for row in zip(*columns, strict=True) for entry in row)
 
     def _closed(self, c: Component, names: Names, bounds: bool, by: tuple = ()) -> Callable:
-        if c.density is None or self.ar.kit.tiny or not self.ar.kit.eps:  # floats, or balls
+        if c.density is None or self.ar.kit.dtype is float or not self.ar.kit.eps:  # 0 in balls
             return self._by_formula(c, names, bounds, by)
-        if not _has_formulas(c.density):
+        if not has_formulas(c.density):
             return partial(self._over_atoms, c, names, bounds)
         usual = self._by_formula(c, names, bounds, by)
         # The formulas are third differences across the density, and a Gaussian in its place is
@@ -247,8 +219,8 @@ class Side:
         arguments = location, scale, blur, *numbers, *self.curve.numbers
         shape = self.curve.layout, density, type(part.location) is int and not part.location, names
         if type(part.location) is not Samples:
-            return partial(_compiled(shape, self.ar.kit, bounds, by), *arguments)
-        function = _compiled(shape, self.ar.kit.array, bounds, by)
+            return partial(compiled(shape, self.ar.kit, bounds, by), *arguments)
+        function = compiled(shape, self.ar.kit.array, bounds, by)
 
         def averaged(q: Any, step: Any) -> tuple:
             with np.errstate(all="ignore"):
@@ -260,7 +232,7 @@ class Side:
     def _over_atoms(self, c: Component, names: Names, bounds: bool, q: Any, step: Any) -> tuple:
         """A density as a mixture of atoms: one integral over u of the formulas for an atom at u."""
         kit, count = self.ar.kit, len(names)
-        function = _compiled((self.curve.layout, None, False, names), kit, False, ())
+        function = compiled((self.curve.layout, None, False, names), kit, False, ())
         wanted = [name != "power" or self.finite for name in names] * 3
 
         def rows(nodes: Nodes, _: Posterior) -> list:
@@ -282,67 +254,18 @@ class Side:
             )
         rows = []
         for c in self.components:
-            kernel, arguments = self._kernel(c, names)
+            kernel = cast(Kernel, over_component(self.curve.layout, c.density, c.centred, names))
+            arguments = c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers
             rows.append([c.weight * e for e in kernel.substituted(*arguments, q, step)])
         return [sp.Add(*column) for column in zip(*rows, strict=True)]
 
-    def _rows(self, names: Names, q: Any, at: Posterior, split: tuple) -> list:
-        """The integrands of the averages, then of their derivatives by log q and by log λ."""
-        p, r, dp, dr = split
-        pull = q * at.score  # y − ⟨u|y⟩
-        miss = np.where(abs(r) + abs(pull) < abs(p) + abs(at.mean), pull - r, p - at.mean)
-        # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
-        heat, drift = (at.score * at.score - at.curvature) * (q / 2), r * dp
-        table = {
-            "kept": lambda: (dp, dp * heat, -drift * at.score),
-            "lost": lambda: (dr, dr * heat, drift * at.score),
-            "rest": lambda: (r * r, r * dr * pull, 2 * r * drift),
-            "error": lambda: (
-                miss * miss + at.variance,
-                dp * (miss * pull + at.variance),
-                -2 * miss * drift,
-            ),
-            "power": lambda: (
-                (p * p, p * dp * pull, -2 * p * drift) if self.finite else (0 * p,) * 3
-            ),
-        }
-        return [
-            row for order in zip(*(table[name]() for name in names), strict=True) for row in order
-        ]
-
     def _integrals(self, names: Names, bounds: bool, q: Any, step: Any) -> tuple:
-        kit = self.ar.kit.array
-        width = 1e-4 * kit.sqrt(q)
-        narrow = [knot for knot in self.curve.knots if 0 < step * (knot[2] - knot[1]) < width]
-        if self.by_atoms and not narrow:  # the formulas cancel across a narrow interval
+        kit = self.ar.kit
+        if self.by_atoms and not narrow_knots(self.curve, q, step):  # else the formulas cancel
             return self._by_components(names, bounds)(q, step)
-        # The y that a kink holds may lie closer together than the rounding of its place.
-        slivers = [knot for knot in narrow if knot[0] != 0]
-
-        def outside(nodes: Nodes, at: Posterior) -> list:
-            split = self.curve.split(nodes.x, step)
-            values = self._rows(names, q, at, split)
-            for place, _, _ in slivers:
-                values = [np.where(split[0] == place, 0, row) for row in values]
-            return values
-
-        def inside(place: Any, nodes: Nodes) -> tuple[list, Any]:
-            at = self.law.posterior(Nodes(place + 0 * nodes.origin, nodes.x, nodes.owner), q)
-            density = kit.exp(at.log_density)
-            rows = self._rows(names, q, at, (place, nodes.x, 0, 1))
-            return [np.where(density > 0, row * density, 0) for row in rows], 0
-
-        values, errors = self.law.average(
-            q, outside, self.curve.marks(step), checked=len(names), absolute=True
-        )
-        for place, left, right in slivers:
-            ends = step * left, step * right
-            more = integrate(
-                self.ar, partial(inside, place), [(ends[0], width)], *ends, checked=len(names)
-            )
-            values, errors = values + more[0], errors + more[1]
-        results = [*values[:, 0], *(errors[:, 0] / self.ar.kit.eps if bounds else ())]
-        return tuple(map(float, results)) if self.ar.kit.tiny else tuple(results)
+        values, errors = integrals(self.law, self.curve, names, self.finite, q, step)
+        rows = [*values, *(errors / kit.eps if bounds else ())]
+        return tuple(map(float, rows)) if kit.dtype is float else tuple(rows)
 
 
 def _moments(ar: Arithmetic, part: Part) -> list:
@@ -351,11 +274,6 @@ def _moments(ar: Arithmetic, part: Part) -> list:
     m1, m2, m3, m4 = (expectation(core, x**n)[0] for n in range(1, 5))
     third, fourth = m3 - 3 * m1 * m2 + 2 * m1**3, m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
     return [m1, m2 - m1**2, third, fourth]
-
-
-@lru_cache(maxsize=256)
-def _has_formulas(density: Density) -> bool:
-    return _over_interval(density, -sp.oo, _HIGH) is not None
 
 
 def infinite(curve: Curve) -> NoSolution:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,20 +12,41 @@ from hdsym.laws.expectation import second_moment
 from hdsym.models.regression.existence import looks_one_sided, require_bounded
 from hdsym.models.regression.mean_field import CLOSE, FIELDS, Fields, Setting, System
 from hdsym.models.regression.search import Found, Search
+from hdsym.models.regression.sides import NOISE_MEANS
 from hdsym.numeric.answer import ERRORS, Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.replay import Recordings
 from hdsym.solvers.branches import ladder
-from hdsym.solvers.positive import moves, spreads
+from hdsym.solvers.positive import NEAR, Linearised, settled, steps
 
 _STEPS = 40  # damped steps cross about 50 orders of magnitude in these
 _SWEEP_STEPS = 14  # the few points of a sweep that need more are done one by one
 _POLISHING_STEPS = 8  # each doubles the digits, so these go from floats to the most allowed
-_SANE = 0.1  # a longer step near the solution comes from rounding
+# Shares of the goal. The step's own error and those of q_d and λ_σ leave room for the other
+# fields. Below the last, another step could gain nothing.
+_STEP_SHARE, _UNKNOWNS_SHARE, _NEGLIGIBLE = 0.01, 0.1, 1e-10
 _ANCHORED = 1e-15  # a step that leaves the point as good as floats can hold it
-_ANCHOR_PRECISION = 200, 1e-60  # working digits, and the tolerance
+_ANCHOR_PRECISION = 200, 1e-60  # working digits, and the tolerance: room for much cancellation
+_ANCHOR_STEPS = 200  # where all residuals are small, the search may have stopped far away
 _UNDERFLOW = -(2**1000)  # the logarithm below which λ_ρ is 0 at many digits too
 _FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
+_RUNG_MARGINS = 3, 2  # digits to spare on the last rung and on the others, for the curvature
+_Q_D, _RHO, _SIGMA = map(FIELDS.index, ("q_d", "lambda_rho", "lambda_sigma"))
+
+Start = Found | tuple[Any, Any]  # what the search found, or q_d and λ_σ
+
+
+@dataclass
+class _Known:
+    """What the attempts at one point have found out, for those at a higher precision."""
+
+    start: Start | None = None
+    found: Found | None = None  # by the search, if it has run
+    anchor: Start | None = None  # that point, improved
+
+
+def _known(ar: Arithmetic) -> _Known:
+    return ar.memo.setdefault(_Known, _Known())
 
 
 def answered(setting: Setting, free: list, digits: Digits, errors: str) -> tuple[Sequence, str]:
@@ -62,45 +84,60 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
     system = System(setting, ar)
     if ar.sweep:
         q_d, step, _ = system.newton(*system.start(), _SWEEP_STEPS)
-        return *system.fields(q_d, step)[:2], system.method
+        last = next(steps(ar.kit, system.evaluated, (q_d, step), 1))
+        return *system.fields(last), system.method
     require_rows(setting, ar)
-    start = ar.memo.get("start")
-    if start is None:
-        rough = system if ar.kit.lazy else System(setting, ar.at(None))
-        start = ar.memo["start"] = _start(setting, rough, not ar.kit.lazy)
-    if type(start) is Found:
+    known, in_floats = _known(ar), system.in_floats
+    if known.start is None:
+        rough = system if in_floats else System(setting, ar.at(None))
+        known.start = _start(rough, not in_floats)
+    start = known.start
+    if isinstance(start, Found):
         if start.recovered:
             return *_recovered(system, start), system.method
         start = start.point(ar.kit)
-    q_d, step = start if ar.kit.lazy else _climb(system, *map(ar.kit.number, start))
-    values, errors, size = _polished(system, q_d, step)
-    if size < _SANE and not ar.kit.lazy:
-        ar.memo["start"] = values[1], values[3]
-    elif not ar.kit.lazy and "found" not in ar.memo:  # floats had converged on their noise
-        ar.memo["start"] = _search(setting, ar)
+    if in_floats:
+        return *_polished(system, start)[0], system.method
+    fields, size = _polished(system, _climb(system, *map(ar.kit.number, start)))
+    if size < NEAR:
+        known.start = fields.values[_Q_D], fields.values[_SIGMA]
+    elif known.found is None:  # floats had converged on their noise
+        known.start = _search(setting, ar)
         return solve(setting, ar)
-    elif not ar.kit.lazy:  # rounding has led the steps astray, or the search stopped short
-        ar.memo["start"] = _anchor(system)
-    return values, errors, system.method
+    else:  # rounding has led the steps astray, or the search stopped short
+        known.start = known.anchor = known.anchor or _anchor(system, known.found)
+    return *fields, system.method
 
 
-def _polished(system: System, q_d: Any, step: Any) -> Fields:
-    """The fields, after as many more steps as their errors ask for and rounding allows."""
-    ar, previous = system.ar, math.inf
-    for _ in range(_POLISHING_STEPS):
-        values, errors, size = fields = system.fields(q_d, step)
-        close = size * size < ar.goal / 100 and errors[1] / q_d + errors[3] / step < ar.goal / 10
-        least = ar.goal * 1e-10
-        if system.method == "formula" and not ar.kit.tiny and errors[2] > ar.goal * values[2]:
+def solve_from(start: Start | None, setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
+    """`solve` from this start, or from none, in place of that of the last attempt."""
+    _known(ar).start = start
+    return solve(setting, ar)
+
+
+def _polished(system: System, start: tuple) -> tuple[Fields, Any]:
+    """The fields, after as many steps as their errors ask for, and the size of the last step."""
+    kit, goal = system.ar.kit, system.ar.goal
+    for step in steps(kit, system.evaluated, start, _POLISHING_STEPS):
+        values, errors = fields = system.fields(step)
+        (q_d, sigma), square, least = step.point, step.size * step.size, _NEGLIGIBLE * goal
+        close = (
+            square < _STEP_SHARE * goal
+            and errors[_Q_D] / q_d + errors[_SIGMA] / sigma < _UNKNOWNS_SHARE * goal
+        )
+        if (
+            system.method == "formula"
+            and not system.in_floats
+            and errors[_RHO] > goal * values[_RHO]
+        ):
             # An exponentially small λ_ρ needs as many more digits of q_d as its exponent has.
-            if ar.kit.log(abs(values[2]) + errors[2]) < _UNDERFLOW:
-                values[2] = errors[2] = 0
+            if kit.log(abs(values[_RHO]) + errors[_RHO]) < _UNDERFLOW:
+                values[_RHO] = errors[_RHO] = 0
             else:
-                close, least = False, ar.kit.eps
-        if close or not least < size * size < min(_SANE, previous / 4) ** 2:
+                close, least = False, kit.eps
+        if close or not (square > least and step.converging()):
             break  # done, or rounding has taken over, which more precision will cure
-        q_d, step, previous = values[1], values[3], size
-    return fields
+    return fields, step.size
 
 
 def require_rows(setting: Setting, ar: Arithmetic) -> None:
@@ -112,8 +149,8 @@ def require_rows(setting: Setting, ar: Arithmetic) -> None:
         )
 
 
-def _start(setting: Setting, system: System, precise: bool) -> Any:
-    """A point near the solution, from floats."""
+def _start(system: System, precise: bool) -> Start:
+    """A point near the solution, from floats. A `precise` one has all their digits."""
     if system.method == "quadrature" and system.setting.loss._form and looks_one_sided(system):
         require_bounded(system)  # before dear steps that would lead nowhere
     try:
@@ -126,30 +163,26 @@ def _start(setting: Setting, system: System, precise: bool) -> Any:
         raise
     except (ArithmeticError, ValueError):
         pass
-    return _search(setting, system.ar)
+    return _search(system.setting, system.ar)
 
 
 def _search(setting: Setting, ar: Arithmetic) -> Found:
-    ar.memo["found"] = found = Search(setting, ar).run()
+    _known(ar).found = found = Search(setting, ar).run()
     return found
 
 
-def _anchor(system: System) -> Any:
+def _anchor(system: System, found: Found) -> Start:
     """The search's point, improved once in many digits if formulas make that cheap.
 
     The search takes a small residual for 0. At α = 1 with a faint penalty all of them are small.
     """
-    memo = system.ar.memo
-    if "anchor" not in memo:
-        memo["anchor"] = memo["found"]
-        if system.method == "formula":
-            fine = System(system.setting, system.ar.at(*_ANCHOR_PRECISION))
-            with suppress(ArithmeticError, ValueError):
-                q_d, step = memo["found"].point(fine.ar.kit)
-                q_d, step, size = fine.newton(q_d, step, 5 * _STEPS, _ANCHORED)
-                if size < _ANCHORED:
-                    memo["anchor"] = q_d, step
-    return memo["anchor"]
+    if system.method == "formula":
+        fine = System(system.setting, system.ar.at(*_ANCHOR_PRECISION))
+        with suppress(ArithmeticError, ValueError):
+            q_d, step, size = fine.newton(*found.point(fine.ar.kit), _ANCHOR_STEPS, _ANCHORED)
+            if size < _ANCHORED:
+                return q_d, step
+    return found
 
 
 def _own_point(system: System) -> tuple[Any, Any] | None:
@@ -157,7 +190,8 @@ def _own_point(system: System) -> tuple[Any, Any] | None:
     if system.signal and (q_d := system.signal.curve.own_step):
         return q_d, q_d
     if q_s := system.noise.curve.own_step:
-        q_d = q_s / (system.alpha * system.noise.at(("rest", "lost"))(q_s, q_s)[1])
+        _, lost = system.noise.at(NOISE_MEANS)(q_s, q_s)
+        q_d = q_s / (system.alpha * lost.value)
         return q_d, q_d
     return None
 
@@ -165,33 +199,30 @@ def _own_point(system: System) -> tuple[Any, Any] | None:
 def _climb(system: System, q_d: Any, step: Any) -> tuple[Any, Any]:
     """Double the digits of the start, each time at no more precision than that needs."""
     ar = system.ar
-    for lower in ladder(ar, 3, 2, _FLOAT_DIGITS):
+    for lower in ladder(ar, *_RUNG_MARGINS, _FLOAT_DIGITS):
         *point, size = System(system.setting, lower).newton(
             lower.kit.number(q_d), lower.kit.number(step), 1
         )
-        if size < _SANE:
+        if size < NEAR:
             q_d, step = map(ar.kit.number, point)
     return q_d, step
 
 
-def _recovered(system: System, found: Found) -> tuple[list, list]:
+def _recovered(system: System, found: Found) -> Fields:
     """Exact recovery. The steps are the limits of (18) as q_d goes to 0."""
     ar, kit = system.ar, system.ar.kit
     step = kept = step_error = 0
     if found.log_step > -math.inf:
         q_d, step = found.point(kit)
         q_d *= ar.goal**2
-        for _ in range(_STEPS):
-            point = system.linearised(q_d, step)
-            slope = point.jacobian[3:]  # of (18) by log λ_σ
-            (change,), (error,) = (
-                moves(slope, point.residuals[1:]),
-                spreads(slope, point.errors[1:]),
-            )
-            step, step_error = step * kit.exp(change), abs(change) + error
-            if not abs(change) > step_error / 2:
-                break
-        kept = system.kept(q_d, step)
+
+        def second_equation(step: Any) -> Linearised:
+            residuals, errors, jacobian = system.linearised(q_d, step)
+            return Linearised(residuals[-1:], errors[-1:], jacobian[-1:])
+
+        (step,), (step_error,) = settled(kit, second_equation, (step,), _STEPS)
+        _, slope = system.signal_means()(q_d, step)
+        kept = slope.value
     noise, error = second_moment(system.noise.law)
     return system.completed(
         [0, 0, step * kept, step, 0, noise],

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import sympy as sp
 
 from hdsym.convex.catalogue import Box
+from hdsym.convex.form_curve import FormCurve
 from hdsym.errors import NoClosedForm, NoSolution
 from hdsym.laws.entropy import is_gaussian
 from hdsym.laws.information import information
@@ -20,8 +21,12 @@ from hdsym.numeric.answer import derive, sweep_shape, witnesses
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Value
 
+if TYPE_CHECKING:
+    from hdsym.models.regression.problem import Problem
+
 _UNKNOWNS = _Q_S, _Q_D, _RHO, _SIGMA = sp.symbols("q_s q_d r s", positive=True, cls=sp.Dummy)
 _ALPHA = sp.Dummy("alpha", positive=True)
+_TRIALS = 8  # values of the symbols at which a sign is tested: each costs some exact arithmetic
 _NO_ALPHA = (
     "The required alpha has a closed form for quadratic losses and penalties, and for the optimum "
     "of Gaussian laws. Give numbers for every parameter, and digits=None or a count."
@@ -33,10 +38,10 @@ _NO_BEST = (
 
 
 def best_in_symbols(
-    problem: Any, setting: Setting, names: Sequence[str], bounds: Mapping[str, tuple]
+    problem: "Problem", setting: Setting, names: Sequence[str], bounds: Mapping[str, tuple]
 ) -> tuple[FormulaSolution, dict[str, sp.Expr]]:
     """The solution at the best values of the parameters, and those. Each is eliminated in turn."""
-    if sweep_shape(free := problem.setting(*setting[3:5])[1]):
+    if sweep_shape(free := problem.setting(setting.loss, setting.penalty)[1]):
         raise NoClosedForm(_NO_BEST)
     try:
         solution = solve_in_symbols(problem, setting, free)
@@ -49,7 +54,9 @@ def best_in_symbols(
     return solution, {name: best[name] for name in names}
 
 
-def _best(solution: FormulaSolution, name: str, ends: tuple | None) -> tuple[Any, sp.Expr]:
+def _best(
+    solution: FormulaSolution, name: str, ends: tuple | None
+) -> tuple[FormulaSolution, sp.Expr]:
     """The solution and θ at the one minimum of q_s, or else at a limit of 0 or ∞."""
     free = [*solution.problem.setting(solution.loss, solution.penalty)[1], *solution.conditions]
     ar = Formulas(free)
@@ -87,7 +94,7 @@ def _limit(
 def _falls_to_zero(gap: sp.Expr, theta: sp.Symbol, end: sp.Expr, free: Sequence) -> bool:
     """Whether, at trial values of the symbols, the gap falls to 0 as θ nears the end."""
     ratio = sp.Rational(1, 10) if end == 0 else sp.S(10)
-    for witness in islice(witnesses(free), 8):
+    for witness in islice(witnesses(free), _TRIALS):
         at = {symbol.name: value for symbol, value in witness.items()}
         gaps = [put(gap, at | {theta.name: ratio**n}).evalf(20, maxn=300) for n in (-2, 0, 2, 40)]
         if not (all(g.is_real for g in gaps) and gaps[0] > gaps[1] > gaps[2] > 1e9 * abs(gaps[3])):
@@ -118,9 +125,11 @@ def _zeros(slope: sp.Expr, theta: sp.Symbol) -> list[sp.Expr]:
     return [sp.factor(-f.TC() / f.LC()) for f in factors if f.degree() == 1]
 
 
-def _is_minimum(slope: sp.Expr, theta: Any, zero: sp.Expr, roles: list, free: Sequence) -> bool:
+def _is_minimum(
+    slope: sp.Expr, theta: sp.Symbol, zero: sp.Expr, roles: list, free: Sequence
+) -> bool:
     """Whether, at trial values of the symbols, the zero is allowed and the slope rises there."""
-    for witness in islice(witnesses(free), 8):
+    for witness in islice(witnesses(free), _TRIALS):
         at = {symbol.name: value for symbol, value in witness.items()}
         middle = put(zero, at)
         for side in -1, 1:
@@ -131,7 +140,9 @@ def _is_minimum(slope: sp.Expr, theta: Any, zero: sp.Expr, roles: list, free: Se
     return True
 
 
-def alpha_in_symbols(problem: Any, setting: Setting | None, target: Value, free: Sequence) -> Any:
+def alpha_in_symbols(
+    problem: "Problem", setting: Setting | None, target: Value, free: Sequence
+) -> Any:
     """The required α as a formula, or an array of them."""
     shape = sweep_shape(free)
     formulas = [
@@ -141,12 +152,14 @@ def alpha_in_symbols(problem: Any, setting: Setting | None, target: Value, free:
     return np.array(formulas, object).reshape(shape)[()]
 
 
-def alpha_formula(problem: Any, setting: Setting | None, target: Value, ar: Formulas) -> sp.Expr:
+def alpha_formula(
+    problem: "Problem", setting: Setting | None, target: Value, ar: Formulas
+) -> sp.Expr:
     target = ar.number(target)
     return _for_optimum(problem, target, ar) if setting is None else _for(setting, target, ar)
 
 
-def _for_optimum(problem: Any, target: sp.Expr, ar: Formulas) -> sp.Expr:
+def _for_optimum(problem: "Problem", target: sp.Expr, ar: Formulas) -> sp.Expr:
     """(30) solved for α."""
     laws = [law.bind(ar) for law in (problem.noise, problem.signal) if law]
     if not all(map(is_gaussian, laws)):
@@ -184,7 +197,7 @@ def _for(setting: Setting, target: sp.Expr, ar: Formulas) -> sp.Expr:
     averages: list = []
     for law, f, names, q, step in sides:
         curve = f.bind(ar)
-        segments = curve.layout.segments if curve.quadratic else []
+        segments = cast(FormCurve, curve).layout.segments if curve.quadratic else []
         if len(segments) != 1 or segments[0].kept == 0 or (segments[0].lost == 0 and not averages):
             raise NoClosedForm(_NO_ALPHA)
         known: dict = {}

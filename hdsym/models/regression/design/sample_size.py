@@ -10,7 +10,8 @@ from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.projection import projected_information
 from hdsym.laws.shape import atom_mass, is_log_concave, scales
 from hdsym.models.regression.design.formulas import alpha_formula, alpha_in_symbols
-from hdsym.models.regression.design.learning_curve import Tracer, polished
+from hdsym.models.regression.design.learning_curve import Tracer
+from hdsym.models.regression.design.plane import End, polished
 from hdsym.models.regression.optimum.alpha_curve import log_alpha
 from hdsym.models.regression.optimum.fixed_points import needs_bandwidth
 from hdsym.models.regression.problem import Problem
@@ -20,6 +21,9 @@ from hdsym.numeric.inputs import NON_NEGATIVE, Value, read
 from hdsym.solvers import branches
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import x
+
+_BELOW_SCALES = 10  # in log q_d, where the approach to the limit has its final rate
+_MAX_STRIDES = 8  # each aims at the goal itself, so more would not help
 
 
 @exclusive
@@ -62,10 +66,10 @@ def required_alpha(
         if setting is None:
             value, error = _for_optimum(problem, ar, ar.number(target))
             return [value], [error]
-        if "end" not in ar.memo:
+        if End not in ar.memo:
             floats = ar.at(None)
-            ar.memo["end"] = Tracer(setting, floats, floats.number(target)).run()
-        value, error = polished(ar.memo["end"], setting, ar, ar.number(target))
+            ar.memo[End] = Tracer(setting, floats, floats.number(target)).run()
+        value, error, ar.memo[End] = polished(ar.memo[End], setting, ar, ar.number(target))
         return [value], [error]
 
     return answer(attempt, free, digits, errors, method=method)[0]
@@ -90,9 +94,9 @@ def _for_optimum(problem: Problem, ar: Arithmetic, target: Any) -> tuple[Any, An
 
     kit, floats, variance = ar.kit, ar.at(None), math.inf
     if problem.signal:
-        variance, slip = _variance(problem.signal.bind(ar))
-        if target >= variance - slip:
-            return 0, math.inf if kit.lazy and target < variance + slip else 0
+        variance, variance_error = _variance(problem.signal.bind(ar))
+        if target >= variance - variance_error:
+            return 0, math.inf if kit.dtype is float and target < variance + variance_error else 0
     if target == 0:
         value, error = _threshold(problem, ar, curve(ar))
     else:
@@ -106,11 +110,12 @@ def _for_optimum(problem: Problem, ar: Arithmetic, target: Any) -> tuple[Any, An
 
 
 def _variance(law: BoundLaw) -> tuple[Any, Any]:
-    square, slip = second_moment(law)
+    """The variance, which may be infinite, and its error."""
+    square, square_error = second_moment(law)
     if square == math.inf:
         return math.inf, 0
     mean, error = expectation(law, x)
-    return square - mean * mean, slip + 2 * abs(mean) * error + 8 * law.ar.kit.eps * square
+    return square - mean * mean, square_error + 2 * abs(mean) * error + 8 * law.ar.kit.eps * square
 
 
 def _threshold(problem: Problem, ar: Arithmetic, g: branches.Function) -> tuple[Any, Any]:
@@ -122,8 +127,8 @@ def _threshold(problem: Problem, ar: Arithmetic, g: branches.Function) -> tuple[
             "Raise the target."
         )
     finest = min((pair[0] for law in laws if (pair := scales(law))), default=0)
-    t = ar.kit.number(finest) - 10
-    for _ in range(8):
+    t = ar.kit.number(finest) - _BELOW_SCALES
+    for _ in range(_MAX_STRIDES):
         p = g(t)
         if abs(p.slope) < ar.goal / 10 + p.error:
             break

@@ -1,17 +1,13 @@
 """The parameters of a loss and a penalty that give the least error."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
-from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import sympy as sp
 
-from hdsym.convex.function import substitute
 from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.models.regression import solver
 from hdsym.models.regression.design.formulas import best_in_symbols
@@ -25,78 +21,39 @@ from hdsym.models.regression.design.parameters import (
     symbols_of,
     weights_last,
 )
-from hdsym.models.regression.formulas.formula_solution import FormulaSolution
+from hdsym.models.regression.design.tuned import Tuned, with_parameters
 from hdsym.models.regression.mean_field import FIELDS, Setting
 from hdsym.models.regression.solution import Solution
 from hdsym.numeric.answer import Digits, answer, wants_formula
-from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.inputs import show, typeset
-from hdsym.solvers.descent import Descent, Point
+from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic
+from hdsym.solvers.descent import Descent
+from hdsym.solvers.samples import Point
+
+if TYPE_CHECKING:
+    from hdsym.models.regression.problem import Problem
+
+_FLOAT_PLACE = 1e-9  # of a coordinate: slopes in floats can place a minimum about this well
+_FLOATS_SUFFICE = 5e-13  # for a goal above this, the minimum found in floats may do
+_MISLED = 1e-6  # a change of log q_s at more digits that rounding does not explain
+_NOISE_SHARE = 25  # values closer than the goal over this are equal, so several such gaps meet it
+_REACH = 100  # of a coordinate, plus three times the goal's logarithm: a cube root gets there
+_LOOSE = 50  # a coordinate known no better than this says nothing of its parameter
+_FLOAT_SHOWN, _GOALS_SHOWN = 2e-15, 50  # the rounding of a parameter to the digits shown
+_SIGNAL_SHARE = 0.05  # of the signal's variance, as a guess of what it adds to the residuals
+_VANISHING = "q_s", "q_eps", "unexplained"  # under exact recovery
 
 
-class Tuned(Solution):
-    """The solution with the least q_s, at the `parameters`, each right to within its `accuracy`.
+class _Rough(NamedTuple):
+    """The search in floats: the parameters' likely sizes, the weights set to 0, and its result."""
 
-    A parameter of 0 or inf is a limit. The `loss`, the `penalty` and the steps are then those of
-    an estimator so near the limit that its q_s is the same. An accuracy of inf marks a parameter
-    that is not determined: other values are as good. `searched` says how far the search went.
-    """
-
-    searched = ""  # a formula needs no search
-    _parameters: dict[str, Any]
-    _accuracy: dict[str, Any]
-
-    @property
-    def parameters(self) -> MappingProxyType:
-        return MappingProxyType(self._parameters)
-
-    @property
-    def accuracy(self) -> MappingProxyType:
-        return MappingProxyType(self._accuracy)
-
-    def __repr__(self) -> str:
-        def within(error: Any) -> str:
-            if np.ndim(error) or error == 0:
-                return ""
-            return " (not unique)" if error == math.inf else f" ± {error:.0e}"
-
-        rows = (
-            f"{name} = {show(v)}{within(self._accuracy[name])}"
-            for name, v in self._parameters.items()
-        )
-        searched = textwrap.wrap(self.searched, 96, initial_indent="  ", subsequent_indent="  ")
-        return "\n".join([super().__repr__(), f"  at {', '.join(rows)}", *searched])
-
-    def _repr_latex_(self) -> str | None:
-        fields = super()._repr_latex_()
-        best = (f"{sp.latex(sp.Symbol(n))} = {typeset(v)}" for n, v in self._parameters.items())
-        lines = [rf"\text{{at }} {', '.join(best)}"]
-        lines += [
-            rf"\text{{{line.replace('_', ' ')}}}" for line in textwrap.wrap(self.searched, 80)
-        ]
-        return (
-            fields
-            and "$$\\begin{gathered}" + r" \\ ".join([fields[2:-2], *lines]) + "\\end{gathered}$$"
-        )
-
-
-class TunedFormula(Tuned, FormulaSolution):
-    """A tuned solution in formulas."""
-
-    def subs(self, *substitution: Any) -> Any:
-        values = self._read(substitution)
-        best = {name: substitute(value, values) for name, value in self._parameters.items()}
-        return _with_parameters(super().subs(*substitution), best)
-
-
-def _with_parameters(solution: Solution, best: dict) -> TunedFormula:
-    tuned = object.__new__(TunedFormula)
-    vars(tuned).update(vars(solution), _parameters=best, _accuracy=dict.fromkeys(best, 0))
-    return tuned
+    sizes: list[float]
+    dropped: tuple[int, ...]
+    objective: Objective
+    best: Point
 
 
 def tune(
-    problem: Any,
+    problem: "Problem",
     loss: Any,
     penalty: Any,
     over: Any,
@@ -117,7 +74,7 @@ def tune(
     free = problem._free + [item for item in everything if isinstance(item, np.ndarray)]
     bounds = limits(over, names, free)
     if wants_formula(free, digits):
-        return _with_parameters(*best_in_symbols(problem, setting, names, bounds))
+        return with_parameters(*best_in_symbols(problem, setting, names, bounds))
     tuner = Tuner(setting, names, bounds)
     count, n = len(FIELDS) - (setting.signal is None), len(names)
     values = answer(tuner.attempt, free, digits, errors, count + 3 * n, method)
@@ -150,6 +107,8 @@ def _at(f: Any, values: dict) -> Any:
 
 
 class Tuner:
+    """A wide search in floats, and then one downhill from its result at each higher precision."""
+
     def __init__(self, setting: Setting, names: Sequence[str], bounds: dict) -> None:
         functions = [f for f in (setting.loss, setting.penalty) if f]
         self.names = weights_last(names, *functions)
@@ -192,7 +151,7 @@ class Tuner:
         """Likely values: a length is that of its law, and a penalty weighs as the loss does."""
         alpha, noise = ar.number(self.setting.alpha), self.setting.noise.bind(ar).size()
         signal = self.setting.signal.bind(ar).size() if self.setting.signal else 0
-        squares = noise + 0.05 * signal / (1 + alpha) ** 2, signal or noise / alpha
+        squares = noise + _SIGNAL_SHARE * signal / (1 + alpha) ** 2, signal or noise / alpha
         lengths, sizes = [math.sqrt(square) or 1.0 for square in squares], [1.0] * len(self.names)
         for family, length in zip(self.families, lengths, strict=False):
             for i in set(family.own) - set(family.weighs()):
@@ -219,17 +178,17 @@ class Tuner:
         if ar.symbolic:
             raise NoClosedForm("The search gives numbers only.")
         ar.single()
-        if "rough" not in ar.memo:
-            floats = ar if ar.kit.lazy else ar.at(None)
-            floats.goal = max(float(floats.goal), 5e-12)
+        in_floats = ar.kit.dtype is float
+        if _Rough not in ar.memo:
+            floats = ar if in_floats else ar.at(None)
+            floats.goal = max(float(floats.goal), FLOAT_GOAL)
             solver.require_rows(self.setting, floats)
-            ar.memo["sizes"] = self._sizes(floats)
-            ar.memo["rough"] = self._rough(floats)
-        objective, rough = ar.memo["rough"]
+            ar.memo[_Rough] = self._rough(floats)
+        sizes, dropped, objective, rough = ar.memo[_Rough]
         best = rough
-        if not ar.kit.lazy:
-            objective = self._objective(ar)
-            if rough.value > -math.inf and ar.goal > 5e-13:  # the search in floats may be enough
+        if not in_floats:
+            objective = self._objective(ar, sizes, dropped)
+            if rough.value > -math.inf and ar.goal > _FLOATS_SUFFICE:
                 values, errors = self._fields(objective, rough)
                 if errors[0] < ar.goal * values[0]:
                     return values, errors
@@ -237,21 +196,20 @@ class Tuner:
                 start = tuple(ar.kit.number(outcome.home) for outcome in rough.outcomes)
                 near = None if any(o.width == math.inf for o in rough.outcomes) else rough
                 best = self._least(objective, start, False, near)
-                if (
-                    abs(best.value - rough.value) > 1e-6
-                ):  # floats were misled, perhaps elsewhere too
+                if abs(best.value - rough.value) > _MISLED:  # and so perhaps elsewhere too
                     best = self._least(objective, start, True, None)
         return self._fields(objective, best)
 
-    def _objective(self, ar: Arithmetic) -> Objective:
-        tunables = self._tunables(ar, ar.memo["sizes"])
-        for i in ar.memo["dropped"]:
+    def _objective(self, ar: Arithmetic, sizes: list[float], dropped: tuple) -> Objective:
+        tunables = self._tunables(ar, sizes)
+        for i in dropped:
             tunables[i] = tunables[i]._replace(upper=tunables[i].lower)
         return Objective(self.setting, self.families, tunables, ar)
 
-    def _rough(self, ar: Arithmetic) -> tuple[Objective, Point]:
+    def _rough(self, ar: Arithmetic) -> _Rough:
         """The search in floats. Under heavy tails a term may need a weight of exactly 0."""
-        tunables, refusals = self._tunables(ar, ar.memo["sizes"]), []
+        sizes = self._sizes(ar)
+        tunables, refusals = self._tunables(ar, sizes), []
         weights = {
             i
             for family, law in zip(self.families, self.setting[1:3], strict=False)
@@ -262,33 +220,28 @@ class Tuner:
         for count in range(len(weights) + 1):
             found = []
             for dropped in combinations(sorted(weights), count):
-                ar.memo["dropped"] = dropped
-                objective = self._objective(ar)
+                objective = self._objective(ar, sizes, dropped)
                 try:
-                    found.append(
-                        (
-                            dropped,
-                            objective,
-                            self._least(objective, tuple(objective.start), True, None),
-                        )
-                    )
+                    best = self._least(objective, tuple(objective.start), True, None)
+                    found.append(_Rough(sizes, dropped, objective, best))
                 except NoSolution as error:
                     refusals.append(error)
                 self._note(objective)
             if found:
-                ar.memo["dropped"], objective, best = min(found, key=lambda each: each[2].value)
-                return objective, best
+                return min(found, key=lambda each: each.best.value)
         raise refusals[0]
 
     def _least(self, objective: Objective, start: tuple, wide: bool, near: Point | None) -> Point:
         goal = objective.ar.goal
-        exact = objective.ar.kit.lazy or not objective.ar.memo.get("integrated")
-        tolerance = 1e-9 if objective.ar.kit.lazy else goal if exact else goal**0.5 / 10
-        reach = 100 - 3 * float(objective.ar.kit.log(goal))
+        exact = objective.in_floats or not objective.ar.memo.get("integrated")
+        tolerance = _FLOAT_PLACE if objective.in_floats else goal if exact else goal**0.5 / 10
+        reach = _REACH - 3 * float(objective.ar.kit.log(goal))
         fixed = [
             i for i, tunable in enumerate(objective.tunables) if tunable.lower == tunable.upper
         ]
-        descent = Descent(objective, goal / 25, tolerance, reach, objective.seeds(), fixed)
+        descent = Descent(
+            objective, goal / _NOISE_SHARE, tolerance, reach, objective.seeds(), fixed
+        )
         try:
             best = descent.minimum(start, wide, near)
         except Unbeatable as found:
@@ -300,21 +253,21 @@ class Tuner:
 
     def _fields(self, objective: Objective, best: Point) -> tuple[list, list]:
         ar, parameters, accuracies, usable = objective.ar, [], [], []
-        rounding = 2e-15 if ar.kit.lazy else 50 * ar.goal  # to the digits shown
+        rounding = _FLOAT_SHOWN if objective.in_floats else _GOALS_SHOWN * ar.goal
         for tunable, t, (side, width, *_) in zip(
             objective.tunables, best.at, best.outcomes, strict=True
         ):
             value, rate = tunable.at(ar.kit, ar.kit.number(t))
             end = tunable[side > 0] if side else value
             parameters.append(end)
-            spread = math.inf if width > 50 else rate * width * math.exp(width)
+            spread = math.inf if width > _LOOSE else rate * width * math.exp(width)
             accuracies.append(0 if side or not rate else spread + rounding * abs(value))
             usable.append(end if 0 < abs(end) < math.inf and best.value == -math.inf else value)
-        ar.memo.pop("start", None)
+        start = None
         if best.state and usable == objective.values(map(ar.kit.number, best.at)):
             with suppress(OverflowError):
-                ar.memo["start"] = ar.kit.exp(best.state.log_q), ar.kit.exp(best.state.log_step)
-        values, errors, method = solver.solve(objective.setting_at(usable), ar)
+                start = ar.kit.exp(best.state.log_q), ar.kit.exp(best.state.log_step)
+        values, errors, method = solver.solve_from(start, objective.setting_at(usable), ar)
         self.method = "quadrature" if method == "quadrature" else self.method
         ends = [end for end, outcome in zip(parameters, best.outcomes, strict=True) if outcome.side]
         if best.value == -math.inf and any(0 < abs(end) < math.inf for end in ends):
@@ -323,10 +276,11 @@ class Tuner:
                     "The least error is too near 0 to find. Tune one parameter at a time."
                 )
         elif best.value == -math.inf and best.state:
-            for i in 0, 4, 7:  # q_s, q_eps and the unexplained variance vanish in the limit
+            for i in map(FIELDS.index, _VANISHING):
                 values[i : i + 1] = errors[i : i + 1] = [0] * (i < len(values))
             if not objective.noisy:
-                values[5:7] = errors[5:7] = 0, 0
+                for i in map(FIELDS.index, ("train_error", "gen_error")):
+                    values[i] = errors[i] = 0
         elif best.value > -math.inf and any(
             tunable.lower < tunable.upper for tunable in objective.tunables
         ):

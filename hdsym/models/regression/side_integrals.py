@@ -1,0 +1,76 @@
+"""The averages of `sides.py` by quadrature over y, for any law and any convex function."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hdsym.convex.curve import Curve, Split
+from hdsym.laws.bound import BoundLaw
+from hdsym.laws.posterior import Posterior
+from hdsym.models.regression.side_formulas import Names
+from hdsym.numeric.quadrature import Nodes, integrate
+
+_NARROW = 1e-4  # of √q: third differences across less lose most of the digits of a float
+
+
+def _integrands(names: Names, finite: bool, q: Any, at: Posterior, split: Split) -> list:
+    """The integrands of the averages, then of their derivatives by log q and by log λ."""
+    p, r, dp, dr = split
+    pull = q * at.score  # y − ⟨u|y⟩
+    miss = np.where(abs(r) + abs(pull) < abs(p) + abs(at.mean), pull - r, p - at.mean)
+    # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
+    heat, drift = (at.score * at.score - at.curvature) * (q / 2), r * dp
+    table = {
+        "kept": lambda: (dp, dp * heat, -drift * at.score),
+        "lost": lambda: (dr, dr * heat, drift * at.score),
+        "rest": lambda: (r * r, r * dr * pull, 2 * r * drift),
+        "error": lambda: (
+            miss * miss + at.variance,
+            dp * (miss * pull + at.variance),
+            -2 * miss * drift,
+        ),
+        "power": lambda: (p * p, p * dp * pull, -2 * p * drift) if finite else (0 * p,) * 3,
+    }
+    return [row for order in zip(*(table[name]() for name in names), strict=True) for row in order]
+
+
+def narrow_knots(curve: Curve, q: Any, step: Any) -> list[tuple]:
+    """The kinks that hold an interval of y far narrower than the smoothing."""
+    width = _NARROW * curve.ar.kit.array.sqrt(q)
+    return [knot for knot in curve.knots if 0 < step * (knot[2] - knot[1]) < width]
+
+
+def integrals(
+    law: BoundLaw, curve: Curve, names: Names, finite: bool, q: Any, step: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """The averages followed by their derivatives, and the errors of the averages.
+
+    Unless the law's second moment is `finite`, the power is left out as 0.
+    """
+    kit = law.ar.kit.array
+    width = _NARROW * kit.sqrt(q)
+    # The y that a kink holds may lie closer together than the rounding of its place.
+    slivers = [knot for knot in narrow_knots(curve, q, step) if knot[0] != 0]
+
+    def outside(nodes: Nodes, at: Posterior) -> list:
+        split = curve.split(nodes.x, step)
+        values = _integrands(names, finite, q, at, split)
+        for place, _, _ in slivers:
+            values = [np.where(split[0] == place, 0, row) for row in values]
+        return values
+
+    def inside(place: Any, nodes: Nodes) -> tuple[list, Any]:
+        at = law.posterior(Nodes(place + 0 * nodes.origin, nodes.x, nodes.owner), q)
+        density = kit.exp(at.log_density)
+        rows = _integrands(names, finite, q, at, (place, nodes.x, 0, 1))
+        return [np.where(density > 0, row * density, 0) for row in rows], 0
+
+    values, errors = law.average(q, outside, curve.marks(step), checked=len(names), absolute=True)
+    for place, left, right in slivers:
+        ends = step * left, step * right
+        more = integrate(
+            law.ar, partial(inside, place), [(ends[0], width)], *ends, checked=len(names)
+        )
+        values, errors = values + more[0], errors + more[1]
+    return values[:, 0], errors[:, 0]
