@@ -20,6 +20,9 @@ _MAX_SAMPLES, _MAX_RESTARTS = 400, 6  # a search that needs more is going round 
 _UNSETTLED = "The search for the least error does not settle. Narrow it with over=."
 _INNER = 30  # an inner search is this much more exact, so that the outer sees a smooth function
 _WEIGHT = 0.03  # it may leave undone about that share of what the outer step is to gain
+# Multiples of an error: slopes that differ by the first give a curvature, the second makes a
+# difference certain, and a slope beyond the third is that of a kink and no remainder of a search.
+_DISTINCT, _CERTAIN, _KINK = 5, 30, 1e4
 # The lengths below are heuristic. They rest on features of the function being about a unit wide.
 _SAME_PLACE, _LOCAL = 1e-3, 0.6  # within these, a curvature can be reused, and a parabola trusted
 _TRUSTED_STEP = 1.5  # the longest that a parabola may propose
@@ -144,7 +147,7 @@ class _Line:
             distinct = (
                 p
                 for p in others
-                if abs(p.slopes[axis] - slope) > 5 * (p.slope_error + best.slope_error)
+                if abs(p.slopes[axis] - slope) > _DISTINCT * (p.slope_error + best.slope_error)
             )
             if (other := next(distinct, None)) and abs(other.at[axis] - t) < _LOCAL:
                 others, distance = [other], abs(other.at[axis] - t)
@@ -165,7 +168,7 @@ class _Line:
                 self.width = 2 * (abs(slope) + best.slope_error) / self.curvature
                 return None
             return t + side * min(
-                _TRUSTED_STEP, (abs(slope) + 30 * best.slope_error) / self.curvature
+                _TRUSTED_STEP, (abs(slope) + _CERTAIN * best.slope_error) / self.curvature
             )
         if abs(slope) <= max(best.slope_error, self.descent.noise / 10, loose / _INNER):
             return self._plateau(best, loose / _INNER)
@@ -181,7 +184,9 @@ class _Line:
         gap, beyond = self.places[i] - t, self.points[i]
         if beyond.outcomes and abs(gap) < 0.1:
             rise = beyond.value - best.value - 10 * self.samples.noise(best, beyond)
-            if rise > 30 * abs(gap) * (abs(slope) + abs(beyond.slopes[axis]) + best.slope_error):
+            if rise > _CERTAIN * abs(gap) * (
+                abs(slope) + abs(beyond.slopes[axis]) + best.slope_error
+            ):
                 del self.points[i], self.places[i]  # its inner search found a poorer minimum
                 return t + 2 * gap
         if (
@@ -290,7 +295,7 @@ class _Line:
             )
         # The slope that is left is an error of the outer ones, except at a kink or an edge.
         slope = abs(best.slopes[axis])
-        smooth = bool(self.shift or self.width == math.inf or slope < 1e4 * best.slope_error)
+        smooth = bool(self.shift or self.width == math.inf or slope < _KINK * best.slope_error)
         return best._replace(
             error=best.error + self.left,
             slope_error=best.slope_error + 2 * slope * smooth,

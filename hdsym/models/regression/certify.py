@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 from flint import arb_mat
@@ -19,6 +19,9 @@ from hdsym.numeric.inputs import POSITIVE
 from hdsym.numeric.kits import FLOATS
 from hdsym.symbolic.special import x
 
+if TYPE_CHECKING:
+    from hdsym.models.regression.solution import Solution
+
 UNKNOWNS = "q_d", "lambda_sigma"
 _NO_FORMULA = (
     "A certificate needs the equations in closed form: piecewise quadratic functions, under "
@@ -27,14 +30,14 @@ _NO_FORMULA = (
 )
 
 
-def certify(solution: Any, digits: int | None, box: Any) -> Certificate:
+def certify(solution: "Solution", digits: int | None, box: Any) -> Certificate:
     """`Solution.certify`."""
     proof = partial(_Proof, _setting(solution))
     start = {name: getattr(solution, name) for name in UNKNOWNS}
     return certificate(proof, start, solution.digits, digits, box, POSITIVE)
 
 
-def _setting(solution: Any) -> Setting:
+def _setting(solution: "Solution") -> Setting:
     if getattr(solution, "loss", None) is None:
         raise NoClosedForm(_NO_FORMULA)
     setting, free = solution.problem.setting(solution.loss, solution.penalty)

@@ -67,7 +67,12 @@ class Found(NamedTuple):
     tilt: int = 0
     recovered: bool = False
 
+    def logs(self) -> tuple[float, float]:
+        """log q_d and log λ_σ."""
+        return self.log_q + self.tilt * self.log_step, self.log_step
+
     def point(self, kit: Kit) -> tuple[Any, Any]:
+        """q_d and λ_σ."""
         step = kit.exp(kit.number(self.log_step))
         return kit.exp(kit.number(self.log_q)) * step**self.tilt, step
 

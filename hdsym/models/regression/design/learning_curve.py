@@ -4,8 +4,8 @@ They make the curve h(u, v) = 0 of `plane.py`. A peak of the error that is narro
 stretch of this curve, so steps along it cannot miss one. Where the signal is recovered exactly,
 h < 0 at u = −∞, and v alone gives α.
 
-`solvers/continuation.py` cannot do this: it works in floats alone, where h cancels on much of
-the curve, and it traces a whole curve, where this stops at the target.
+`solvers/continuation.py` cannot do this: it works in floats alone, in which h often
+cancels, and it traces a whole curve, where this stops at the target.
 """
 
 import math
@@ -34,6 +34,10 @@ _CORRECTIONS = 8  # for one node: it is cheaper to shorten the stride than to ta
 _ZERO_BY_FORMULA, _ZERO_BY_QUADRATURE = 1e-80, 1e-10  # an h known this well, with no sign, is 0
 _GROWTH, _CUT, _SHORTEST = 1.7, 2.5, 1e-8  # of a stride: a cut undoes more than one growth
 _TURN, _MISFIT = 0.4, 0.05  # the most in one stride: of the tangent, and of log α from a parabola
+# On the line of recovery only the sign of h matters, so strides there may fit more loosely.
+_LINE_SHORTEST, _LINE_LONGEST, _LINE_BEND, _LINE_MISFIT = 0.3, 8, 0.3, 0.2
+_SHORT = 0.5  # features are about a unit long, so log q_s is monotone over this if its ends agree
+_RISING = 0.1  # a slope, or a component of the tangent, that shows a clear direction
 _LEVEL, _FLAT = 1e-9, 1e-13  # slopes of log α that count as 0, on the curve and on the line
 
 
@@ -133,7 +137,7 @@ class Tracer:
             raise NoSolution(f"No alpha reaches the target. For large alpha: {error}") from None
         if found.recovered:
             return None
-        if node := self._on_curve(found.log_q + found.tilt * found.log_step, found.log_step, 1):
+        if node := self._on_curve(*found.logs(), 1):
             return node
         raise AccuracyError("No solution was found at large alpha. Try milder parameters.")
 
@@ -189,8 +193,10 @@ class Tracer:
             ):
                 return End("line", node, (0, 1))
             new = self._at(u, node.v + stride, True)
-            rough = abs(new.alpha.by_v - node.alpha.by_v) * stride > 0.3
-            if stride > 0.3 and (rough or _misfit(node.h, new.h, (0, 1), (0, 1), stride) > 0.2):
+            rough = abs(new.alpha.by_v - node.alpha.by_v) * stride > _LINE_BEND
+            if stride > _LINE_SHORTEST and (
+                rough or _misfit(node.h, new.h, (0, 1), (0, 1), stride) > _LINE_MISFIT
+            ):
                 stride /= 2
             elif new.h.value > 0:
                 v = node.v
@@ -201,7 +207,7 @@ class Tracer:
                     return End("edge", edge, edge.tangent((-1, 0)))
                 return self._follow(edge, edge.tangent((1, 0)))
             else:
-                node, stride = new, min(2 * stride, 8)
+                node, stride = new, min(2 * stride, _LINE_LONGEST)
         return End("nowhere")
 
     def _bottom(self, node: Node) -> bool:
@@ -212,7 +218,9 @@ class Tracer:
         """Nodes along the curve, between which log q_s is plainly below the target or passes it."""
         stride = 1.0
         for _ in range(_MAX_STEPS):
-            if (rate := node.q.along(direction)) > 0.1:  # far past the target, nodes may be dear
+            if (
+                rate := node.q.along(direction)
+            ) > _RISING:  # far past the target, nodes may be dear
                 stride = min(stride, max(0.4, (self.target - node.q.value) / rate - 0.15))
             reach = min(0.3 * stride, 0.5) + _PLACE_ERROR
             new = self._on_curve(
@@ -243,11 +251,11 @@ class Tracer:
             return length < 1 or max(a.q.value, b.q.value) < self.target - 30
         first, last = a.q.along(start) * length, b.q.along(end) * length
         if self._passed(b):  # Newton's method must lead to this crossing, and not to another
-            return length < 0.5 and 0 < first < 1.5 * last < 2.25 * first
+            return length < _SHORT and 0 < first < 1.5 * last < 2.25 * first
         bend = abs(last - first) / 4 + 2 * _misfit(a.q, b.q, start, end, length)
         peak = max(a.q.value + max(first, 0) / 2, b.q.value - min(last, 0) / 2) + bend
         return peak <= self.target + _NOISE + 2 * (a.q.error + b.q.error) or (
-            length < 0.5 and first * last > 0 and bend < min(abs(first), abs(last))
+            length < _SHORT and first * last > 0 and bend < min(abs(first), abs(last))
         )
 
     def _passed(self, node: Node) -> bool:
@@ -262,9 +270,13 @@ class Tracer:
             if self._bottom(node):
                 break
             still = still + length if abs(node.alpha.along(direction)) < _LEVEL else 0
-            if still > _BEYOND and direction[0] < -0.1 and node.u < self.lowest:
+            if still > _BEYOND and direction[0] < -_RISING and node.u < self.lowest:
                 return End("recovery", self._at(node.u, node.v + 1e-3, True))
-            if still > 30 + self.spread and direction[0] > -0.1 and node.q.along(direction) < 1e-6:
+            if (
+                still > 30 + self.spread
+                and direction[0] > -_RISING
+                and node.q.along(direction) < 1e-6
+            ):
                 return End("edge", node, direction)
         return End("nowhere")
 

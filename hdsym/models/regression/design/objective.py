@@ -175,7 +175,7 @@ class Objective:
             found = Search(system.setting, self.ar.at(None)).run()
             if found.recovered:
                 raise Unbeatable(Point(at, -math.inf, outcomes=tuple(_loose(t) for t in at)))
-            yield found.log_q + found.tilt * found.log_step, found.log_step, True
+            yield *found.logs(), True
 
     def _doubtful(self, system: System, point: Point) -> bool:
         """Whether formulas might cancel: far from their likely sizes, parameters make slivers."""
