@@ -22,7 +22,7 @@ def eq(lhs, rhs):
     return sp.Eq(lhs, rhs, evaluate=False)
 
 
-@pytest.mark.parametrize("seed", [*range(9), 194, 502])
+@pytest.mark.parametrize("seed", [*range(9), 194, 502, 1343])
 def test_a_claim_that_is_false_in_a_narrow_place_is_not_believed(seed):
     claim, domain, centre = false_claim(seed)
     gap = (claim.lhs - claim.rhs).subs(centre).evalf(60, chop=1e-50)

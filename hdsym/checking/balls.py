@@ -157,6 +157,8 @@ class Evaluation:
             exact = deadline.within(ALGEBRA_SECONDS, substituted)
         except (TypeError, ValueError) as error:  # sympy will not compare what is not real
             raise Undefined from error
+        except OverflowError:  # sympy sought the sign of a sum with a number such as exp(10⁴⁰)
+            return expr
         return expr if exact is None else exact
 
     def vanishes(self, expr: sp.Expr) -> bool:
