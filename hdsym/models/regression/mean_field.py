@@ -98,14 +98,15 @@ class Fields(NamedTuple):
 class System:
     """The equations of a setting, in one arithmetic."""
 
-    def __init__(self, setting: Setting, ar: Arithmetic, laws: Sequence[BoundLaw] = ()) -> None:
-        """`laws` are the noise and the signal, if they are already bound."""
+    def __init__(self, setting: Setting, ar: Arithmetic, sides: Sequence[Side] = ()) -> None:
+        """`sides` are the noise's and, with a penalty, the signal's, if they are already made."""
         alpha, noise, signal, loss, penalty, method = self.setting = setting
         self.ar, self.alpha = ar, ar.number(alpha)
         self.in_floats = ar.kit.dtype is float
-        self.noise = Side(laws[0] if laws else noise.bind(ar), loss.bind(ar), method)
-        self.prior = signal and (laws[1] if laws else signal.bind(ar))
-        self.signal = penalty and Side(self.prior, penalty.bind(ar), method)
+        self.noise = sides[0] if sides else Side(noise.bind(ar), loss.bind(ar), method)
+        self.signal = penalty and (
+            sides[1] if sides else Side(signal.bind(ar), penalty.bind(ar), method)
+        )
         if self.signal and self.signal.method != self.noise.method and self.in_floats:
             self.noise.widen()
             self.signal.widen()
@@ -256,7 +257,9 @@ class System:
         return self.completed(values, errors)
 
     def completed(self, values: list, errors: list) -> Fields:
-        return Fields(*completed(values, errors, self.noise.law, self.prior))
+        signal = self.setting.signal
+        prior = self.signal.law if self.signal else signal and signal.bind(self.ar)
+        return Fields(*completed(values, errors, self.noise.law, prior))
 
 
 def _carried(own: Sequence, rates: Sequence[Sequence], errors: Sequence) -> tuple:

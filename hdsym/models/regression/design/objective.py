@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from hdsym.convex.function import ConvexFunction
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.models.regression.budget import Budget
 from hdsym.models.regression.design.parameters import Family, Tunable
 from hdsym.models.regression.design.slopes import Varied, by_differences, by_formula, tangents_at
 from hdsym.models.regression.mean_field import CLOSE, Chained, Setting, System
 from hdsym.models.regression.search import Search
-from hdsym.models.regression.sides import NOISE_MEANS, SIGNAL_MEANS, Averages, Side
+from hdsym.models.regression.sides import NOISE_MEANS, SIGNAL_MEANS, Averages, Side, no_penalty
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.solvers.positive import steps
 from hdsym.solvers.samples import Outcome, Point, allowance
@@ -52,6 +53,15 @@ class State(NamedTuple):
     tangents: Sequence
 
 
+class _SideAt(NamedTuple):
+    """One side of the equations, at a `place` of the coordinates that act on it."""
+
+    place: list
+    function: ConvexFunction
+    side: Side
+    varied: Varied
+
+
 class Objective:
     """The function that `Descent` minimises. Its coordinates are those of the `tunables`."""
 
@@ -72,6 +82,7 @@ class Objective:
         self.thinnest = 1.0  # the lesser of ⟨ŝ′⟩ and λ⟨M″⟩, at the last point
         self.shaky = False  # whether rounding has ever stalled Newton's method
         self.finer: Objective | None = None
+        self.last_sides: dict[int, _SideAt] = {}
         self.tried: list[tuple] = []
         self.budget = Budget(_WORK, _TOO_LONG)
         self.noisy = self.laws[0].size() > 0
@@ -147,12 +158,28 @@ class Objective:
         return point._replace(value=-math.inf, outcomes=outcomes)
 
     def _system(self, at: tuple) -> tuple[System, list[Varied]]:
-        places = [tunable.at(self.ar.kit, t) for tunable, t in zip(self.tunables, at, strict=True)]
-        values, rates = zip(*places, strict=True)
-        system = System(self.setting_at(values), self.ar, self.laws)
-        sides = range(len(self.families))
-        averages = [self._averages(i, system, at, values, rates) for i in sides]
-        return system, averages if system.signal else [*averages, Varied(system.signal_means())]
+        """The equations at the coordinates, and the averages of the noise and of the signal."""
+        loss = self._side(0, at)
+        penalty = self._side(1, at) if self.setting.penalty else None
+        alpha, noise, signal, _, _, method = self.setting
+        setting = Setting(alpha, noise, signal, loss.function, penalty and penalty.function, method)
+        system = System(setting, self.ar, [loss.side, penalty.side] if penalty else [loss.side])
+        return system, [loss.varied, penalty.varied if penalty else Varied(no_penalty)]
+
+    def _side(self, which: int, at: tuple) -> _SideAt:
+        """Side 0 is the noise's. The last is kept, since most moves leave one side as it was."""
+        family = self.families[which]
+        place, last = [at[i] for i in family.own], self.last_sides.get(which)
+        if last is None or last.place != place:
+            pairs = [
+                tunable.at(self.ar.kit, t) for tunable, t in zip(self.tunables, at, strict=True)
+            ]
+            values, rates = zip(*pairs, strict=True)
+            function = family.at(self.ar.kit, values)
+            side = Side(self.laws[which], function.bind(self.ar), self.setting.method)
+            varied = self._averages(which, side, at, values, rates)
+            last = self.last_sides[which] = _SideAt(place, function, side, varied)
+        return last
 
     def _starts(self, system: System, at: tuple, near: Point | None, eager: bool) -> Iterator:
         """Starts for Newton's method, the cheapest first, and whether each deserves more digits."""
@@ -207,11 +234,10 @@ class Objective:
         return point and _converted(point, kit.number)._replace(at=at)
 
     def _averages(
-        self, which: int, system: System, at: tuple, values: Sequence, rates: Sequence
+        self, which: int, side: Side, at: tuple, values: Sequence, rates: Sequence
     ) -> Varied:
-        """Side 0 is the noise's. `rates` are the derivatives of the parameters' `values`."""
+        """A side's averages with their slopes. `rates` are the derivatives of the `values`."""
         family, names = self.families[which], _NAMES[which]
-        side = system.signal if which else system.noise
         if not family.own:
             return Varied(side.at(names))
         if varied := by_formula(side, names, family, values, rates):
