@@ -95,7 +95,26 @@ class _Lowering:
     """`outer` is always the set of variables of the integrals around an expression."""
 
     def __init__(self, formulas: bool) -> None:
-        self.formulas = formulas
+        self.formulas, self.has_time = formulas, True
+
+    def _if_cheap(self, derive: Callable[[], sp.Expr], is_inner: bool = False) -> sp.Expr | None:
+        """A closed form, unless it takes longer to derive or to compile than it would save.
+
+        The averages of one expression are alike, so one that takes too long ends the attempts on
+        the outermost ones.
+        """
+        if not (self.formulas and (self.has_time or is_inner)):
+            return None
+        formula = within(_EFFORT * (1 + 4 * is_inner), derive)
+        nodes = () if formula is None else islice(sp.preorder_traversal(formula), _MAX_SIZE, None)
+        if formula is None or next(iter(nodes), None) is not None:
+            self.has_time = False
+            return None
+        if formula is sp.nan:  # it diverges, and quadrature will tell the sign
+            return None
+        return formula.replace(
+            lambda e: isinstance(e, sp.DiracDelta) and e.args[0] == 0, lambda _: sp.nan
+        )
 
     def of(self, expr: sp.Basic, outer: frozenset) -> sp.Basic:
         if isinstance(expr, sp.Integral):
@@ -109,8 +128,8 @@ class _Lowering:
             b.measure.gaussian or (b.measure.part and function.is_polynomial(*b.variables))
             for b in bindings
         )
-        if self.formulas and plain and not expr.free_symbols & outer:
-            formula = _if_cheap(_EFFORT, partial(closed, expr))
+        if plain and not expr.free_symbols & outer:
+            formula = self._if_cheap(partial(closed, expr))
             if formula is not None and not formula.has(Average, sp.Integral):
                 return formula
         return self._standardised(function, bindings, [], outer)
@@ -205,11 +224,7 @@ class _Lowering:
             not is_inner and measure != FLAT and function.is_polynomial(variable)
         )
         work = partial(over, by_formulas(function), [binding])
-        if (
-            self.formulas
-            and plain
-            and (result := _if_cheap(_EFFORT * (1 + 4 * is_inner), work)) is not None
-        ):
+        if plain and (result := self._if_cheap(work, is_inner)) is not None:
             result = result.replace(sp.Piecewise, _without_special_deltas) if is_inner else result
             tails = any(f.free_symbols & around for f in result.atoms(sp.exp, OwenT, sp.Piecewise))
             if is_inner and tails and not function.has(sp.DiracDelta):
@@ -226,15 +241,6 @@ def _without_special_deltas(*branches: sp.Tuple) -> sp.Expr:
             for value, when in branches
         )
     )
-
-
-def _if_cheap(effort: float, derive: Callable[[], sp.Expr]) -> sp.Expr | None:
-    """A closed form, unless it takes longer to derive or to compile than it would save."""
-    formula = within(effort, derive)
-    if formula is sp.nan:  # it diverges, and quadrature will tell the sign
-        return None
-    nodes = () if formula is None else islice(sp.preorder_traversal(formula), _MAX_SIZE, None)
-    return None if next(iter(nodes), None) is not None else formula
 
 
 def _is_one_gaussian(measure: Measure) -> bool:

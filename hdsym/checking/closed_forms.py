@@ -25,6 +25,7 @@ from hdsym.checking.balls import (
     nonzero,
     size,
 )
+from hdsym.checking.exceptions import exceptional_points
 from hdsym.checking.points import Domain, Range
 from hdsym.checking.switches import JUMPS, switches
 from hdsym.checking.totals import TOTALS, Unsettled
@@ -151,6 +152,10 @@ def _confirmed(node: sp.Expr, closed: sp.Expr, domain: Domain) -> bool:
             break
     if len(agreed) < (2 if needed else 1):
         return False
+    if isinstance(node, sp.Limit):
+        exceptions = within(ROUGH_SECONDS, lambda: exceptional_points(node, domain, agreed))
+        if exceptions is None or any(_agrees(node, closed, p, False) is False for p in exceptions):
+            return False
     special = _special_points(sp.Tuple(node, closed), domain, agreed[0])
     return all(_agrees(node, closed, p, rough=False) is not False for p in special)
 
@@ -161,7 +166,11 @@ def _special_points(both: sp.Tuple, domain: Domain, base: Point) -> Iterator[Poi
     for symbol, (lower, upper, _) in domain.ranges.items():
         ends = [end.xreplace(base) for end in (lower, upper) if end.is_finite is not False]
         others = [sp.Rational(k, 1 if symbol.is_integer else 7) for k in (1, -2, 75, -75)]
-        values = [*ends, *others, *rng.sample(domain.values(symbol, base, rng)[4:] or [0], 1)]
+        values = [
+            *ends,
+            *others,
+            *rng.sample(domain.values(symbol, base, rng)[4:] or [sp.S.Zero], 1),
+        ]
         found.append(
             [p for v in values if abs(v) < 1e4 and domain.contains(p := {**base, symbol: v})]
         )

@@ -11,6 +11,7 @@ from hdsym.symbolic.nodes import slope
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, value_at
 from hdsym.symbolic.sign import Undecided, negative_point
 from hdsym.symbolic.special import x
+from hdsym.symbolic.switches import gaps_of
 
 
 class Knot(NamedTuple):
@@ -82,8 +83,8 @@ class Layout:
         return piece._replace(expr=expr)
 
     def _named(self, *kinds: type) -> list[sp.Expr]:
-        """The points at which the conditions of those kinds turn."""
-        marks = sp.Add(*(abs(r.lhs - r.rhs) * sp.Dummy() for r in self.form.expr.atoms(*kinds)))
+        """The points at which the steps of those kinds turn."""
+        marks = sp.Add(*(abs(gaps_of(e)[0]) * sp.Dummy() for e in self.form.expr.atoms(*kinds)))
         return [piece.upper for piece in cut(marks, self.oracle)[:-1]]
 
     def _only_point(self) -> Knot:
@@ -146,7 +147,7 @@ class Layout:
         compare = self.oracle.compare
         inside = [
             Knot(at, sp.S.Zero, sp.S.Zero, piece.expr.xreplace({x: at}))
-            for at in self._named(sp.Rel)
+            for at in self._named(sp.Rel, sp.sign, sp.Heaviside)
             for piece in self.pieces
             if compare(piece.lower, at) < 0 < compare(piece.upper, at)
         ]

@@ -55,8 +55,17 @@ class Component(NamedTuple):
         return type(self.part.location) is int and self.part.location == 0
 
 
+def is_nonzero(ar: Arithmetic, value: Any) -> bool:
+    """In a sweep the first point decides, and the points that differ are done apart."""
+    if not ar.sweep:
+        return bool(value != 0)
+    first = bool(np.ravel(value)[0] != 0)
+    ar.valid = ar.valid & ((value != 0) == first)
+    return first
+
+
 class BoundLaw:
-    """The components of a law. At one point, those of weight zero are left out."""
+    """The components of a law. Those of weight zero are left out."""
 
     def __init__(self, ar: Arithmetic, parts: Sequence[Part]) -> None:
         self.ar, self.components = ar, []
@@ -66,7 +75,7 @@ class BoundLaw:
             weight, blur, density, numbers = number(1), number(0), None, ()
             for factor in weights:
                 weight = weight * number(factor)
-            if weights and not ar.sweep and weight == 0:
+            if weights and not is_nonzero(ar, weight):
                 continue
             for term in blurs:
                 blur = blur + number(term)

@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import NoClosedForm
-from hdsym.laws.bound import BoundLaw
-from hdsym.laws.expectation import expectation, is_blurred, second_moment, weighted
+from hdsym.laws.bound import BoundLaw, is_nonzero
+from hdsym.laws.expectation import expectation, second_moment, weighted
 from hdsym.laws.posterior import Posterior, of_atom
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import Kit
@@ -25,9 +25,9 @@ _FAINT = 1e-3  # variance/q, below which the components of a mixture are too ali
 def entropy(law: BoundLaw, q: Any, method: str | None = None) -> tuple[Any, Any]:
     """h(u_q). At q = 0 an atom makes it −inf."""
     ar, c = law.ar, law.components[0]
-    smoothed = (bool(np.ndim(q)) and not ar.sweep) or is_blurred(ar, q)
+    smoothed = (bool(np.ndim(q)) and not ar.sweep) or is_nonzero(ar, q)
     if not smoothed and any(
-        other.density is None and not is_blurred(ar, other.blur) for other in law.components
+        other.density is None and not is_nonzero(ar, other.blur) for other in law.components
     ):
         return -sp.oo if ar.symbolic else -math.inf, 0
     if by_formula(law, method, "entropy"):

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
-from hdsym.laws.bound import BoundLaw, Component, Samples
+from hdsym.laws.bound import BoundLaw, Component, Samples, is_nonzero
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
 from hdsym.laws.integrand import pieces_of
 from hdsym.numeric.arithmetic import Arithmetic
@@ -43,15 +43,6 @@ def centred_pieces(density: Density | None, blurred: bool) -> list[Piece] | None
         return density.scaled
     smoothed = GAUSSIAN if density is None else density.smoothed
     return None if smoothed is None else [Piece(-sp.oo, sp.oo, smoothed)]
-
-
-def is_blurred(ar: Arithmetic, blur: Any) -> bool:
-    """Whether a variance is positive. In a sweep, the first point decides."""
-    if not ar.sweep:
-        return bool(blur != 0)
-    first = bool(np.ravel(blur)[0] != 0)
-    ar.valid = ar.valid & ((blur != 0) == first)
-    return first
 
 
 def over_samples(
@@ -92,7 +83,7 @@ def expectation(
     ar, terms = law.ar, []
     numbers = [ar.number(value) for value in values]
     for c in law.components:
-        blurred = is_blurred(ar, c.blur)
+        blurred = is_nonzero(ar, c.blur)
         arguments = [c.location, c.scale, c.blur, *c.numbers, *numbers]
         kernel = None
         if method != "quadrature" or (c.density is None and not blurred):

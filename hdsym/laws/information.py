@@ -8,9 +8,9 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import NoClosedForm
-from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.bound import BoundLaw, Component, is_nonzero
 from hdsym.laws.density import SCALE, SIGMA, Density, energy
-from hdsym.laws.expectation import BLUR, centred_pieces, is_blurred
+from hdsym.laws.expectation import BLUR, centred_pieces
 from hdsym.laws.score import is_even
 from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.growth import divergence
@@ -68,7 +68,7 @@ def information(law: BoundLaw, q: Any, method: str | None = None) -> Information
     batch = bool(np.ndim(q)) and not ar.sweep  # many q, all positive, for one law
 
     def blurred(c: Component) -> bool:
-        return batch or is_blurred(ar, q + c.blur)
+        return batch or is_nonzero(ar, q + c.blur)
 
     if any(other.density is None and not blurred(other) for other in law.components):
         return Information(sp.oo if ar.symbolic else math.inf, 0, 0, 0, 0, 0)

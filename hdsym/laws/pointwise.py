@@ -8,9 +8,9 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import NoClosedForm
-from hdsym.laws.bound import BoundLaw
+from hdsym.laws.bound import BoundLaw, is_nonzero
 from hdsym.laws.density import SCALE, SIGMA
-from hdsym.laws.expectation import centred_pieces, is_blurred
+from hdsym.laws.expectation import centred_pieces
 from hdsym.laws.posterior import Posterior, points
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value
@@ -116,7 +116,7 @@ def posterior_at(ar: Arithmetic, parts: Any, free: list, y: Any, q: Any) -> Post
     if free:
         ar.single()
     y, q = np.broadcast_arrays(ar.vector(y), ar.vector(q))
-    is_blurred(ar, q)
+    is_nonzero(ar, q)
     one = Arithmetic(FLOATS) if ar.sweep else ar
     q = q.reshape(-1, 1) if ar.sweep else q.item()
     if ar.sweep and not q.flat[0]:
@@ -142,7 +142,7 @@ def density_at(ar: Arithmetic, parts: Any, free: list, y: Value) -> tuple[list, 
         return [smoothed_formulas(law, ar.number(y), sp.S.Zero)[0]], [0]
     total = error = 0
     for c in law.components:
-        if c.density is not None and c.density.placed and not is_blurred(ar, c.blur):
+        if c.density is not None and c.density.placed and not is_nonzero(ar, c.blur):
             (value,), (bound,) = ar.evaluate(
                 c.density.placed, ar.number(y), c.location, c.scale, *c.numbers
             )

@@ -6,7 +6,8 @@ from typing import Any
 import sympy as sp
 
 from hdsym.errors import NoSolution
-from hdsym.laws.expectation import expectation, is_blurred
+from hdsym.laws.bound import is_nonzero
+from hdsym.laws.expectation import expectation
 from hdsym.laws.law import as_law
 from hdsym.laws.pointwise import mean_at
 from hdsym.models.channel.scalar import Channel
@@ -46,7 +47,7 @@ class GaussianChannel(Channel):
 
         def attempt(ar: Arithmetic) -> tuple:
             level = ar.number(snr)
-            if is_blurred(ar, level):
+            if is_nonzero(ar, level):
                 root = sp.sqrt(level) if ar.symbolic else ar.kit.sqrt(level)
                 return mean_at(ar, self.law._parts, self._free, ar.number(y) / root, 1 / level)
             ar.single()

@@ -9,8 +9,8 @@ import sympy as sp
 
 from hdsym.errors import InvalidInput
 from hdsym.laws import entropy
-from hdsym.laws.bound import BoundLaw
-from hdsym.laws.expectation import is_blurred, second_moment
+from hdsym.laws.bound import BoundLaw, is_nonzero
+from hdsym.laws.expectation import second_moment
 from hdsym.laws.information import information
 from hdsym.laws.posterior import Posterior, of_atom
 from hdsym.numeric.answer import Digits, answer, route
@@ -36,14 +36,14 @@ def heaviest_tail(law: BoundLaw) -> float:
 
 
 def mmse(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any, Any]:
-    if not is_blurred(law.ar, snr):
+    if not is_nonzero(law.ar, snr):
         return entropy.spread(law)[1:]
     found = information(law, 1 / snr, method)
     return found.mmse, found.mmse_error
 
 
 def mutual_information(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any, Any]:
-    if not is_blurred(law.ar, snr):
+    if not is_nonzero(law.ar, snr):
         return 0, 0
     value, error = entropy.mutual_information(law, 1 / snr, method)
     if _beyond_floats(law, value, error) and snr * law.size() < 1:
@@ -61,7 +61,7 @@ def free_energy(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any
     ar, c = law.ar, law.components[0]
     square, slip = power(law, "The free energy")
     strength = snr * square
-    if not is_blurred(ar, snr):
+    if not is_nonzero(ar, snr):
         return 0, 0
     if entropy.by_formula(law, method, "free energy"):
         # log Z is quadratic in y, and E y² is 1 + strength.
