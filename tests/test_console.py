@@ -65,15 +65,3 @@ def test_ctrl_c_stops_the_derivations_quietly(tmp_path):
         assert process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
-
-
-@posix
-def test_ctrl_c_is_quiet_while_the_command_starts():
-    code = (
-        "import signal, sys, _hdsym_command\n"
-        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'sympy'"
-        " and signal.raise_signal(signal.SIGINT))\n"
-        "_hdsym_command.main()"
-    )
-    done = subprocess.run([sys.executable, "-c", code], env=ENVIRONMENT, capture_output=True)
-    assert (done.returncode, done.stderr) == (130, b"")

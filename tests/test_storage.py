@@ -12,6 +12,7 @@ import sympy as sp
 from test_released_pickles import FIXTURE
 
 import hdsym as hd
+from hdsym import storage
 
 ROOT = Path(__file__).parent.parent
 u, q, b = sp.symbols("u q b", positive=True)
@@ -45,6 +46,12 @@ NEWER = {
     "a typed Certificate": lambda: hd.Equations("m^3 = 2", "m").solve().certify(),
     "a Verdict": lambda: hd.verify(sp.cos(u) < 1 + u),
 }
+
+
+@pytest.fixture(autouse=True)
+def own_reducers():
+    """dask, which other tests load, takes over the pickling of every exception."""
+    storage.name_classes()
 
 
 def inner_names(thing):
