@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from hdsym.averages.directions import coefficients, is_polynomial_step
-from hdsym.averages.measure import Measure
+from hdsym.averages.measure import STANDARD, Measure
 from hdsym.averages.node import Average
 from hdsym.averages.shapes import UNDEFINED, Shape, shape_of
 from hdsym.averages.solved import Solved
@@ -52,6 +52,7 @@ class Anatomy:
         self.monitors: dict[sp.Expr, None] = {}
         self.inner: dict[sp.Symbol, None] = {}
         self._around: list[Average] = []  # the inner averages that the walk is in
+        self._branches: list[tuple[sp.Piecewise, int]] = []  # and the branches that it is in
         self.degree = max(self._walk(row, (variable,)) for row in rows)
 
     def _walk(self, e: Any, active: tuple[sp.Symbol, ...]) -> float:
@@ -77,9 +78,17 @@ class Anatomy:
             for gap in gaps_of(e):
                 self._switch(gap, isinstance(e, STEPS), active)
             return max(self._walk(arg, active) for arg in e.args) if isinstance(e, KINKS) else 0
-        if isinstance(e, sp.Piecewise | sp.Tuple | sp.logic.boolalg.BooleanFunction):
+        if isinstance(e, sp.Piecewise):
+            return max(self._branch(e, i, active) for i in range(len(e.args)))
+        if isinstance(e, sp.Tuple | sp.logic.boolalg.BooleanFunction):
             return max(self._walk(arg, active) for arg in e.args)
         return self._function(e, active)
+
+    def _branch(self, e: sp.Piecewise, index: int, active: tuple[sp.Symbol, ...]) -> float:
+        self._branches.append((e, index))
+        degree = self._walk(e.args[index], active)
+        self._branches.pop()
+        return degree
 
     def _factor(self, factors: list[sp.Expr], active: tuple[sp.Symbol, ...]) -> float:
         if len(factors) == 1:
@@ -91,12 +100,35 @@ class Anatomy:
             return
         if coefficients(gap, active):
             self.features[Feature(gap, jumps=jumps)] = None
+        elif (edge := self._blurred_edge(gap, active)) is not None:
+            self._walk(edge, active[:1])
+            self.monitors[self._in_its_branch(1 / (1 + edge**2), active[1])] = None
         elif is_opaque(gap, active):
             self._walk(gap, active)
             self._monitor(sp.sign(gap, evaluate=False) + 2)
             self._monitor(sp.log(gap**2))  # it shows two close zeros from afar
         else:
             self._along_one_form(sp.sign(gap, evaluate=False), active)
+
+    def _blurred_edge(self, gap: sp.Expr, active: tuple[sp.Symbol, ...]) -> sp.Expr | None:
+        """The h(v) of a gap c·(z + h(v)) in an inner Gaussian z, if it is one.
+
+        The average over z smooths that step, and changes quickly only where h is small.
+        """
+        if len(active) != 2 or self._around[-1].measure != STANDARD:
+            return None
+        rest, moving = gap.as_independent(active[1], as_Add=True)
+        slope, variable = moving.as_independent(active[1], as_Add=False)
+        is_plain = variable == active[1] and slope.is_nonzero and not slope.has(active[0])
+        return rest / slope if is_plain else None
+
+    def _in_its_branch(self, monitor: sp.Expr, inner: sp.Symbol) -> sp.Expr:
+        """A monitor that is 1 outside the branches that the walk is in: it may have no value."""
+        for e, index in reversed(self._branches):
+            *before, own = (when for _, when in e.args[: index + 1])
+            if not sp.Tuple(*before, own).has(inner):
+                monitor = sp.Piecewise(*((1, when) for when in before), (monitor, own), (1, True))
+        return monitor
 
     def _monitor(self, expr: sp.Expr) -> None:
         for average in reversed(self._around):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.averages.integral import Values
 from hdsym.averages.lowering import Standard
 from hdsym.averages.measure import STANDARD, Measure
 from hdsym.averages.node import Average
@@ -20,10 +21,15 @@ _DRAW, _LOCATION = sp.symbols("<u> <location>", real=True)
 _SCALE, _BLUR = sp.symbols("<scale> <blur>", positive=True)
 
 
-def over_component(ar: Arithmetic, c: Component, expr: sp.Expr, blurred: bool) -> tuple[Any, Any]:
-    """⟨expr⟩ and its error. Where it diverges it is ±inf, or nan for ∞ − ∞, with no error."""
+def over_component(
+    ar: Arithmetic, c: Component, expr: sp.Expr, blurred: bool, given: Values | None = None
+) -> tuple[Any, Any]:
+    """⟨expr⟩ and its error. Where it diverges it is ±inf, or nan for ∞ − ∞, with no error.
+
+    The expression is in x, and in symbols whose numbers are `given`.
+    """
     part, family = c.part, c.part.location if c.sampled else c.part.family
-    own = c.density.parameters if c.density else ()
+    own = _apart(tuple(c.density.parameters)) if c.density else ()
     # A parameter is held by a symbol, so that a new number needs no sympy.
     centred = c.sampled or (np.ndim(c.location) == 0 and c.location == 0)
     held = [0 if centred else _LOCATION, _SCALE if c.density else 1, _BLUR * int(blurred), *own]
@@ -35,8 +41,14 @@ def over_component(ar: Arithmetic, c: Component, expr: sp.Expr, blurred: bool) -
         )
         held = [location, scale, sp.Add(*(exact(ar.pick(b)) for b in part.blurs)), *values]
     formula = _formula(expr, family, *held)
-    (value,), (error,) = formula(ar.at(None) if ar.sweep else ar, numbers)
+    (value,), (error,) = formula(ar.at(None) if ar.sweep else ar, {**numbers, **(given or {})})
     return value, error
+
+
+@lru_cache(maxsize=1024)
+def _apart(parameters: tuple[sp.Symbol, ...]) -> tuple[sp.Symbol, ...]:
+    """Other names for a density's placeholders, as the expression may hold the same ones."""
+    return tuple(sp.Symbol(f"<law {p.name}>", **p.assumptions0) for p in parameters)
 
 
 @lru_cache(maxsize=1024)

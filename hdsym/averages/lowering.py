@@ -86,9 +86,12 @@ def _named(expr: sp.Basic) -> tuple[sp.Basic, int]:
     return Average(*args).xreplace(names), max(heights) + 1
 
 
-def lowered(expr: sp.Expr, formulas: bool = True) -> sp.Expr:
-    """The same value, ready for numbers. Without `formulas`, no closed form is looked for."""
-    return _named(_Lowering(formulas).of(expr, frozenset()))[0]
+def lowered(expr: sp.Expr, formulas: bool = True, outer: frozenset = frozenset()) -> sp.Expr:
+    """The same value, ready for numbers. Without `formulas`, no closed form is looked for.
+
+    `outer` has the variables of integrals that the caller will put around it.
+    """
+    return _named(_Lowering(formulas).of(expr, outer))[0]
 
 
 class _Lowering:

@@ -166,6 +166,19 @@ class Curve(ABC):
         moved = np.where(kept == 0, 0, kept * (8 * eps * abs(y) + step * slip))
         return unboxed(u, 16 * eps * abs(u) + moved)
 
+    def rest(self, y: Any, step: Any) -> tuple[Any, Any]:
+        """y − P and its error."""
+        u, rest, kept, lost = self.split(y, step)
+        eps = self.ar.kit.eps
+        kept, slip = self.sensitivity(u, step, kept)
+        moved = np.where(kept == 0, 0, kept * step * slip)
+        return unboxed(rest, 16 * eps * (abs(rest) + lost * (abs(y) + abs(u))) + moved)
+
+    def kept(self, y: Any, step: Any) -> tuple[Any, Any]:
+        """P′, for passing errors on. Its own error is of second order there, and is given as 0."""
+        kept = self.split(y, step)[2]
+        return unboxed(kept, 0 * kept)
+
     def sensitivity(self, u: Any, step: Any, kept: Any) -> tuple[Any, Any]:
         """A bound on P′, which was computed as `kept`, and one on the error of f′ at u = P."""
         return kept, self.slope_error(u)

@@ -68,15 +68,20 @@ def _derivative(order: int, curve: Curve, u: np.ndarray) -> tuple[Any, Any]:
     return kit.number(value), kit.number(noise + abs(value - coarse) + kit.eps * abs(value))
 
 
-@lru_cache(maxsize=64)
 def outline_without_form(function: Any) -> Outline:
     """One smooth piece. Knots would have to be exact, and a curve has them in numbers only."""
-    curve = function.curve()
-    if any(abs(tilt) < math.inf for knot in curve.knots for tilt in knot[1:]):
+    if any(abs(tilt) < math.inf for knot in function.curve().knots for tilt in knot[1:]):
         raise NoClosedForm(
             f"{function} has kinks or straight pieces whose places have no formula. "
             "Give numbers to get its values."
         )
+    return outline_between_knots(function)
+
+
+@lru_cache(maxsize=64)
+def outline_between_knots(function: Any) -> Outline:
+    """The outline for a caller that cuts the line at the curve's knots itself."""
+    curve = function.curve()
     expr = kind(Derivative, Outline(x, (), (), (), function=function), 0).template()
     bends = []
     for mark in curve.features():

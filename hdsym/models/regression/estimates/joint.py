@@ -18,8 +18,8 @@ from hdsym.laws.catalogue import PointMass
 from hdsym.laws.expectation import defined, expectation
 from hdsym.laws.score import is_even
 from hdsym.models.regression import solver
+from hdsym.models.regression.estimates.joint_average import Joint
 from hdsym.models.regression.estimates.joint_formula import joint_formula
-from hdsym.models.regression.estimates.joint_quadrature import Joint
 from hdsym.models.regression.mean_field import FIELDS, Setting
 from hdsym.numeric.answer import answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
