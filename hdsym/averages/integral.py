@@ -19,6 +19,7 @@ from hdsym.averages.measure import FLAT, STANDARD
 from hdsym.averages.node import Average
 from hdsym.averages.shapes import UNDEFINED, Shape, as_exact, shape_of
 from hdsym.averages.symmetry import is_odd
+from hdsym.averages.window import window
 from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.density import SCALE, Density
@@ -87,6 +88,25 @@ class Integrals:
         return [integrand_of(tuple(pieces)) for pieces in finite]
 
     @cached_property
+    def bounds(self) -> tuple[Evaluator, int] | None:
+        """The bounds of a window that all rows share, and how many are lower ones."""
+        (lower, upper), *others = {window(row, self.variable) for row in self.rows}
+        if others or not (lower or upper) or not self.symbols:
+            return None
+        return self.compiled([*lower, *upper]), len(lower)
+
+    def _ends(self, ar: Arithmetic, given: Values, lower: Any, upper: Any) -> tuple[Any, Any]:
+        """These ends, narrowed to the window. A bound that is not between them narrows nothing."""
+        if self.bounds:
+            evaluator, count = self.bounds
+            ends = evaluator(ar, given)[0]
+            for end in ends[:count]:
+                lower = np.where((end > lower) & (end < upper), end, lower)[()]
+            for end in ends[count:]:
+                upper = np.where((end > lower) & (end < upper), end, upper)[()]
+        return lower, upper
+
+    @cached_property
     def has_opaque_row(self) -> bool:
         return any(row.has(Average) or is_opaque(row, [self.variable]) for row in self.rows)
 
@@ -99,6 +119,18 @@ class Integrals:
     def may_be_huge(self) -> bool:
         """Whether some factor can make up for an underflow. If not, floats lose nothing by one."""
         return any(map(_may_be_huge, self.rows))
+
+    @cached_property
+    def may_spike(self) -> bool:
+        """Whether a narrow feature can hold mass. That of a root or a logarithm cannot."""
+        parts = (e for row in self.rows for e in row.atoms(sp.Function, sp.Pow, Average))
+        return any(
+            not (e.exp.is_positive and e.exp.is_Rational and not is_high(e.exp))
+            if e.is_Pow
+            else not isinstance(e, sp.log | sp.Abs | sp.Piecewise)
+            for e in parts
+            if self.variable in e.free_symbols
+        )
 
     def _transparent(self, row: sp.Expr) -> list[sp.Expr]:
         """The row if it can be analysed, and else those factors of each term that can."""
@@ -170,6 +202,8 @@ class Integrals:
 
     def _is_unplaced(self, ar: Arithmetic, chart: Chart) -> Any:
         """For each integral, whether a feature is so narrow that rounded nodes may miss it."""
+        if not self.may_spike:
+            return False
         reach = _BELL_REACH if self.measure == STANDARD else math.inf
         unplaced: Any = False
         for at, width in chart.marks:
@@ -240,10 +274,14 @@ class Integrals:
 
         options: dict = {"checked": len(self.checked), "bounded": True}
         if law is None:
-            values, errors = integrate(ar, lambda nodes: (integrand(nodes), 0), marks, **options)
+            ends = self._ends(ar, given, -math.inf, math.inf)
+            values, errors = integrate(
+                ar, lambda nodes: (integrand(nodes), 0), marks, *ends, **options
+            )
         else:
             blur = blur[which] if np.ndim(blur) else blur
             ends = (-math.inf, math.inf) if np.any(blur != 0) else law.support()
+            ends = self._ends(ar, given, *ends)
             # scipy's densities read x itself, whose rounding counts next to an edge.
             options["absolute"] = not isinstance(law.components[0].density, Density | None)
             options["scored"] = False

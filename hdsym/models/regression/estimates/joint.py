@@ -20,6 +20,7 @@ from hdsym.laws.score import is_even
 from hdsym.models.regression import solver
 from hdsym.models.regression.estimates.joint_average import Joint
 from hdsym.models.regression.estimates.joint_formula import joint_formula
+from hdsym.models.regression.estimates.joint_tails import diverging_signs
 from hdsym.models.regression.mean_field import FIELDS, Setting
 from hdsym.numeric.answer import answer, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
@@ -166,7 +167,7 @@ def _in_numbers(ar: Arithmetic, question: _Question, setting: Setting) -> tuple[
     if not all(slip <= at / 1000 for at, slip in zip(point, slips, strict=True)):
         return math.nan, math.inf
     joint = Joint(ar, *question[:3])
-    if signs := joint.divergence(*point):
+    if signs := diverging_signs(joint, *point):
         return math.nan if len(signs) > 1 else signs.pop() * math.inf, 0
     _refuse_wild(ar, question, point)
     value, error = joint.average(*point)

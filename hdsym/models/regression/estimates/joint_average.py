@@ -19,7 +19,7 @@ from hdsym.averages.moments import Moments, moments
 from hdsym.averages.node import Average
 from hdsym.averages.plan import compiled
 from hdsym.averages.shapes import as_exact
-from hdsym.averages.solved import Solved
+from hdsym.averages.solved import Solved, by_formulas
 from hdsym.convex.implicit import outline_between_knots
 from hdsym.convex.layout import Knot
 from hdsym.convex.maps import STEP
@@ -30,10 +30,9 @@ from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.expectation import over_samples, weighted
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.growth import divergence, diverging_at
 from hdsym.numeric.inputs import Frozen, exact
 from hdsym.symbolic.nodes import Computed, plain, slope, stable_logs
-from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
+from hdsym.symbolic.pieces import COMPLEX, OUTSIDE
 from hdsym.symbolic.special import x
 from hdsym.symbolic.strips import Strip, U, strips
 
@@ -41,7 +40,6 @@ _SIGMA = sp.Symbol("<sigma>", positive=True)
 _Y, _Z = sp.symbols("<y> <z>", real=True)
 _ZERO = sp.Symbol("<zero>", real=True)  # keeps sympy from asking a curve for the sign of f′(c)
 _FEW_ATOMS = 2  # up to so many, a formula for each is quicker than those for all strips
-_DENOMINATOR = 1000  # of a power that is measured in numbers
 _UNDEFINED = OUTSIDE, COMPLEX, sp.nan, sp.zoo, sp.oo, -sp.oo
 
 
@@ -79,8 +77,11 @@ class Map(NamedTuple):
         ]
         index = int(self.ends[0] != -sp.oo)
         for lower, upper, g in strip.pieces:
-            ends = self.image(lower, 1, index), self.image(upper, -1, index)
-            cells.append((_without_holes(g).xreplace({x: self.estimates[index]}), *ends))
+            low, high = self.image(lower, 1, index), self.image(upper, -1, index)
+            g = _without_holes(g).xreplace({x: self.estimates[index]})
+            if cells and cells[-1][::2] == (g, low):  # a node marks its own knots
+                low = cells.pop()[1]
+            cells.append((g, low, high))
             index += upper in self.places
         cells = [c for c in cells if c[0] != 0 and c[1] != sp.oo and c[2] != -sp.oo]
         if any(g.has(*_UNDEFINED) for g, _, _ in cells):
@@ -143,7 +144,7 @@ def _map_of(ar: Arithmetic, curve: Any) -> tuple[Map, dict]:
     rows = ([sp.S(float(v)) if abs(v) == math.inf else as_exact(v) for v in k] for k in curve.knots)
     knots = tuple(Knot(*row, sp.S.Zero) for row in rows)
     places, count = tuple(sp.Rational(str(k[0])) for k in curve.knots), len(knots) + 1
-    estimate = kind(Estimate, outline)(_Y, STEP)
+    estimate = kind(Estimate, outline._replace(knots=knots))(_Y, STEP)
     tilt = outline.expr.diff(x).xreplace({x: x + _ZERO})
     return Map(places, knots, (tilt,) * count, (estimate,) * count), {_ZERO: ar.kit.number(0)}
 
@@ -209,11 +210,20 @@ def _given_observation(prox: Map, strip: Strip, truth: Moments) -> sp.Expr | Non
 
 
 @lru_cache(maxsize=1024)
-def _along(prox: Map, cells: tuple[Strip, ...]) -> sp.Expr:
-    """The average over z for any u = x in these strips."""
+def _along(prox: Map, cells: tuple[Strip, ...]) -> list[sp.Expr]:
+    """Terms whose sum is the average over z, for any u = x in these strips.
+
+    Each that is an integral stands alone, so that it is done only inside its own cell.
+    """
+    closed, left = [], []
+    for strip in cells:
+        terms = [_over_noise(*cell) for cell in prox.seen(strip)]
+        hard = [term for term in terms if by_formulas(term).has(Average)]
+        closed.append(sp.Add(*(term for term in terms if term not in hard)))
+        left += [_between(term, U, strip.lower, strip.upper) for term in hard]
     below = [*(strip.upper > U for strip in cells[:-1]), True]
-    values = (_given_truth(prox, strip) for strip in cells)
-    return sp.Piecewise(*zip(values, below, strict=True)).xreplace({U: x})
+    total = sp.Piecewise(*zip(closed, below, strict=True))
+    return [term.xreplace({U: x}) for term in (total, *left) if term != 0]
 
 
 class Joint:
@@ -231,7 +241,8 @@ class Joint:
             self.ar, [(c.weight, *self._over(c, q, given)) for c in self.law.components]
         )
 
-    def _at(self, place: Any) -> Strip:
+    def strip_at(self, place: Any) -> Strip:
+        """The cells in û for that u exactly."""
         return strips(self.expr.xreplace({U: exact(place)}), self.map.ends, self.map.kinks)[0]
 
     def _around(self, atom: Any) -> Strip:
@@ -244,7 +255,7 @@ class Joint:
                 for strip in strips(self.expr, self.map.ends, self.map.kinks):
                     if strip.lower < at < strip.upper:
                         return strip
-        return self._at(at)
+        return self.strip_at(at)
 
     def _over(self, c: Component, q: Any, given: dict) -> tuple[Any, Any]:
         ar, blurred = self.ar, bool(c.blur != 0)
@@ -264,7 +275,8 @@ class Joint:
         met = (
             s for s in cells if ar.kit.number(s.lower) < upper and ar.kit.number(s.upper) > lower
         )
-        return over_component(ar, c, _along(self.map, tuple(met)), blurred, given)
+        terms = _along(self.map, tuple(met))
+        return weighted(ar, [(1, *over_component(ar, c, t, blurred, given)) for t in terms])
 
     def _at_atoms(self, strip: Strip, given: dict, u: Any) -> tuple[Any, Any]:
         (value,), (error,) = compiled([_given_truth(self.map, strip)])(self.ar, given | {U: u})
@@ -278,51 +290,10 @@ class Joint:
         on_edge = np.isclose(rough[:, None], edges, 1e-14, 0).any(axis=1)
         which = np.where(on_edge, -1, np.searchsorted(edges, rough))
         groups = [(strip, which == i) for i, strip in enumerate(cells)]
-        groups += [(self._at(at), raw == at) for at in np.unique(raw[on_edge]).tolist()]
+        groups += [(self.strip_at(at), raw == at) for at in np.unique(raw[on_edge]).tolist()]
         for strip, rows in groups:
             if count := int(rows.sum()):
                 each = partial(self._at_atoms, strip, given)
                 mean = over_samples(c.location[rows], each, 1, ar.kit.eps)
                 total += ar.vector(mean) * count / len(raw)
         return total
-
-    def divergence(self, q: Any, step: Any) -> set[int]:
-        """The signs with which the average diverges in heavy tails, or at a pole in û."""
-        signs: set[int] = set()
-        if not self.expr.has(U):
-            for piece in self._at(0).pieces:
-                for side, end in (-1, piece.lower), (1, piece.upper):
-                    reached = (
-                        end not in self.knots or abs(self.knots[end][1 + (side < 0)]) < math.inf
-                    )
-                    if not end.is_infinite and reached and is_singular(piece.expr, end):
-                        lower, upper = sorted([end, piece.inside])
-                        signs |= divergence(Piece(lower, upper, piece.expr))
-        for side in (-1, 1):
-            index = self.law.tail_index(side)
-            if index < math.inf:
-                far = self.expr.xreplace({U: side * x, x: self._asymptote(side, q, step)})
-                tail = cut(far, Oracle({}), sp.S.One)[-1].expr
-                law = x ** (-1 - sp.Rational(index).limit_denominator(_DENOMINATOR**3))
-                signs |= diverging_at(tail * law, sp.oo, 1, Oracle({}))
-        return signs
-
-    def _asymptote(self, side: int, q: Any, step: Any) -> sp.Expr:
-        """û at u = side·x for large x, with the lesser of û and u − û as a power of x."""
-        fine = self.ar.at(150, 1e-140)
-        kit, number = fine.kit, fine.kit.number
-        u = side * fine.vector([number(10**20), number(10**40)])
-        estimate = self._far(fine, u + kit.sqrt(number(q)) * 0.7, number(step))
-        follows = bool(abs(u[1] - estimate[1]) < abs(estimate[1]))
-        near, far = estimate - u * int(follows)
-        power = float(kit.log(abs(far / near))) / math.log(1e20) if near and far else 0
-        power = sp.Rational(power).limit_denominator(_DENOMINATOR)
-        size = exact(float(far / abs(u[1]) ** number(power)))
-        return side * x * int(follows) + size * x**power
-
-    def _far(self, fine: Arithmetic, y: np.ndarray, step: Any) -> np.ndarray:
-        """P(y). Without a formula, floats give the lesser of P(y) and y − P(y)."""
-        if self.curve.function._form:
-            return self.curve.function.bind(fine).split(y, step)[0]
-        estimate, rest = self.curve.rough.split(y.astype(float), float(step))[:2]
-        return np.where(abs(rest) < abs(estimate), y - rest, estimate + 0 * y)
