@@ -37,7 +37,6 @@ def test_many_atoms():
 
 
 def test_an_estimate_that_rounds_to_a_wall():
-    """A posterior mean has ⟨s ŝ⟩ = ⟨s²⟩ − q_s."""
     signal = hd.Discrete({-1: 0.5, 1: 0.5})
     best = hd.Problem(alpha=2, noise=hd.Gaussian(), signal=signal).optimal()
-    assert best.expect("s*s_hat") == pytest.approx(1 - best.q_s, rel=1e-11)
+    assert best.expect("(s_hat - s)^2") == pytest.approx(best.q_s, rel=1e-11)

@@ -194,10 +194,12 @@ class Integrals:
         results[1] = np.where(
             self._is_unplaced(ar, chart) & (results[1] != 0), math.inf, results[1]
         )
-        for at, off in chart.jumps:
-            results[1] += self._moved_jump(
-                ar, given, at + marks[0][0], off + marks[0][0], law, blur
+        if chart.jumps:
+            at, off = (
+                np.stack([column + marks[0][0] for column in columns], axis=1)
+                for columns in zip(*chart.jumps, strict=True)
             )
+            results[1] += self._moved_jumps(ar, given, at, off, law, blur)
         return results
 
     def _is_unplaced(self, ar: Arithmetic, chart: Chart) -> Any:
@@ -369,7 +371,7 @@ class Integrals:
             weights.append(sp.Piecewise(*((p, (v > a) & (v < b)) for a, b, p in pieces), (0, True)))
         return weights
 
-    def _moved_jump(
+    def _moved_jumps(
         self,
         ar: Arithmetic,
         given: Values,
@@ -378,18 +380,19 @@ class Integrals:
         law: BoundLaw | None,
         blur: Any,
     ) -> np.ndarray:
-        """The error that comes of not knowing exactly where a jump is."""
+        """The error that comes of not knowing exactly where the jumps are: [integral, jump]."""
         present = abs(at) < math.inf
         at, off = np.where(present, at, 0), np.where(present, off, 0)
-        sides = at[:, None] + (2 * off)[:, None] * np.array([-1, 1])
+        sides = np.concatenate([at - 2 * off, at + 2 * off], axis=1)
         where = {**_taken(given, (slice(None), None)), self.variable: sides}
         values = _stacked(ar, self.weighted(ar, where), sides.shape)[0]
         if law is not None:
             nodes = Nodes(sides, 0 * sides, np.arange(len(at))[:, None])
             log = law.posterior(nodes, blur[:, None] if np.ndim(blur) else blur).log_density
             values = values * ar.kit.array.exp(log)
-        size = abs(values[..., 1] - values[..., 0]) * off
-        return np.where(size < math.inf, size, 0)
+        left, right = np.split(values, 2, axis=-1)
+        size = abs(right - left) * off
+        return np.where(size < math.inf, size, 0).sum(axis=-1)
 
 
 def _may_be_huge(e: sp.Basic) -> bool:

@@ -77,7 +77,8 @@ def _compute(family: Any, name: str, kit: Kit, y: Any, *numbers: Any) -> tuple[A
 @cache
 def _kind(family: Any, name: str) -> Any:
     members = {"compute": staticmethod(partial(_compute, family, name))}
-    return type(Moment)(f"Moment_{next(_SERIAL)}", (Moment,), members)
+    maker: Any = type(Moment)
+    return maker(f"Moment_{next(_SERIAL)}", (Moment,), members)
 
 
 def moments(c: Component, y: sp.Expr, q: sp.Expr) -> tuple[Moments, dict]:

@@ -175,8 +175,9 @@ class Curve(ABC):
         return unboxed(rest, 16 * eps * (abs(rest) + lost * (abs(y) + abs(u))) + moved)
 
     def kept(self, y: Any, step: Any) -> tuple[Any, Any]:
-        """P′, for passing errors on. Its own error is of second order there, and is given as 0."""
-        kept = self.split(y, step)[2]
+        """P′ in floats, for passing errors on. Its own error is of second order there."""
+        curve = self if self.ar.kit.tiny else self.rough
+        kept = self.ar.kit.array.number(curve.split(y.astype(float), step.astype(float))[2])
         return unboxed(kept, 0 * kept)
 
     def sensitivity(self, u: Any, step: Any, kept: Any) -> tuple[Any, Any]:

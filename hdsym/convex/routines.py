@@ -7,6 +7,7 @@ branches that it does not take, so an argument that is not allowed gives nan and
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,18 @@ def _alike(parameters: Sequence[np.ndarray], rows: np.ndarray) -> Iterator[tuple
         rows = rows[~same]
 
 
+def _arithmetic(kit: Kit) -> Arithmetic:
+    return (
+        Arithmetic(FLOATS) if kit.tiny else Arithmetic(kit, kit.eps, _INTEGRAL_ROUNDINGS * kit.eps)
+    )
+
+
+@lru_cache(maxsize=16)
+def _bound(function: Any, kit: Kit) -> Curve:
+    """The curve of a function without a form. An integral asks for it again and again."""
+    return function.bind(_arithmetic(kit))
+
+
 def _curves(
     outline: Outline, kit: Kit, parameters: Sequence[np.ndarray], rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Curve]]:
@@ -70,7 +83,7 @@ def _curves(
 
     def curve(ar: Arithmetic, numbers: Sequence) -> Curve:
         if outline.function:
-            return outline.function.bind(ar)
+            return _bound(outline.function, ar.kit)
         form = form_of(outline.expr, outline.parameters, bool(numbers))
         return FormCurve(ar, outline.expr, form.layout(ar, numbers, numbers, False), numbers)
 
@@ -83,7 +96,7 @@ def _curves(
                 break
             yield rows[fits], curve(ar, [column[rows[fits]] for column in parameters])
             rows = rows[~fits]
-    ar = Arithmetic(FLOATS) if kit.tiny else Arithmetic(kit, kit.eps, _INTEGRAL_ROUNDINGS * kit.eps)
+    ar = _arithmetic(kit)
     for group, numbers in _alike(parameters, rows):
         with suppress(InvalidInput):
             yield group, curve(ar, numbers)

@@ -14,7 +14,7 @@ class Estimate(Prox):
     """P(y)."""
 
     @classmethod
-    def derivative(cls, by: sp.Symbol) -> sp.Expr:
+    def derivative(cls, by: sp.Symbol) -> sp.Expr:  # type: ignore[override]
         if by not in cls.variables:
             return kind(Prox, cls.outline).derivative(by)
         return kind(Kept, cls.outline).template() if by == Y else sp.S.Zero
@@ -32,7 +32,7 @@ class Rest(_Part):
     method, latex_name = "rest", r"\operatorname{rest}"
 
     @classmethod
-    def derivative(cls, by: sp.Symbol) -> sp.Expr:
+    def derivative(cls, by: sp.Symbol) -> sp.Expr:  # type: ignore[override]
         return Y.diff(by) - kind(Estimate, cls.outline).derivative(by)
 
 
@@ -42,5 +42,5 @@ class Kept(_Part):
     method, latex_name = "kept", r"\operatorname{kept}"
 
     @classmethod
-    def derivative(cls, by: sp.Symbol) -> sp.Expr:
+    def derivative(cls, by: sp.Symbol) -> sp.Expr:  # type: ignore[override]
         return kind(Prox, cls.outline).derivative(Y).diff(by)

@@ -142,7 +142,7 @@ def _map_of(ar: Arithmetic, curve: Any) -> tuple[Map, dict]:
         )
     outline = outline_between_knots(_at_point(ar, curve.function, curve.function._free))
     rows = ([sp.S(float(v)) if abs(v) == math.inf else as_exact(v) for v in k] for k in curve.knots)
-    knots = tuple(Knot(*row, sp.S.Zero) for row in rows)
+    knots = tuple(Knot(at, left, right, sp.S.Zero) for at, left, right in rows)
     places, count = tuple(sp.Rational(str(k[0])) for k in curve.knots), len(knots) + 1
     estimate = kind(Estimate, outline._replace(knots=knots))(_Y, STEP)
     tilt = outline.expr.diff(x).xreplace({x: x + _ZERO})
