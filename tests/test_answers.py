@@ -52,6 +52,17 @@ def test_a_parameter_may_be_a_root_that_is_not_real_everywhere():
     assert sp.expand(hd.Laplace("sqrt(1 - a)").expect("x^2")) == 2 - 2 * a
 
 
+@pytest.mark.parametrize("digits", [None, 5, 60])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_long_input_is_not_rounded_onto_a_jump(digits, side):
+    near = 1 + side * sp.Rational(1, 10**40)
+    assert float(hd.PointMass(near).expect("sign(x - 1) + 3", digits=digits)) == 3 + side
+    assert float(hd.Uniform(0, 1).pdf(near, digits=digits)) == (side < 0)
+    assert list(map(float, hd.Uniform(0, 1).pdf([0.5, near], digits=digits))) == [1, side < 0]
+    edge = 1 + sp.Rational(1, 10**30)
+    assert float(hd.Uniform(0, edge).pdf(edge * near, digits=digits)) == (side < 0)
+
+
 def test_a_long_input_is_not_rounded_onto_a_kink():
     assert hd.Absolute().prox(BIG + 1, BIG) == 1
     assert hd.Absolute().prox([BIG + 1, BIG + 3, 5], BIG).tolist() == [1, 3, 0]

@@ -141,6 +141,22 @@ def in_floats(attempt: Attempt, ar: Arithmetic) -> list | None:
     return None
 
 
+def _steady(attempt: Attempt, ar: Arithmetic, values: Sequence) -> Any:
+    """Where floats survive a shift of the long inputs, which rounding may have put on a break."""
+    steady: Any = True
+    for shift in (-1, 1) if ar.longest_input else ():
+        moved = Arithmetic(ar.kit, where=ar.where)
+        moved.shift = shift
+        try:
+            with np.errstate(all="ignore"):
+                for value, other in zip(values, attempt(moved)[0], strict=True):
+                    near = (abs(value - other) <= FLOAT_GOAL * abs(value)) & np.isfinite(value)
+                    steady = steady & moved.valid & (near | (value == other))
+        except (HdsymError, ArithmeticError, ValueError, PointByPoint):
+            return False
+    return steady
+
+
 def _in_mpmath(digits: int) -> AbstractContextManager[Kit]:
     return nullcontext(multi(digits))
 
@@ -150,7 +166,7 @@ def _point(
 ) -> Sequence:
     first = Arithmetic(FLOATS, where=where)
     floats = in_floats(attempt, first) if digits is None else None
-    if floats is not None and not (first.longest_input and 0 in floats):
+    if floats is not None and _steady(attempt, first, floats):
         return floats
     with Progress() as steps, np.errstate(all="ignore"):
         first.progress = progress or steps
@@ -172,7 +188,7 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
     for tries, (rounding, integrals) in enumerate(_GUARDS):
         if tries >= _INTEGRAL_TRIES and first.memo.get("integrated"):
             break
-        # Rounding a long input can put it on a kink, where an answer is 0 and seems exact.
+        # Rounding a long input can put it on a kink or a jump, where a wrong answer seems exact.
         with precise(wanted + rounding + first.longest_input) as kit:
             longest = first.longest_input
             goal = kit.number(10) ** -wanted
@@ -192,7 +208,9 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
                 for i in itertools.compress(range(len(values)), zeros):
                     values[i] = errors[i] = 0
                 cause = "a value cannot be told from zero. If you typed a difference, split it"
-            held = longest == first.longest_input or 0 not in values
+            held = longest == first.longest_input or (
+                first.longest_input <= wanted and 0 not in values
+            )
             if held and _met(values, errors, goal, floor):
                 return [kit.context.convert(value) for value in values]
     raise AccuracyError(
@@ -264,8 +282,7 @@ def _together(
             break
         valid = np.broadcast_to(ar.valid, points.shape) | (points == points[0])
         met = ar.valid & valid & _met(values, errors, FLOAT_GOAL, _UNDERFLOW)
-        for value in values if ar.longest_input else ():
-            met = met & (value != 0)
+        met = met & _steady(attempt, ar, values)
         for row, value in zip(results, values, strict=True):
             row[points] = np.where(met, value, math.nan)
         progress.advance(int(met.sum()))

@@ -80,6 +80,7 @@ class Arithmetic:
         self.progress = progress
         self.sweep = kit is ARRAYS
         self.valid: Any = True  # in a sweep, the points that have the shape of the first
+        self.shift = 0  # ±1 to move each long input a little up or down
 
     def number(self, value: Value) -> Any:
         """A parameter at this arithmetic's points, in its numbers."""
@@ -89,7 +90,15 @@ class Arithmetic:
                 value = evaluated(value, self.kit.digits + 5)
             elif length := _length(value):
                 self.memo["longest input"] = max(self.longest_input, length)
+                if self.shift:
+                    return self._shifted(value)
         return self.kit.number(value)
+
+    def _shifted(self, value: Value) -> Any:
+        """Each long input moves by its own few roundings, so that their differences move too."""
+        seen = self.memo.setdefault("shifted", {})
+        place = seen.setdefault(tuple(np.ravel(np.array(value, object))), len(seen) + 1)
+        return self.kit.number(value) * (1 + 4 * place * self.shift * self.kit.eps)
 
     @property
     def longest_input(self) -> int:
