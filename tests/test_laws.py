@@ -231,3 +231,12 @@ def test_slow_exponentials_are_not_taken_for_powers():
     assert hd.StudentT(5).expect("exp(|x|^0.02)") == math.inf
     lognormal = hd.Distribution("exp(-log(x)^2/18)/x")
     assert_digits(lognormal.moment(30, digits=12), sp.exp(4050).evalf(20), 12)
+
+
+def test_an_infinite_formula_does_not_claim_the_weight_zero():
+    w = sp.Symbol("w")
+    heavy = hd.Mixture([(w, hd.Cauchy()), (1 - w, hd.Gaussian())]).moment(2)
+    sparse = hd.BernoulliGaussian(density=1 - w).fisher()
+    for formula in heavy, sparse:
+        assert formula.subs(w, sp.S.Half) == sp.oo
+        assert formula.subs(w, 0) is sp.nan

@@ -79,9 +79,10 @@ class Law(Frozen):
         power, method = x ** whole(n, "n", 0, MAX_MOMENT), route(method)
 
         def attempt(ar: Arithmetic) -> tuple:
-            value, error = expectation(self.bind(ar), power, method=method)
+            law = self.bind(ar)
+            value, error = expectation(law, power, method=method)
             if ar.symbolic:
-                return [sp.oo if value.has(sp.nan, sp.oo) else value], [0]
+                return [_infinite(law) if value.has(sp.nan, sp.oo) else value], [0]
             diverges = (value != value) & (error == 0)
             return [ar.kit.where(diverges, math.inf, value)], [error]
 
@@ -119,8 +120,9 @@ class Law(Frozen):
         q = read(q, "q", NON_NEGATIVE, free)
 
         def attempt(ar: Arithmetic) -> tuple:
-            value, error = field(information(self.bind(ar), ar.number(q), method))
-            return [value], [error]
+            law = self.bind(ar)
+            value, error = field(information(law, ar.number(q), method))
+            return [_infinite(law) if value is sp.oo else value], [error]
 
         return answer(attempt, free, digits, errors, method=method)[0]
 
@@ -184,6 +186,11 @@ class Smoothed(Law):
 
     def __repr__(self) -> str:
         return f"{self.law}.smoothed({self.q})"
+
+
+def _infinite(law: BoundLaw) -> sp.Expr:
+    """∞ as a formula. It needs every component, since the one that diverges may have weight 0."""
+    return sp.Piecewise((sp.oo, sp.And(*(c.weight > 0 for c in law.components))))
 
 
 def as_law(law: Any, name: str) -> Law:
