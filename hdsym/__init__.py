@@ -82,6 +82,7 @@ __all__ = [
     "Fit",
     "Gaussian",
     "GaussianChannel",
+    "Gibbs",
     "HdsymError",
     "Huber",
     "InvalidInput",

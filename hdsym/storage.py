@@ -29,6 +29,7 @@ _LOADED_LATE = (
 # What a public object's pickle may hold besides the subclasses of `Frozen` and of `Node`.
 _OTHERS = {
     "averages.constants": "Constant Integral",
+    "averages.cumulants": "_cumulant",
     "averages.measure": "Measure _Call _Kept _Template",
     "averages.node": "Average",
     "checking.balls": "Zero",

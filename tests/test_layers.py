@@ -25,6 +25,7 @@ LAYERS = [
 UPWARD = {  # functions that load their layer when called
     "_by_quadrature": "averages",
     "_formula": "averages",
+    "derivation": "checking",
     "plot": "plots",
     "simulate": "experiments",
 }

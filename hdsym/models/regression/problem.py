@@ -5,6 +5,7 @@ from typing import Any
 from hdsym.convex.roles import as_loss, as_penalty
 from hdsym.errors import InvalidInput
 from hdsym.laws.law import as_law
+from hdsym.models.gibbs.regression import RegressionGibbs
 from hdsym.models.regression import solver
 from hdsym.models.regression.design.tuning import tune
 from hdsym.models.regression.formulas.closed_form import solve_in_symbols
@@ -64,6 +65,11 @@ class Problem(Frozen):
         Its value there is the minimum of (11), divided by P.
         """
         return with_potential(self, *self.setting(loss, penalty))
+
+    def gibbs(self, loss: Any, penalty: Any = None, beta: Value = 1) -> RegressionGibbs:
+        """The Gibbs measure (11) at the inverse temperature `beta`, as a `Gibbs` model."""
+        setting = self.setting(loss, penalty)[0]
+        return RegressionGibbs(self, setting.loss, setting.penalty, beta)
 
     def optimal(
         self, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

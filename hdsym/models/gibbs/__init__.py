@@ -1,0 +1,1 @@
+"""Gibbs measures at finite temperature, solved by the replica method."""
