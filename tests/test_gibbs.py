@@ -6,6 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import stats
 
 import hdsym as hd
 
@@ -56,6 +57,22 @@ def test_the_binary_perceptron_has_no_entropy_at_the_capacity_of_krauth_and_meza
     assert model.solve(near={"q": 0.5}).potential == pytest.approx(-np.log(2), abs=1e-9)
 
 
+def test_a_bounded_prior_is_taken_and_a_covariance_is_checked_at_its_values():
+    assert hd.Gibbs(hd.Uniform(-1, sp.Symbol("b")), covariance="x^2").covariance == hd.x**2
+    with pytest.raises(hd.NoSolution, match="provided"):
+        hd.Gibbs(hd.Rademacher(), covariance="a*x^2").solve({"a": -0.1})
+
+
+def test_the_perceptron_with_a_margin_solves_its_equations():
+    found = hd.Gibbs(hd.Rademacher(), alpha=0.3, row="Heaviside(x - 1/2)").solve(near={"q": 0.4})
+    z, weights = np.polynomial.hermite_e.hermegauss(120)
+    weights /= weights.sum()
+    gap = (np.sqrt(found.q) * z - 0.5) / np.sqrt(1 - found.q)
+    ratio = np.exp(stats.norm.logpdf(gap) - stats.norm.logcdf(gap))
+    q_hat = 0.3 * (weights @ ratio**2) / (1 - found.q)
+    assert weights @ np.tanh(np.sqrt(q_hat) * z) ** 2 == pytest.approx(found.q, rel=1e-10)
+
+
 def test_the_gaussian_measure_has_the_free_energy_of_a_gaussian_integral():
     beta, size, rng = 3, 500, np.random.default_rng(1)
     X = rng.normal(size=(2 * size, size)) / np.sqrt(size)
@@ -93,9 +110,12 @@ def test_the_derivation_marks_its_assumptions_and_the_potential_is_stored(model)
     [
         ({}, "Nothing is random"),
         ({"alpha": 1}, "Give both"),
+        ({"covariance": "x - x^2/4"}, "No Gaussian H"),
+        ({"covariance": "x^3", "prior": hd.Gaussian()}, "must be bounded"),
+        ({"covariance": "x^3", "prior": hd.Laplace()}, "must be bounded"),
         ({"covariance": "q*x^2"}, "names a quantity"),
     ],
 )
 def test_an_incomplete_model_is_refused(settings, cause):
     with pytest.raises(hd.InvalidInput, match=cause):
-        hd.Gibbs(hd.Rademacher(), **settings)
+        hd.Gibbs(**({"prior": hd.Rademacher()} | settings))

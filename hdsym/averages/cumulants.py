@@ -35,8 +35,8 @@ _SERIAL = itertools.count()
 def log_smoothed(weight: sp.Expr, field: sp.Expr, variance: sp.Expr) -> sp.Expr:
     """log ⟨weight(field + √variance w)⟩, for a weight in x.
 
-    It is a formula if the average is a single product, a node if it is a longer formula, and
-    else the logarithm of the average.
+    It is a formula if the average is a single product without Φ, a node if it is another formula,
+    and else the logarithm of the average.
     """
     shape, parameters, symbols = lift(
         weight, positive=[s for s in weight.free_symbols if s.is_positive]
@@ -46,7 +46,7 @@ def log_smoothed(weight: sp.Expr, field: sp.Expr, variance: sp.Expr) -> sp.Expr:
         raise InvalidInput(f"The weight {weight} is 0 almost everywhere, so Z = 0.")
     if formula is None:
         return sp.log(_average(weight, field, variance))
-    if formula.has(sp.Piecewise) or any(
+    if formula.has(sp.Piecewise, Phi) or any(
         f.is_Add and f.has(sp.Function) for f in sp.Mul.make_args(formula)
     ):
         return _kind(shape, parameters, 0)(field, variance, *symbols)

@@ -65,13 +65,21 @@ def joined(terms: Terms, bindings: list[Binding]) -> sp.Expr:
     return factor * averaged(rest.xreplace({d: term for term, d in stand_ins.items()}), bindings)
 
 
+def _cancelled(coefficient: sp.Expr) -> sp.Expr:
+    """In lowest terms, or as it is where sympy's search for a common divisor gives up."""
+    try:
+        return sp.cancel(coefficient) if coefficient.is_Add else coefficient
+    except sp.HeuristicGCDFailed:
+        return coefficient
+
+
 def _sum(pairs: Any) -> Terms:
     """Σ factor × terms."""
     total: Terms = defaultdict(lambda: sp.S.Zero)
     for factor, terms in pairs:
         for term, coefficient in terms.items():
             total[term] += factor * coefficient
-    simplified = {term: sp.cancel(c) if c.is_Add else c for term, c in total.items()}
+    simplified = {term: _cancelled(c) for term, c in total.items()}
     return {term: c for term, c in simplified.items() if c != 0}
 
 

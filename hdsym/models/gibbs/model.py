@@ -1,5 +1,6 @@
 """`Gibbs`: a measure with random weights, and its replica-symmetric solution."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -11,15 +12,17 @@ from hdsym.averages.evaluate import evaluate
 from hdsym.averages.measure import Measure
 from hdsym.averages.node import Average
 from hdsym.averages.reading import by_name, formula, symbol_in, unified
+from hdsym.convex.function import substitute
 from hdsym.equations.point import Point
 from hdsym.equations.potential import Potential
 from hdsym.equations.search import Found, search
-from hdsym.errors import AccuracyError, InvalidInput
-from hdsym.laws.law import as_law
+from hdsym.errors import AccuracyError, InvalidInput, NoSolution
+from hdsym.laws.law import Law, as_law
 from hdsym.numeric.answer import Digits
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Frozen, read
 from hdsym.numeric.kits import FLOATS
+from hdsym.numeric.shapes import witnesses
 from hdsym.replicas.calculation import Calculation, V, V_hat, q, q_hat
 from hdsym.symbolic.special import x
 
@@ -93,6 +96,26 @@ def refuse_reserved(*formulas: sp.Basic) -> None:
         )
 
 
+def _is_bounded(prior: Law) -> bool:
+    """Whether the law's support ends on both sides, at some values of its symbols."""
+    values = {s.name: v for s, v in next(witnesses(prior._free)).items()}
+    law: Any = substitute(prior, values)
+    return all(map(math.isfinite, law.bind(Arithmetic(FLOATS)).support()))
+
+
+def _conditions(covariance: sp.Expr, alpha: sp.Expr) -> list[sp.Rel]:
+    """alpha ≥ 0, and Schoenberg's theorem: H exists for all P if no power of x has a minus sign."""
+    polynomial = covariance.as_poly(x)
+    if polynomial is None:
+        raise InvalidInput(f"The covariance must be a polynomial in x, and {covariance} is none.")
+    conditions = [c >= 0 for c in (alpha, *polynomial.coeffs())]
+    if sp.false in conditions:
+        raise InvalidInput(
+            f"No Gaussian H has the covariance {covariance}. Give each power a positive factor."
+        )
+    return [c for c in conditions if c is not sp.true]
+
+
 class Gibbs(GibbsMeasure):
     """The measure Z = ∫ Π dP(sᵢ) site(sᵢ) · Π row(x_μ·s) · exp(H(s)), with P → ∞ components.
 
@@ -102,7 +125,7 @@ class Gibbs(GibbsMeasure):
         The law P of one component.
     site : expression in x
         A further weight for each component, such as `exp(h*x)`.
-    covariance : expression in x
+    covariance : polynomial in x, without negative coefficients
         H is Gaussian, with E H(s) H(s′) = P·covariance(s·s′/P).
     alpha : number or expression
         There are alpha·P rows x_μ, with independent N(0, 1/P) entries.
@@ -140,9 +163,15 @@ class Gibbs(GibbsMeasure):
             )
         if not (covariance.has(x) or row.has(x)):
             raise InvalidInput("Nothing is random here. Give a covariance in x, or rows.")
+        if covariance.has(x) and not _is_bounded(prior):
+            raise InvalidInput(
+                "With a covariance the prior must be bounded, or Z can be infinite while a saddle "
+                "point exists. Use a law such as Rademacher, Discrete or Uniform."
+            )
         given = {"prior": prior, "site": site, "covariance": covariance, "alpha": alpha, "row": row}
         calculation = Calculation(measure, site, covariance, alpha, row)
         vars(self).update(_given=given, _free=[], _calculation=calculation)
+        vars(self).update(_conditions=_conditions(covariance, alpha))
 
     @cached_property
     def potential(self) -> _Saddle:  # type: ignore[override]
@@ -155,6 +184,7 @@ class Gibbs(GibbsMeasure):
             expression=calculation.potential,
             unknowns=ranges,
             prefer=None if norm is None else "min",
+            conditions=self._conditions,
         )
 
     def solve(
@@ -172,6 +202,10 @@ class Gibbs(GibbsMeasure):
                 near = {s.name: evaluate(e, point) for s, e in conjugates.items()} | near
         try:
             return super().solve(values, near, digits, errors=errors)
+        except NoSolution as error:
+            raise NoSolution(
+                str(error).replace("Widen the ranges.", "Z may be 0, as past a capacity, or ∞.")
+            ) from None
         except AccuracyError as error:
             if near is not None:
                 raise
