@@ -176,3 +176,11 @@ def test_a_sum_of_exponentials_with_a_weight_bends_where_its_terms_cross(d, a):
     half = scipy.integrate.quad(integrand, 0, 40, points=breaks, epsabs=0, epsrel=1e-13)[0]
     average = hd.evaluate(hd.Average(free, "z"), {"d": d, "a": a})
     assert average == pytest.approx(2 * half, rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("law", "faint"), [(hd.Uniform(0, 1), "x^(-0.9999999)"), (hd.Cauchy(), "|x|^0.9999999")]
+)
+def test_a_faint_term_that_nearly_diverges_is_not_dropped(law, faint):
+    with pytest.raises(hd.AccuracyError, match="converges too slowly"):
+        law.expect(f"tanh(x)^2 + 1e-17*{faint}")

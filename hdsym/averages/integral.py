@@ -17,7 +17,7 @@ from hdsym.averages.anatomy import Anatomy, is_opaque
 from hdsym.averages.chart import Chart, Surveyor, standard_law
 from hdsym.averages.measure import FLAT, STANDARD
 from hdsym.averages.node import Average
-from hdsym.averages.shapes import UNDEFINED, Shape, as_exact, shape_of
+from hdsym.averages.shapes import SLOWEST, UNDEFINED, Shape, as_exact, shape_of
 from hdsym.averages.symmetry import is_odd
 from hdsym.averages.window import window
 from hdsym.errors import InvalidInput
@@ -176,7 +176,7 @@ class Integrals:
             ]
             law = standard_law(ar, self.law, known)
             index = min(law.tail_index(-1), law.tail_index(1))
-            tame = tame & (chart.tilt == 0) & (chart.degree < index - 1e-9)
+            tame = tame & (chart.tilt == 0) & (chart.degree < index - float(SLOWEST))
         tame = tame & (chart.tilt <= (-1 if self.flat else _MAX_TILT))
         if (self.may_be_huge or not ar.kit.tiny) and self.is_steep:
             own = law.marks(blur) if law else [(0, 1)]

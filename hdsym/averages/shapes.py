@@ -22,6 +22,10 @@ from hdsym.symbolic.special import x
 UNDEFINED = OUTSIDE, COMPLEX, sp.nan, sp.zoo
 _REACHES = [2 ** (k / 2) for k in range(4, 40)]  # half-widths that a window may have
 
+# A power this near to diverging has its mass beyond the last node of any quadrature. If its factor
+# is small, no error estimate shows that.
+SLOWEST = sp.Rational(1, 1000)
+
 
 class Survey(NamedTuple):
     """What quadrature must know of a shape at some values of its parameters."""
@@ -44,14 +48,23 @@ class Shape:
         pieces = cut(self.expr, oracle)
         defined = [piece for piece in pieces if not piece.expr.has(*UNDEFINED)]
         signs: frozenset[int] = frozenset()
+        is_slow = False
         for piece in (piece for piece in defined if piece.expr != 0):
             for end, half in (
                 (piece.lower, {"upper": piece.inside}),
                 (piece.upper, {"lower": piece.inside}),
             ):
                 infinite = piece.expr.has(sp.oo, -sp.oo)
-                if infinite or (self.whole if end.is_infinite else is_singular(piece.expr, end)):
-                    signs |= diverging_signs(piece._replace(**half), oracle)
+                counts = infinite or (
+                    self.whole if end.is_infinite else is_singular(piece.expr, end)
+                )
+                if counts and diverging_signs(part := piece._replace(**half), oracle, SLOWEST):
+                    signs, is_slow = signs | diverging_signs(part, oracle), True
+        if is_slow and not signs:
+            raise AccuracyError(
+                "An integral converges too slowly: a pole or a tail is within a power of "
+                f"{float(SLOWEST)} of diverging. Change its power, or do that term by hand."
+            )
         finite = [piece for piece in defined if not piece.expr.has(sp.oo, -sp.oo)]
         return finite, signs, len(defined) < len(pieces)
 

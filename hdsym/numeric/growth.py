@@ -60,15 +60,21 @@ def divergence(piece: Piece) -> frozenset[int]:
     return diverging_signs(piece, Oracle({}))
 
 
-def diverging_signs(piece: Piece, oracle: Oracle) -> frozenset[int]:
-    """`divergence`, for a piece whose parameters an oracle knows."""
+def diverging_signs(piece: Piece, oracle: Oracle, margin: Any = 0) -> frozenset[int]:
+    """`divergence`, for a piece whose parameters an oracle knows.
+
+    A power that is within `margin` of diverging counts too.
+    """
     expr = _without_constants(piece.expr)
     if expr.has(sp.oo, -sp.oo):
         return frozenset([oracle.sign(expr.xreplace({x: piece.inside}))])
-    return diverging_at(expr, piece.lower, -1, oracle) | diverging_at(expr, piece.upper, 1, oracle)
+    lower = diverging_at(expr, piece.lower, -1, oracle, margin)
+    return lower | diverging_at(expr, piece.upper, 1, oracle, margin)
 
 
-def diverging_at(expr: sp.Expr, end: sp.Expr, side: int, oracle: Oracle) -> frozenset[int]:
+def diverging_at(
+    expr: sp.Expr, end: sp.Expr, side: int, oracle: Oracle, margin: Any = 0
+) -> frozenset[int]:
     """The signs with which an integral diverges at its upper (`side` 1) or lower (−1) end."""
     if not end.is_infinite:  # a singular point is an end for all the values of a case, or for none
         place = oracle.witness | {x: end.xreplace(oracle.witness)}
@@ -77,5 +83,5 @@ def diverging_at(expr: sp.Expr, end: sp.Expr, side: int, oracle: Oracle) -> froz
     rules = Asymptotics(oracle)
     term = rules.towards(expr, end, side)
     # The slowest divergence is that of 1/(t log t log log t ...), and dx is dt or dt/t².
-    border = (-1 if end.is_infinite else 1, *[-1] * (len(term.powers) - 1))
+    border = ((-1 if end.is_infinite else 1) - margin, *[-1] * (len(term.powers) - 1))
     return frozenset(rules.signs(term.coefficient) if rules.trend(term, border) >= 0 else ())
