@@ -63,6 +63,11 @@ def test_a_long_input_is_not_rounded_onto_a_jump(digits, side):
     assert float(hd.Uniform(0, edge).pdf(edge * near, digits=digits)) == (side < 0)
 
 
+def test_a_computed_number_is_no_long_input():
+    moment = hd.StudentT(4.1).moment(2, digits=20, method="quadrature")
+    assert abs(moment - sp.Rational(41, 21)) < 1e-19
+
+
 def test_a_long_input_is_not_rounded_onto_a_kink():
     assert hd.Absolute().prox(BIG + 1, BIG) == 1
     assert hd.Absolute().prox([BIG + 1, BIG + 3, 5], BIG).tolist() == [1, 3, 0]

@@ -208,9 +208,8 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
                 for i in itertools.compress(range(len(values)), zeros):
                     values[i] = errors[i] = 0
                 cause = "a value cannot be told from zero. If you typed a difference, split it"
-            held = longest == first.longest_input or (
-                first.longest_input <= wanted and 0 not in values
-            )
+            is_short = tries > 0 or first.longest_input <= wanted  # or has had its digits added
+            held = longest == first.longest_input or (is_short and 0 not in values)
             if held and _met(values, errors, goal, floor):
                 return [kit.context.convert(value) for value in values]
     raise AccuracyError(

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from mpmath.libmp import to_rational
 
 from hdsym.errors import InvalidInput
 from hdsym.numeric.inputs import Value, exact
@@ -88,7 +89,7 @@ class Arithmetic:
             value = self.pick(value)
             if self.kit.tiny and isinstance(value, sp.Expr) and value.args:
                 value = evaluated(value, self.kit.digits + 5)
-            elif length := _length(value):
+            elif (length := _length(value)) and not _holds(self.kit, value):
                 self.memo["longest input"] = max(self.longest_input, length)
                 if self.shift:
                     return self._shifted(value)
@@ -144,6 +145,12 @@ class Arithmetic:
     @property
     def pi(self) -> Any:
         return 4 * self.kit.atan(self.kit.number(1))
+
+
+def _holds(kit: Kit, value: Any) -> bool:
+    """Whether many digits hold a fraction without rounding, as they do one that they computed."""
+    binary = None if kit.tiny or np.ndim(value) else kit.number(value)._mpf_
+    return binary is not None and to_rational(binary) == (value.numerator, value.denominator)
 
 
 def _length(value: Value) -> int:
