@@ -13,8 +13,8 @@ from hdsym.averages.node import Average
 from hdsym.averages.reading import formula, relations, symbol_in, unified
 from hdsym.averages.remainder import check_remainder
 from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm
-from hdsym.numeric.answer import witnesses
 from hdsym.numeric.inputs import EXTENDED, Range, exact, read
+from hdsym.numeric.shapes import witnesses
 from hdsym.symbolic.deadline import within
 from hdsym.symbolic.powers import FAST, NotReal, Series, rates
 from hdsym.symbolic.precision import exclusive

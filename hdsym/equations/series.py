@@ -19,9 +19,9 @@ from hdsym.equations.leading import factored
 from hdsym.equations.notation import settled, shortest
 from hdsym.equations.root_node import Root
 from hdsym.errors import AccuracyError, HdsymError, InvalidInput, NoClosedForm, NoSolution
-from hdsym.numeric.answer import witnesses
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Frozen
+from hdsym.numeric.shapes import witnesses
 from hdsym.symbolic import calculus
 from hdsym.symbolic.deadline import within
 from hdsym.symbolic.powers import Series

@@ -25,7 +25,6 @@ from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
 from hdsym.numeric.shapes import derive, piecewise
-from hdsym.numeric.shapes import witnesses as witnesses
 from hdsym.symbolic.nodes import is_zero
 from hdsym.symbolic.precision import exclusive
 
@@ -56,7 +55,7 @@ def answer(
     """The `count` values of an attempt, of the kind that `free` and `digits` ask for.
 
     Many digits come from python-flint. With the user's `method="quadrature"` they come from mpmath,
-    so that this route checks the other with no arithmetic in common.
+    so that this route checks the other. They share some special functions, such as Owen's T.
     """
     precise = _in_mpmath if method == "quadrature" and digits is not None else working
     if errors not in ERRORS:

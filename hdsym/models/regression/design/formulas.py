@@ -17,9 +17,10 @@ from hdsym.models.regression.formulas.closed_form import rational_averages, solv
 from hdsym.models.regression.formulas.formula_solution import FormulaSolution, put
 from hdsym.models.regression.mean_field import Setting
 from hdsym.models.regression.statement import balance
-from hdsym.numeric.answer import derive, sweep_shape, witnesses
+from hdsym.numeric.answer import derive, sweep_shape
 from hdsym.numeric.arithmetic import Formulas
 from hdsym.numeric.inputs import Value
+from hdsym.numeric.shapes import witnesses
 
 if TYPE_CHECKING:
     from hdsym.models.regression.problem import Problem
