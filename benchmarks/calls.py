@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import hdsym as hd
+from benchmarks import model_calls
 
 # Built when called, since building counts towards a first call.
 FUNCTIONS: dict[str, Callable[[], Any]] = {
@@ -137,7 +138,8 @@ OF_NEITHER: dict[str, Callable] = {
         snr=t, digits=digits
     ),
 }
-CALLS = OF_FUNCTION | OF_LAW | OF_PAIR | OF_NEITHER
+CALLS = OF_FUNCTION | OF_LAW | OF_PAIR | OF_NEITHER | model_calls.MODEL_CALLS
+TABLES = {"f": FUNCTIONS, "law": LAWS, **model_calls.TABLES}  # by the parameter that takes them
 # These results compute a field when it is read.
 LAZY = {
     "bounds": ("classical", "explicit", "implicit", "mean_field"),

@@ -26,19 +26,18 @@ REFUSALS = "NoSolution", "NoClosedForm", "InvalidInput", "NotConvex"
 class Case(NamedTuple):
     mode: str
     call: str
-    function: str
-    law: str
+    inputs: dict[str, str]  # for each table that the call takes, the name of an entry
 
 
 def cases(options: argparse.Namespace) -> Iterator[Case]:
-    from benchmarks.calls import CALLS
+    from benchmarks.calls import CALLS, TABLES
 
     for mode, call in itertools.product(options.mode, options.call):
         takes = inspect.signature(CALLS[call]).parameters
         if mode == "point" or ("t" if mode == "sweep" else "digits") in takes:
-            functions = options.function if "f" in takes else ["-"]
-            for pair in itertools.product(functions, options.law if "law" in takes else ["-"]):
-                yield Case(mode, call, *pair)
+            tables = [name for name in takes if name in TABLES]
+            for entries in itertools.product(*(getattr(options, name) for name in tables)):
+                yield Case(mode, call, dict(zip(tables, entries, strict=True)))
 
 
 def _sizes(case: Case, options: argparse.Namespace) -> list[int]:
@@ -49,11 +48,10 @@ def _sizes(case: Case, options: argparse.Namespace) -> list[int]:
 def _call(case: Case, points: int, digits: int | None, value: float) -> None:
     import numpy as np
 
-    from benchmarks.calls import CALLS, FUNCTIONS, LAWS, LAZY
+    from benchmarks.calls import CALLS, LAZY, TABLES
 
     makers = {
-        "f": FUNCTIONS.get(case.function),
-        "law": LAWS.get(case.law),
+        **{name: TABLES[name][entry] for name, entry in case.inputs.items()},
         "t": lambda: value if points == 1 else np.linspace(1.5, 4, points),
         "a": lambda: value,
         "digits": lambda: digits,
@@ -110,20 +108,22 @@ def measure(case: Case, options: argparse.Namespace) -> tuple[list[float], str]:
 
 def line(case: Case, times: list[float], outcome: str) -> str:
     seconds = " ".join(f"{value:8.4f}" for value in times)
-    return f"{case.mode:5} {case.call:22} {case.function:18} {case.law:17} {seconds}  {outcome}"
+    inputs = " ".join(f"{entry:18}" for entry in case.inputs.values())
+    return f"{case.mode:5} {case.call:22} {inputs:37} {seconds}  {outcome}"
 
 
 def main() -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", TQDM_DISABLE="1")
     import scipy.special  # noqa: F401
 
-    from benchmarks.calls import CALLS, FUNCTIONS, LAWS
+    from benchmarks.calls import CALLS, TABLES
 
     parser = argparse.ArgumentParser("python -m benchmarks.survey", description=__doc__)
-    for name, table in {"mode": MODES, "call": CALLS, "function": FUNCTIONS, "law": LAWS}.items():
+    for name, table in {"mode": MODES, "call": CALLS, **TABLES}.items():
         choices = list(table)
         listed = {"choices": choices, "default": choices, "help": ", ".join(choices)}
-        parser.add_argument(f"--{name}", nargs="+", metavar="NAME", **listed)
+        option = "--function" if name == "f" else f"--{name}"
+        parser.add_argument(option, dest=name, nargs="+", metavar="NAME", **listed)
     parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000], help="of sweeps")
     parser.add_argument("--sample", type=int, metavar="N", help="run N cases drawn at random")
     parser.add_argument("--seed", type=int, help="of the sample")
