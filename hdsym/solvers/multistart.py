@@ -25,11 +25,21 @@ def start_count(size: int) -> int:
     return min(_FEWEST * 2 ** (size - 1), _MOST)
 
 
+def _even_shares(size: int, count: int) -> np.ndarray:
+    """Points of the unit cube, of which those at even places fill it evenly, and so do the others.
+
+    They are multiples of the powers of 1/r modulo 1, where r^(size + 1) = r + 1: the golden ratio's
+    kin. scipy's Sobol points are as good, but importing them takes longer than most searches.
+    """
+    ratio = np.roots([1, *[0] * (size - 1), -1, -1]).real.max()
+    places = np.arange(count)
+    multiples = 1 + places // 2 + places % 2 * ((count + 1) // 2)
+    return (0.5 + np.outer(multiples, ratio ** -np.arange(1.0, size + 1))) % 1
+
+
 def spread(box: Box, count: int, by_value: bool = False) -> np.ndarray:
     """Points that fill a box evenly: by value and by order of magnitude in turn, or `by_value`."""
-    from scipy.stats import qmc
-
-    shares = qmc.Sobol(len(box.lower), seed=0).random(count)
+    shares = _even_shares(len(box.lower), count)
     by_magnitude = (np.arange(count) % 2 == 1) & (not by_value)
     columns = []
     for t, lower, upper in zip(shares.T, *box, strict=True):
