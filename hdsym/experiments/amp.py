@@ -26,9 +26,9 @@ from hdsym.experiments.fit_data import read, read_columns
 from hdsym.experiments.fit_terms import Array
 from hdsym.laws.law import Law, as_law
 from hdsym.models.glm.channels import OutputChannel, Poisson, Sign
-from hdsym.numeric.arithmetic import Progress
 from hdsym.numeric.inputs import Frozen
 from hdsym.symbolic.precision import exclusive
+from hdsym.symbolic.progress import Progress
 
 MAX_ITERATIONS = 3000
 DAMPINGS = 0.0, 0.5  # the share of the old messages that is kept, in each attempt

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from hdsym.errors import InvalidInput
-from hdsym.numeric.arithmetic import Progress
 from hdsym.numeric.inputs import Frozen, show, whole
+from hdsym.symbolic.progress import Progress
 
 Trial = Callable[[np.random.Generator], Any]
 

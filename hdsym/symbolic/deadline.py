@@ -18,6 +18,7 @@ import mpmath
 from sympy.core.parameters import global_parameters
 
 from hdsym.symbolic.precision import LOCK
+from hdsym.symbolic.progress import STEPS
 
 T = TypeVar("T")
 CALLS_PER_SECOND = 1_000_000  # about what sympy makes
@@ -72,7 +73,8 @@ def _counter() -> Callable[[FrameType, str, Any], None]:
 
 
 def check() -> None:
-    """Stop the work if a limit has been reached."""
+    """Count a step of the work, and stop it if a limit has been reached."""
+    STEPS.advance()
     if any(limit.spent for limit in _limits):
         raise _Spent
 

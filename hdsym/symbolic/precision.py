@@ -13,11 +13,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, wraps
+from time import monotonic
 from types import FunctionType
 from typing import ParamSpec, TypeVar
 
 import flint
 import mpmath
+
+from hdsym.symbolic.progress import IDLE, STEPS
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,12 +35,23 @@ if hasattr(os, "register_at_fork"):  # or a child could inherit a lock that nobo
 
 
 def exclusive(function: Callable[P, T]) -> Callable[P, T]:
-    """Decorate a function that calls sympy or mpmath, so that it holds the lock while it runs."""
+    """Decorate a function that calls sympy or mpmath, so that it holds the lock while it runs.
+
+    The outermost such call also shows its progress, if it lasts.
+    """
 
     @wraps(function)
     def locked(*args: P.args, **kwargs: P.kwargs) -> T:
         with LOCK:
-            return function(*args, **kwargs)
+            if STEPS.start is not IDLE:
+                return function(*args, **kwargs)
+            try:
+                STEPS.start = monotonic()
+                return function(*args, **kwargs)
+            finally:
+                STEPS.start, STEPS.done = IDLE, 0
+                if STEPS.bar is not None:
+                    STEPS.hide()
 
     return locked
 
