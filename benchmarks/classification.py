@@ -91,5 +91,5 @@ def rows() -> Iterator[Row]:
         ("the hinge under a sign", "quad inside a loop", (1, 3, machine, hinge), (4, 20)),
     ):
         yield at_a_point(*sides, batch=1, agree=AGREE).faster(work, baseline, goals[0])
-        sweep = in_a_sweep(*sides, rounds=1, agree=AGREE)
+        sweep = in_a_sweep(*sides, rounds=2, agree=AGREE)
         yield sweep.faster(f"the same, at {POINTS} α", baseline, goals[1])

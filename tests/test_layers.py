@@ -8,6 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 LAYERS = [
     "errors",
+    "plain",
     "symbolic",
     "numeric",
     "solvers",
@@ -46,7 +47,7 @@ def imports(node, function=None):
         yield from imports(child, node.name if isinstance(node, ast.FunctionDef) else function)
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:-1])
+@pytest.mark.parametrize("layer", LAYERS[2:-1])
 def test_imports_point_down(layer):
     for path in (ROOT / "hdsym" / layer).rglob("*.py"):
         for other, function in imports(ast.parse(path.read_text("utf-8"))):

@@ -5,7 +5,7 @@ variable leaves one ridge for each pair that cross, as wide as the two together.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -20,14 +20,16 @@ from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.laws.bound import BoundLaw, Part, Samples
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Mark
-
-Numbers = dict[sp.Expr, tuple[Any, Any]]  # the value and the error of each expression
+from hdsym.plain import in_floats, where
 
 
 class Ridge(NamedTuple):
-    """A feature where offset + Σ slope·variable = 0. A kink has the width 0, as a pole has."""
+    """A feature where offset + Σ slope·variable = 0. A kink has the width 0, as a pole has.
 
-    slopes: dict[sp.Symbol, Any]
+    The variable 0 is the integral's own, and the inner ones follow.
+    """
+
+    slopes: dict[int, Any]
     offset: Any
     width: Any
     kink: Any
@@ -36,7 +38,7 @@ class Ridge(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """The marks of each integral, in arrays. A mark that an integral lacks is at nan.
+    """The marks of each integral, in numbers or arrays. A mark that an integral lacks is at nan.
 
     `tame` is where no part has a pole or a hole, or grows faster than `degree` and `tilt` say.
     `jumps` has the place of each jump, and how far that may be off. `gentle` says for each mark
@@ -46,9 +48,9 @@ class Chart(NamedTuple):
     marks: list[Mark]
     gentle: list[bool]
     jumps: list[tuple[Any, Any]]
-    degree: np.ndarray
-    tilt: np.ndarray
-    tame: np.ndarray
+    degree: Any
+    tilt: Any
+    tame: Any
     refusal: Exception | None  # why some part could not be analysed
 
 
@@ -62,74 +64,93 @@ def standard_law(ar: Arithmetic, law: Any, values: Sequence) -> BoundLaw:
     return BoundLaw(ar, [standard_part(law.family, values)])
 
 
+class _Placed(NamedTuple):
+    """A feature, and where its numbers stand among a surveyor's `needs`. A kink has no width."""
+
+    feature: Feature
+    slopes: dict[int, int]
+    offset: int
+    width: int | None
+    parameters: tuple[int, ...]
+
+
 class Surveyor:
     """Turns an anatomy and the numbers that it `needs` into a chart."""
 
     def __init__(self, anatomy: Anatomy) -> None:
-        self.anatomy, self.variable = anatomy, anatomy.variable
+        self.anatomy = anatomy
         variables = [anatomy.variable, *anatomy.inner]
-        self.lines = {}
-        for form in {feature.form for feature in anatomy.features} | set(anatomy.tilts):
-            slopes = zip(variables, coefficients(form, variables) or (), strict=True)
-            offset = form.xreplace(dict.fromkeys(variables, sp.S.Zero))
-            self.lines[form] = {v: slope for v, slope in slopes if slope != 0}, offset
-        needs = [e for slopes, offset in self.lines.values() for e in (*slopes.values(), offset)]
-        needs += [e for f in anatomy.features for e in (f.width, *f.parameters)]
-        self.needs = [e for e in dict.fromkeys(needs) if e is not sp.oo]
+        places: dict[sp.Expr, int] = {}
 
-    def chart(self, ar: Arithmetic, numbers: Numbers, count: int) -> Chart:
-        kit, anatomy = ar.kit.array, self.anatomy
-        degree, tilt = np.full(count, float(anatomy.degree)), np.zeros(count)
-        tame, refusal = np.ones(count, bool), None
+        def place(e: sp.Expr) -> int:
+            return places.setdefault(e, len(places))
+
+        def line(form: sp.Expr) -> tuple[dict[int, int], int]:
+            slopes = enumerate(coefficients(form, variables) or ())
+            offset = form.xreplace(dict.fromkeys(variables, sp.S.Zero))
+            return {i: place(slope) for i, slope in slopes if slope != 0}, place(offset)
+
+        self.tilts = [slopes[0] for slopes, _ in map(line, anatomy.tilts) if 0 in slopes]
+        self.features = [
+            _Placed(
+                f,
+                *line(f.form),
+                None if f.width is sp.oo else place(f.width),
+                tuple(map(place, f.parameters)),
+            )
+            for f in anatomy.features
+        ]
+        self.needs, self.degree = list(places), float(anatomy.degree)
+
+    def chart(self, ar: Arithmetic, values: Sequence, errors: Sequence | None = None) -> Chart:
+        """From the values of the `needs`. Without their errors, it lists no jumps."""
+        kit, degree, tame, refusal = ar.kit.array, self.degree, True, None
+        tilt = sum([in_floats(abs(values[slope])) for slope in self.tilts])
         ridges: list[Ridge] = []
-        for form in anatomy.tilts:
-            slope = self.lines[form][0].get(self.variable)
-            tilt += 0 if slope is None else np.asarray(abs(numbers[slope][0]), float)
-        for feature in anatomy.features:
-            marks = self._own_marks(ar, feature, numbers)
-            if feature.shape:
+        for feature, slopes, offset, width, parameters in self.features:
+            if not feature.shape:
+                marks = _own_marks(ar, feature, math.inf if width is None else values[width])
+            else:
                 try:
-                    marks, grows, regular = _surveyed(ar, feature, numbers)
+                    marks, grows, regular = _surveyed(ar, feature, [values[p] for p in parameters])
                     degree, tame = degree + grows, tame & regular
                 except (InvalidInput, AccuracyError) as error:
-                    tame[:], refusal = False, error
-            ridges += self._ridges(feature, numbers, marks)
-        for variable in anatomy.inner:
+                    marks, tame, refusal = [], False, error
+            own = {variable: values[slope] for variable, slope in slopes.items()}
+            jump = errors[offset] if errors and feature.jumps else None
+            for at, size in marks:
+                kink = size == math.inf
+                start = values[offset] - at
+                ridges.append(Ridge(own, start, where(kink, 0, size), kink, feature.gentle, jump))
+        for variable in range(1, 1 + len(self.anatomy.inner)):
             ridges = _without(variable, ridges)
         marks, gentle, jumps = [], [], []
         for slopes, offset, width, kink, is_gentle, jump_error in ridges:
-            if self.variable in slopes:
-                stretch = kit.div(kit.number(1), slopes[self.variable])
+            if 0 in slopes:
+                slope = slopes[0]
+                stretch = 1 / slope if type(slope) is float and slope else kit.div(1, slope)
                 at = -offset * stretch
-                marks.append((at, np.where(kink, math.inf, width * abs(stretch))))
+                marks.append((at, where(kink, math.inf, width * abs(stretch))))
                 gentle.append(is_gentle)
                 if jump_error is not None:
                     jumps.append((at, jump_error * abs(stretch) + 4 * kit.eps * abs(at)))
         return Chart(marks, gentle, jumps, degree, tilt, tame & (degree < math.inf), refusal)
 
-    def _own_marks(self, ar: Arithmetic, feature: Feature, numbers: Numbers) -> list[Mark]:
-        zero, measure = ar.kit.number(0), feature.measure
-        if feature.shape or measure == FLAT:
-            return []
-        if measure is None:
-            return [(zero, math.inf if feature.width is sp.oo else numbers[feature.width][0])]
-        if measure == STANDARD or any(sp.S(v).free_symbols for v in measure.law.values):
-            return [(zero, zero + 1)]
-        return standard_law(ar, measure.law, measure.law.values).marks(zero)
 
-    def _ridges(self, feature: Feature, numbers: Numbers, marks: list[Mark]) -> Iterator[Ridge]:
-        slopes, offset = self.lines[feature.form]
-        own = {variable: numbers[slope][0] for variable, slope in slopes.items()}
-        value, error = numbers[offset]
-        for at, width in marks:
-            kink = width == math.inf
-            jump = error if feature.jumps else None
-            yield Ridge(own, value - at, np.where(kink, 0, width), kink, feature.gentle, jump)
+def _own_marks(ar: Arithmetic, feature: Feature, width: Any) -> list[Mark]:
+    """Those of a feature without a shape."""
+    zero, measure = ar.kit.number(0), feature.measure
+    if measure is None:
+        return [(zero, width)]
+    if measure == FLAT:
+        return []
+    if measure == STANDARD or any(sp.S(v).free_symbols for v in measure.law.values):
+        return [(zero, zero + 1)]
+    return standard_law(ar, measure.law, measure.law.values).marks(zero)
 
 
-def _surveyed(ar: Arithmetic, feature: Feature, numbers: Numbers) -> tuple[list[Mark], Any, Any]:
+def _surveyed(ar: Arithmetic, feature: Feature, columns: list) -> tuple[list[Mark], Any, Any]:
     """A shape's marks, degree and regularity, for each distinct set of its parameters."""
-    columns = [numbers[parameter][0] for parameter in feature.parameters]
 
     def survey(values: Sequence) -> Survey:
         if not all(abs(value) < math.inf for value in values):
@@ -150,7 +171,7 @@ def _surveyed(ar: Arithmetic, feature: Feature, numbers: Numbers) -> tuple[list[
     )
 
 
-def _without(variable: sp.Symbol, ridges: list[Ridge]) -> list[Ridge]:
+def _without(variable: int, ridges: list[Ridge]) -> list[Ridge]:
     """The ridges of the integral over one variable."""
     left = [ridge for ridge in ridges if variable not in ridge.slopes]
     for a, b in combinations([ridge for ridge in ridges if variable in ridge.slopes], 2):

@@ -98,6 +98,9 @@ class CountSums:
         value, error = results.reshape(2, self.rows, *shape)
         return value, error
 
+    def roughly(self, ar: Arithmetic, values: Mapping) -> np.ndarray:
+        return self(ar, values)[0]
+
 
 def _probabilities(kit: Kit, counts: np.ndarray, log_mean: Any, slip: Any) -> tuple[Any, Any]:
     """Poisson's probabilities and their relative errors, in a form in which little cancels."""

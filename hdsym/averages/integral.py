@@ -1,6 +1,6 @@
 """The numbers of one-variable integrals, for many values of their parameters at once.
 
-Each takes the first route that suits it: the trapezoidal rule if it is smooth under a Gaussian,
+Each takes the first route that suits it: a rule of `quick.py` if it is under a Gaussian,
 panels at its charted features if it plainly converges, and else a survey of the whole integrand,
 which also tells whether it diverges.
 """
@@ -8,11 +8,12 @@ which also tells whether it diverges.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import sympy as sp
 
+from hdsym.averages import quick
 from hdsym.averages.anatomy import Anatomy, is_opaque
 from hdsym.averages.chart import Chart, Surveyor, standard_law
 from hdsym.averages.measure import FLAT, STANDARD
@@ -27,11 +28,22 @@ from hdsym.laws.integrand import Integrand, integrand_of, pieces_of
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.features import is_high, is_steep
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
-from hdsym.numeric.trapezoid import accuracy, gaussian_trapezoid
+from hdsym.plain import anywhere, stacked
 from hdsym.symbolic.special import Phi, phi, x
 
 Values = Mapping[sp.Symbol, Any]  # numbers or arrays, which broadcast
-Evaluator = Callable[[Arithmetic, Values], tuple[Any, Any]]
+
+
+class Evaluator(Protocol):
+    """The numbers of some expressions, as a row for each."""
+
+    def __call__(self, ar: Arithmetic, values: Values) -> tuple[Any, Any]:
+        """Values and errors."""
+
+    def roughly(self, ar: Arithmetic, values: Values) -> Any:
+        """Floats alone, with no promise: for the steps of a solver that later steps correct."""
+        return self(ar, values)[0]
+
 
 _CHUNK = 1024  # integrals at a time: each may have some hundred nodes, with integrals inside
 _TILT_SPACING = 8  # between marks where a tilted bell may peak: panels resolve one that near
@@ -43,7 +55,7 @@ _MAX_TILT = 400  # beyond it, finding the peak is cheaper than marking all place
 _MODEST = sp.log, sp.tanh, sp.atan, sp.erf, sp.erfc, sp.sin, sp.cos, Phi, phi
 
 
-class Integrals:
+class Integrals(Evaluator):
     """Averages over the same variable and law. They share their nodes.
 
     `compiled(expressions)` gives the evaluator of some expressions, which may hold averages.
@@ -63,13 +75,16 @@ class Integrals:
         self.own = [sp.S(e) for e in (self.law.blur, *self.law.values)] if self.law else []
         self.shaping = set().union(*(e.free_symbols for e in self.own[1:]))
         self.standard, self.flat = self.measure == STANDARD, self.measure == FLAT
-        self.needs = [*self.surveyor.needs, *self.own]
-        self.prepare = compiled(self.needs)
+        self.prepare = compiled([*self.surveyor.needs, *self.own])
         self._known: dict[tuple, list[tuple[Shape, Evaluator]]] = {}
 
     @cached_property
     def plain(self) -> Evaluator:
         return self.compiled(self.checked)
+
+    @cached_property
+    def unmonitored(self) -> Evaluator:
+        return self.compiled(self.rows)
 
     @cached_property
     def weighted(self) -> Evaluator:
@@ -147,46 +162,82 @@ class Integrals:
             # Floats find out far sooner that it oscillates too often.
             floats = ar.at(None)
             self(floats, {s: floats.kit.number(v) for s, v in given.items()})
-        arrays = {s: v for s, v in given.items() if isinstance(v, np.ndarray)}
-        shape = np.broadcast_shapes(*(v.shape for v in arrays.values())) if arrays else ()
-        given |= {s: np.broadcast_to(v, shape).ravel() for s, v in arrays.items()}
-        count = math.prod(shape)
-        results = np.empty((2, len(self.rows), count), ar.kit.dtype)
-        size = 1 if not self.shaping.isdisjoint(arrays) else _CHUNK
-        for start in range(0, count, size):
-            which = slice(start, start + size) if size > 1 else start
-            some = self._some(ar, _taken(given, which), min(size, count - start))
-            results[:, :, start : start + size] = some[:, : len(self.rows)]
-        lost = (results[1] < math.inf) & (abs(results[0]) <= results[1]) & (results[1] > 0)
-        for row in np.flatnonzero(lost.any(axis=1)).tolist():
-            if is_odd(self.nodes[row]):  # and its finite error shows that it converges
-                results[:, row, lost[row]] = ar.kit.number(0)
-        value, error = results.reshape(2, len(self.rows), *shape)
-        return value, error
+        given, shape = _flattened(given)
+        count, rows = math.prod(shape), len(self.rows)
+        if not shape:
+            results = self._some(ar, given, 1)[:, :rows]
+        else:
+            results = np.empty((2, rows, count), ar.kit.dtype)
+            size = 1 if any(type(given[s]) is np.ndarray for s in self.shaping) else _CHUNK
+            for start in range(0, count, size):
+                which = slice(start, start + size) if size > 1 else start
+                some = self._some(ar, _taken(given, which), min(size, count - start))
+                results[:, :, start : start + size] = some[:, :rows]
+        if (lost := abs(results[0]) <= results[1]).any():
+            lost &= (results[1] < math.inf) & (results[1] > 0)
+            for row in np.flatnonzero(lost.any(axis=1)).tolist():
+                if is_odd(self.nodes[row]):  # and its finite error shows that it converges
+                    results[:, row, lost[row]] = ar.kit.number(0)
+        results = results.reshape(2, rows, *shape)
+        return tuple(results if shape else results.tolist())
+
+    def roughly(self, ar: Arithmetic, values: Values) -> Any:
+        if not self.standard:
+            return self(ar, values)[0]
+        given, shape = _flattened({symbol: values[symbol] for symbol in self.symbols})
+        chart = self.surveyor.chart(ar, self.prepare.roughly(ar, given))
+        results = np.empty((len(self.rows), math.prod(shape)))
+        results.fill(math.nan)
+
+        def function(z: np.ndarray, which: np.ndarray) -> np.ndarray:
+            at = _taken(given, (which, None)) if shape else given
+            rows = self.unmonitored.roughly(ar, {**at, self.variable: z})
+            return stacked(rows, (len(which), z.shape[-1]))
+
+        quick.roughly(function, chart, self._tame(ar, chart, None, 0), self.may_be_huge, results)
+        if not math.isfinite(np.add.reduce(results, None)):
+            which = np.flatnonzero(~np.isfinite(results).all(axis=0))
+            results[:, which] = np.reshape(self(ar, _taken(given, which))[0], (len(results), -1))
+        return results.reshape(-1, *shape) if shape else results[:, 0].tolist()
+
+    def _tame(self, ar: Arithmetic, chart: Chart, law: BoundLaw | None, blur: Any) -> Any:
+        """For each integral, whether it plainly converges, and has no features but the chart's."""
+        tame = chart.tame & (chart.tilt <= (-1 if self.flat else _MAX_TILT))
+        if law:
+            index = min(law.tail_index(-1), law.tail_index(1))
+            tame = tame & (chart.tilt == 0) & (chart.degree < index - float(SLOWEST))
+        if (self.may_be_huge or not ar.kit.tiny) and self.is_steep:
+            own = law.marks(blur) if law else [(0, 1)]
+            tame = tame & ~_are_apart([*own, *chart.marks])
+        return tame
 
     def _some(self, ar: Arithmetic, given: Values, count: int) -> np.ndarray:
-        numbers = dict(zip(self.needs, zip(*self.prepare(ar, given), strict=True), strict=True))
-        chart = self.surveyor.chart(ar, numbers, count)
+        numbers, slips = self.prepare(ar, given)
+        chart = self.surveyor.chart(ar, numbers, slips)
         results = np.empty((2, len(self.checked), count), ar.kit.dtype)
-        law, blur, tame = None, 0, chart.tame
+        law, blur = None, 0
         if self.law:
-            blur, *shapes = (numbers[e][0] for e in self.own)
+            blur, *shapes = numbers[-len(self.own) :]
             known = [
                 as_exact(n) if e.free_symbols else e
                 for e, n in zip(self.own[1:], shapes, strict=True)
             ]
             law = standard_law(ar, self.law, known)
-            index = min(law.tail_index(-1), law.tail_index(1))
-            tame = tame & (chart.tilt == 0) & (chart.degree < index - float(SLOWEST))
-        tame = tame & (chart.tilt <= (-1 if self.flat else _MAX_TILT))
-        if (self.may_be_huge or not ar.kit.tiny) and self.is_steep:
-            own = law.marks(blur) if law else [(0, 1)]
-            tame = tame & ~_are_apart([*own, *chart.marks])
-        done = np.zeros(count, bool)
-        if self.standard and not chart.jumps:
-            results[0], results[1], done = self._by_trapezoid(ar, given, chart, tame)
-        if done.all():
-            return results
+        tame = self._tame(ar, chart, law, blur)
+
+        def function(z: np.ndarray, which: np.ndarray) -> tuple:
+            at = {**_taken(given, (which, None)), self.variable: z}
+            return _stacked(ar, self.plain(ar, at), (len(which), z.shape[-1]))
+
+        if self.standard and anywhere(tame):
+            done = quick.checked(
+                ar, function, chart, tame, self.may_be_huge, results, not self.anatomy.inner
+            )
+            if done.all():
+                return results
+        else:
+            done = np.zeros(count, bool)
+        tame = np.broadcast_to(tame, count)
         marks = self._marks(ar, chart, count)
         if len(which := np.flatnonzero(tame & ~done)):
             results[:, :, which] = self._by_panels(ar, given, which, marks, law, blur)
@@ -214,24 +265,6 @@ class Integrals:
             unplaced = unplaced | (narrow & (abs(at) < reach))
         return unplaced
 
-    def _by_trapezoid(self, ar: Arithmetic, given: Values, chart: Chart, tame: np.ndarray) -> tuple:
-        reach = math.sqrt(2 * accuracy(ar) + 6) + chart.tilt + np.sqrt(chart.degree)
-        narrowest = np.where(tame, math.inf, 0)
-        for mark, gentle in zip(chart.marks, chart.gentle, strict=True):
-            at, width = (np.asarray(column, float) for column in mark)
-            seen = (abs(at) <= reach + 2 * width) & (width < math.inf)
-            unseen = np.where(gentle & (width < math.inf), math.inf, 0)  # the rule checks its ends
-            width = np.where(abs(at) < math.inf, np.where(seen, width, unseen), math.inf)
-            narrowest = np.minimum(narrowest, width)
-
-        def function(z: np.ndarray, which: np.ndarray) -> tuple:
-            shape = len(which), len(z)
-            return _stacked(
-                ar, self.plain(ar, {**_taken(given, (which, None)), self.variable: z}), shape
-            )
-
-        return gaussian_trapezoid(ar, function, narrowest, reach, len(self.checked))
-
     def _marks(self, ar: Arithmetic, chart: Chart, count: int) -> list[Mark]:
         """The chart's marks and the bell's, with a harmless one where an integral has fewer."""
         zero = ar.vector([ar.kit.number(0)] * count)
@@ -243,7 +276,7 @@ class Integrals:
                 idle |= (width >= 1) & (width < math.inf) & (abs(at) < 30 * width)
             if not idle.all():
                 marks.append((np.where(idle, zero, at), np.where(idle, spare, width)))
-        tilt = np.where(chart.tilt <= _MAX_TILT, chart.tilt, 0) * (self.measure == STANDARD)
+        tilt = np.where(chart.tilt <= _MAX_TILT, chart.tilt, 0) * np.full(count, self.standard)
         for at in range(_TILT_SPACING, int(tilt.max()) + _TILT_SPACING // 2, _TILT_SPACING):
             marks += [(zero + side * at * (at < tilt + _TILT_SPACING), spare) for side in (-1, 1)]
         return marks
@@ -424,13 +457,19 @@ def _are_apart(marks: list[Mark]) -> np.ndarray:
     return rightmost > np.where(known, at + reach, math.inf).min(axis=0)
 
 
+def _flattened(given: dict[sp.Symbol, Any]) -> tuple[dict[sp.Symbol, Any], tuple[int, ...]]:
+    """The values with each array spread out flat, and the shape that those broadcast to."""
+    if np.ndarray not in map(type, given.values()):
+        return given, ()
+    arrays = {s: v for s, v in given.items() if type(v) is np.ndarray}
+    shape = np.broadcast_shapes(*(v.shape for v in arrays.values()))
+    flat = {s: np.broadcast_to(v, shape).ravel() if shape else v[()] for s, v in arrays.items()}
+    return given | flat, shape
+
+
 def _taken(given: Values, which: Any) -> dict[sp.Symbol, Any]:
     return {s: v[which] if isinstance(v, np.ndarray) else v for s, v in given.items()}
 
 
 def _stacked(ar: Arithmetic, results: tuple[Sequence, Sequence], shape: tuple) -> tuple:
-    table = np.empty((2, len(results[0]), *shape), ar.kit.dtype)
-    for rows, columns in zip(table, results, strict=True):
-        for row, column in zip(rows, columns, strict=True):
-            row[...] = column
-    return table[0], table[1]
+    return stacked(results[0], shape, ar.kit.dtype), stacked(results[1], shape, ar.kit.dtype)

@@ -7,6 +7,7 @@ and Zagier (2000) sum n of them to within 1/Tₙ(3), or about 5.8⁻ⁿ.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -50,10 +51,10 @@ class LogisticNormal(Computed):
     @staticmethod
     def compute(kit: Kit, *numbers: Any) -> tuple[Any, Any]:
         kit, order = kit.array, int(numbers[2])
-        mean, variance = (np.array(number, kit.dtype) for number in numbers[:2])
-        if not (_last and _last[0] is kit and all(map(np.array_equal, _last[1], (mean, variance)))):
-            _last[:] = kit, (mean, variance), _in_blocks(kit, mean, variance)
-        value, bound = _last[2](order)
+        if not (_last and all(map(operator.is_, _last, (kit, *numbers[:2])))):
+            mean, variance = (np.asarray(number, kit.dtype) for number in numbers[:2])
+            _last[:] = kit, *numbers[:2], _in_blocks(kit, mean, variance)
+        value, bound = _last[3](order)
         return np.asarray(value)[()], np.asarray(bound)[()]
 
 
@@ -65,9 +66,9 @@ def _in_blocks(kit: Kit, mean: np.ndarray, variance: np.ndarray) -> OfOrder:
     """A large array goes a few rows at a time, each for all of the usual orders."""
 
     def whole(mean: np.ndarray, variance: np.ndarray) -> OfOrder:
-        return (_by_series if np.any(variance > _NARROW) else _by_trapezoid)(kit, mean, variance)
+        return (_by_series if (variance > _NARROW).any() else _by_trapezoid)(kit, mean, variance)
 
-    shape = np.broadcast_shapes(mean.shape, variance.shape)
+    shape = np.broadcast(mean, variance).shape
     if not kit.tiny or math.prod(shape) <= _BLOCK or shape[0] == 1:
         return whole(mean, variance)
     rows = max(1, _BLOCK // math.prod(shape[1:]))
@@ -84,29 +85,29 @@ def _in_blocks(kit: Kit, mean: np.ndarray, variance: np.ndarray) -> OfOrder:
 
 def _by_trapezoid(kit: Kit, mean: np.ndarray, variance: np.ndarray) -> OfOrder:
     """The logistic's poles are ±iπ, so the rule's error is known beforehand."""
-    widest = math.sqrt(math.ceil(np.nanmax(np.asarray(variance, float), initial=0.1) * 4) / 4)
-    nodes, weights = _grid(kit, widest)
+    largest = np.fmax.reduce(np.asarray(variance, float), None, initial=0.1)
+    nodes, weights = _grid(kit, math.sqrt(math.ceil(largest * 4) / 4))
     spread = kit.exp(np.asarray(kit.sqrt(variance))[..., None] * nodes)
     odds = np.asarray(kit.exp(-abs(mean)))[..., None] * spread  # for the mean's absolute value
     likely = 1 / (1 + odds)
     unlikely, is_negative = odds * likely, np.asarray(mean < 0, bool)
-    products = {(1, 0): likely, (0, 1): unlikely}
+    powers = [likely * unlikely]
 
-    def average(i: int, j: int) -> Any:
-        return kit.dot(product(i, j), weights[None])[..., 0]
-
-    def product(i: int, j: int) -> np.ndarray:
-        if (i, j) not in products:
-            products[i, j] = product(i - 1, j) * likely if i else product(0, j - 1) * unlikely
-        return products[i, j]
+    def average(values: np.ndarray) -> Any:
+        return kit.dot(values, weights[None])[..., 0]
 
     def of_order(n: int) -> tuple[Any, Any]:
         if n == 0:
-            value = np.where(is_negative, average(0, 1), average(1, 0))
+            value = np.where(is_negative, average(unlikely), average(likely))
             return value, value * _ROUNDINGS
-        terms = [c * average(k + 1, n - k) for k, c in enumerate(_eulerian(n))]
-        value = sum(terms) * np.where(is_negative, -((-1) ** n), 1)
-        return value, sum(map(abs, terms)) * (_ROUNDINGS + 4 * n)
+        value = size = 0
+        for k, c in enumerate(_in_products(n)):
+            if k == len(powers):
+                powers.append(powers[-1] * powers[0])
+            whole = average(powers[k])
+            value = value + c * (whole if n % 2 else average(powers[k] * (unlikely - likely)))
+            size = size + abs(c) * whole
+        return value if n % 2 else np.where(is_negative, -value, value), size * (_ROUNDINGS + 4 * n)
 
     return of_order
 
@@ -122,12 +123,20 @@ def _grid(kit: Kit, width: float) -> tuple[np.ndarray, np.ndarray]:
     return nodes, kit.phi(nodes) * kit.number(step)
 
 
-def _eulerian(n: int) -> list[int]:
-    """The n-th derivative of the logistic p is Σ cₖ pᵏ⁺¹ (1 − p)ⁿ⁻ᵏ, for these cₖ."""
-    return [
-        sum((-1) ** (k + j) * math.comb(n + 1, j) * (k + 1 - j) ** n for j in range(k + 1))
-        for k in range(n)
-    ]
+@cache
+def _in_products(n: int) -> list[int]:
+    """The n-th derivative of the logistic p is Σ cₖ sᵏ⁺¹ for s = p(1 − p), times 1 − 2p at even n.
+
+    That follows from s′ = s(1 − 2p), (1 − 2p)′ = −2s and (1 − 2p)² = 1 − 4s.
+    """
+    if n == 1:
+        return [1]
+    before = _in_products(n - 1)
+    same = [(k + 1) * c for k, c in enumerate(before)]
+    if n % 2 == 0:
+        return same
+    higher = [-(4 * k + 6) * c for k, c in enumerate(before)]
+    return list(map(operator.add, [*same, 0], [0, *higher]))
 
 
 def _by_series(kit: Kit, mean: np.ndarray, variance: np.ndarray) -> OfOrder:

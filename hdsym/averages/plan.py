@@ -34,7 +34,7 @@ _ROWS_AT_A_TIME = 2**14  # of a table, times the number of points
 Results = tuple[list, list]
 
 
-class Formula:
+class Formula(Evaluator):
     """Lowered expressions: their averages are done first, and a kernel does the rest."""
 
     def __init__(self, outputs: Sequence[sp.Expr]) -> None:
@@ -64,6 +64,12 @@ class Formula:
         if not all(map(_is_finite, inner)):
             errors = _beside_infinities(outputs, errors, inner, slips)
         return outputs, errors
+
+    def roughly(self, ar: Arithmetic, values: Values) -> Any:
+        arguments = [values[s] for s in self.symbols]
+        for average in self.averages:
+            arguments.extend(average.roughly(ar, values))
+        return self.kernel.bounded(ar.kit, arguments, False)
 
 
 def _evaluator(nodes: list[Average]) -> Evaluator:
@@ -102,7 +108,7 @@ def compiled(outputs: Sequence[sp.Expr]) -> Formula:
     return _compiled(tuple(map(sp.S, outputs)))
 
 
-class Sums:
+class Sums(Evaluator):
     """Averages over the same samples, or sums over the same table."""
 
     def __init__(self, nodes: Sequence[Average]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Mark
-from hdsym.numeric.roots import invert
+from hdsym.numeric.roots import invert, unguarded
 
 Split = tuple[Any, Any, Any, Any]
 
@@ -23,6 +23,7 @@ class Curve(ABC):
 
     quadratic = False  # piecewise quadratic, with formulas for everything
     shape: tuple[int, ...] = ()  # that of its parameters, in a sweep
+    has_formula = False  # whether its slopes cost little
     own_step: Any = 0  # the step, and the smoothing, for which the function is optimal
 
     def __init__(self, ar: Arithmetic, function: Any) -> None:
@@ -134,6 +135,15 @@ class Curve(ABC):
     def _solve(self, own: int, step: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
         """The u with own·u + step·∂f(u) ∋ target, and where that is a knot."""
         kit = self.ar.kit.array
+        if own and kit.tiny and self.has_formula and not self.knots:
+
+            def plain_excess(u: np.ndarray) -> tuple:
+                first, second = self.slopes(u)
+                return u + step * first - target, 1 + step * second
+
+            start = np.asarray(target, float)
+            if (root := unguarded(kit, plain_excess, start, 2 * kit.eps * abs(start))) is not None:
+                return root, np.zeros(root.shape, bool)
         shape = np.broadcast_shapes(np.shape(target), np.shape(step), self.shape)
         y, step = (np.broadcast_to(self.ar.vector(a), shape).ravel() for a in (target, step))
         lower, upper = np.full((2, len(y)), [[-math.inf], [math.inf]], kit.dtype)

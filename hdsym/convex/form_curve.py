@@ -18,6 +18,8 @@ from hdsym.symbolic.special import x
 class FormCurve(Curve):
     """A function with an expression."""
 
+    has_formula = True
+
     def __init__(self, ar: Arithmetic, function: Any, layout: Maps, numbers: Sequence) -> None:
         self.ar, self.function, self.layout, self.numbers = ar, function, layout, numbers
         self.quadratic = layout.quadratic

@@ -15,6 +15,7 @@ from hdsym.convex.outline import outline_of
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kits import FLOATS
+from hdsym.plain import everywhere
 from hdsym.symbolic.nodes import stable_logs
 from hdsym.symbolic.special import x
 
@@ -68,7 +69,7 @@ def for_numbers(
     held = []
     for parameter, value in zip(layout.parameters, f._values, strict=True):
         swept, value = ar.sweep and isinstance(value, np.ndarray), ar.pick(value)
-        sign = 1 if np.all(value > 0) else -1 if np.all(value < 0) else 0
+        sign = 1 if everywhere(value > 0) else -1 if everywhere(value < 0) else 0
         shapes = parameter in _shaping(layout) or not sign or not (swept or value != 1)
         if given is None or shapes:
             if swept:
@@ -77,7 +78,7 @@ def for_numbers(
         else:
             symbol = _size(role, parameter)
             given[symbol] = sign * f._values[layout.parameters.index(parameter)]
-            held.append(sign * symbol)
+            held.append(symbol if sign > 0 else -symbol)
     return _of_layout(layout, tuple(held))
 
 

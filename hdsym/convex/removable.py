@@ -4,6 +4,7 @@ There the expression is 0/0, and nearby its derivatives are differences that los
 Taylor's series takes its place, as far out as the two agree to the last digit.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
@@ -109,6 +110,8 @@ class Filled:
         with np.errstate(all="ignore"):
             results = self.kernel.on(kit, bounds=bounds)(u[()], *numbers)
         rows = [np.full(u.shape, row, kit.dtype) for row in results]
+        if kit.tiny and not self.holes and not math.isnan(np.add.reduce(rows[:count], None)):
+            return rows
         polynomials = _polynomials(self, kit, tuple(numbers)) if self.holes else []
         for output, (centre, reach, coefficients) in polynomials:
             t = np.asarray((u - centre) / reach)

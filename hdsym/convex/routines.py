@@ -26,14 +26,32 @@ _INTEGRAL_ROUNDINGS = 10**4  # what an integral inside a curve may lose
 
 def on_curves(outline: Outline, method: Callable, kit: Kit, *arguments: Any) -> tuple[Any, Any]:
     """What `method` gives for the function's curve. The parameters are the last arguments."""
+    count = len(arguments) - len(outline.parameters)
+    point, *others = arguments
+    if type(point) is np.ndarray and not outline.function and _is_usual(point, others, count - 1):
+        parameters = [np.array([number], kit.dtype) for number in arguments[count:]]
+        for _, curve in _curves(outline, kit, parameters, np.zeros(1, int)):
+            with np.errstate(all="ignore"):
+                value, error = method(curve, point, *map(np.float64, others[: count - 1]))
+            return value, error / kit.eps
     shape, columns = _columns(kit, arguments)
-    count = len(columns) - len(outline.parameters)
     results = np.full((2, math.prod(shape)), math.nan, kit.dtype)
     allowed = np.all([abs(c) < math.inf for c in columns] + [c > 0 for c in columns[1:count]], 0)
     with np.errstate(all="ignore"):
         for rows, curve in _curves(outline, kit, columns[count:], np.flatnonzero(allowed)):
             results[:, rows] = method(curve, *(c[rows] for c in columns[:count]))
     return unboxed(results[0].reshape(shape), results[1].reshape(shape) / kit.eps)
+
+
+def _is_usual(points: np.ndarray, others: Sequence, steps: int) -> bool:
+    """Whether finite points share one step and one set of parameters, so that none is set apart."""
+    return (
+        points.dtype == float
+        and points.ndim == 1
+        and all(isinstance(number, float) and math.isfinite(number) for number in others)
+        and all(step > 0 for step in others[:steps])
+        and math.isfinite(np.add.reduce(points))
+    )
 
 
 def filled_values(filled: Filled, kit: Kit, *arguments: Any) -> tuple[Any, Any]:

@@ -46,9 +46,7 @@ def _surveyor(plan: Plan, unknown: sp.Symbol) -> Surveyor:
 def _marks(ar: Arithmetic, plan: Plan, unknown: sp.Symbol, given: Given) -> list[Mark]:
     surveyor = _surveyor(plan, unknown)
     numbers = compiled(surveyor.needs)(ar, {s: ar.number(value) for s, value in given.items()})
-    chart = surveyor.chart(
-        ar, dict(zip(surveyor.needs, zip(*numbers, strict=True), strict=True)), 1
-    )
+    chart = surveyor.chart(ar, *numbers)
     marks = ((float(at), float(width)) for at, width in chart.marks)
     return sorted({mark for mark in marks if math.isfinite(mark[0]) and mark[1] == mark[1]})
 

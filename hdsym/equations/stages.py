@@ -6,24 +6,34 @@ that share a stage compile it once.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from hdsym.averages.closed import closed
 from hdsym.averages.derivative import derivative
 from hdsym.averages.evaluate import plan_for
-from hdsym.averages.plan import Plan
+from hdsym.averages.node import Average
+from hdsym.averages.plan import Plan, Results
 from hdsym.equations.system import Given
 from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.chain import Chain, Formulas, Routine
+from hdsym.numeric.kits import Kit
+from hdsym.plain import anywhere, everywhere, in_floats, stacked, where
 from hdsym.solvers.newton import Function, Linearised, Located, applied, inverse
+from hdsym.symbolic.deadline import within
 
 Numbers = Mapping[sp.Symbol, Any]
 # Down to this tolerance a step from a root in floats is so short that slopes in floats serve it.
 _FLOAT_SLOPES = 1e-23
 _OF_FLOATS, _OF_DIFFERENCES = 1e-11, 1e-6  # the relative errors of such slopes
+_CLOSING = 2  # seconds: the closed forms of a loss of three pieces take a fifth of that
+_SOUND = 10  # times the tolerance of an integral is what a closed form may lose in its place
+_ARITHMETIC = sp.Symbol("<arithmetic>")  # the argument of a chain that its routines work in
 
 
 class Stage(NamedTuple):
@@ -31,13 +41,17 @@ class Stage(NamedTuple):
 
     Without `sizes`, its averages are integrated as they stand, and so are their derivatives. With
     them, its averages are first reduced to closed forms or to fewer integrals. That would take
-    many seconds for a whole Jacobian, so its derivatives are differences. The `sizes` then say, for
-    each input of either sign, how far it must move to matter.
+    many seconds for a whole Jacobian, so if an integral is left, its derivatives are differences.
+    The `sizes` then say, for each input of either sign, how far it must move to matter.
+
+    A stage that `may_close` first tries the closed forms of its averages, and integrates them only
+    where those lose their digits.
     """
 
     names: tuple[sp.Symbol, ...]
     values: tuple[sp.Expr, ...]
     sizes: tuple[tuple[sp.Symbol, sp.Expr], ...] | None = None
+    may_close: bool = False
 
 
 def stage(
@@ -55,135 +69,248 @@ def written_out(stages: Sequence[Stage], expr: sp.Basic) -> sp.Basic:
     return expr
 
 
-class _Step(NamedTuple):
-    """A stage's plan. Without `sizes`, its values are followed by their derivatives."""
+class _Step:
+    """A stage in numbers, with its derivatives by the `inputs`. It is a `Routine` of a chain."""
 
-    names: tuple[sp.Symbol, ...]
-    inputs: tuple[sp.Symbol, ...]
-    plan: Plan
-    sizes: Plan | None
+    def __init__(self, own: Stage, inputs: tuple[sp.Symbol, ...]) -> None:
+        self.names, self.values, self.inputs = own.names, own.values, inputs
+        self.lengths = _lengths(own, inputs)
+        held = sp.Tuple(*self.values, *self.lengths).free_symbols
+        self.symbols = (*inputs, *sp.ordered(held - set(inputs)))
+        self.is_reduced = own.sizes is not None
+        self.shortcut = _in_closed_form(own, inputs) if own.may_close else None
+        self.is_closed = (
+            not self.plain.formula.averages
+            if self.is_reduced
+            else not sp.Tuple(*self.values).has(Average)
+        )
+
+    @cached_property
+    def plain(self) -> Plan:
+        return plan_for(self.values, None, None if self.is_reduced else "quadrature")
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The values, followed by their derivatives where those are integrals too."""
+        if self.is_reduced or self.is_closed:
+            return self.plain
+        slopes = (derivative(value, symbol) for value in self.values for symbol in self.inputs)
+        return plan_for((*self.values, *slopes), None, "quadrature")
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        return Formulas(self.names, self.plain.formula.kernel.outputs)
+
+    @property
+    def rough_link(self) -> Formulas | Callable:
+        return (self.shortcut or self).formulas if self.shortcut or self.is_closed else self.roughly
+
+    @cached_property
+    def _kernel(self) -> Chain:
+        return Chain(self.symbols, [self.formulas], self.names)
 
     def borrows_slopes(self, ar: Arithmetic) -> bool:
         """Whether many digits take the slopes of floats, which saves most of their integrals."""
-        suffice = self.sizes is not None or ar.tolerance > _FLOAT_SLOPES
-        return bool(self.plan.dimensions and not ar.kit.tiny and suffice)
+        suffice = self.is_reduced or ar.tolerance > _FLOAT_SLOPES
+        return bool(not (ar.kit.tiny or self.shortcut) and self.plan.dimensions and suffice)
 
     def slope_error(self, ar: Arithmetic) -> Any:
         """The relative error of its slopes at many digits."""
         if self.borrows_slopes(ar):
-            return _OF_FLOATS if self.sizes is None else _OF_DIFFERENCES
-        return 0 if self.sizes is None else 10 * ar.kit.sqrt(ar.tolerance)
+            return _OF_DIFFERENCES if self.is_reduced else _OF_FLOATS
+        return 10 * ar.kit.sqrt(ar.tolerance) if self.is_reduced and not self.is_closed else 0
 
-    def __call__(self, ar: Arithmetic, numbers: Numbers, count: int) -> Linearised:
-        """Values and errors [name, point], and derivatives [name, input, point]."""
-        names, inputs, plan, sizes = self
+    def bounded(self, _: Kit, ar: Arithmetic, *arguments: Any) -> list:
+        """The values, their derivatives and their errors. No value is nan, with the error inf."""
+        numbers = dict(zip(self.symbols, arguments, strict=True))
+        if not self.shortcut:
+            return self._found(ar, numbers)
+        found, count = self.shortcut._found(ar, numbers), len(self.names)
+        sound: Any = True
+        most = _SOUND * ar.tolerance / ar.kit.eps
+        for value, error in zip(found[:count], found[-count:], strict=True):
+            sound = sound & (error <= most * abs(value))
+        if everywhere(sound):
+            return found
+        if not anywhere(sound):
+            return self._found(ar, numbers)
+        table = stacked(found, np.shape(sound), ar.kit.dtype)
+        left = {s: v[~sound] if np.ndim(v) else v for s, v in numbers.items()}
+        table[:, ~sound] = stacked(self._found(ar, left), ((~sound).sum(),), ar.kit.dtype)
+        return list(table)
+
+    def _found(self, ar: Arithmetic, numbers: Numbers) -> list:
+        count = len(self.names)
+        if self.is_closed:
+            by = tuple(range(len(self.inputs)))
+            found = self._kernel.bounded(ar.kit, [numbers[s] for s in self.symbols], True, by)
+            slopes = [s for i in range(count) for s in found[count + i : -count : count]]
+            clear = self.plain.guards.clear(ar, numbers)
+            return [*found[:count], *slopes, *(where(clear, e, math.inf) for e in found[-count:])]
         if self.borrows_slopes(ar):
-            own = plan_for(plan.outputs[: len(names)], None, plan.method)
-            floats = {s: np.asarray(v, float)[()] for s, v in numbers.items()}
-            slopes = ar.kit.number(self(ar.at(None), floats, count).jacobian)
-            values, errors = _table(ar, own, numbers, (count,))
-            return Linearised(values, errors, slopes)
-        if sizes is None:
-            values, errors = _table(ar, plan, numbers, (count,))
-            slopes = values[len(names) :].reshape(len(names), len(inputs), count)
-            return Linearised(values[: len(names)], errors[: len(names)], slopes)
-        # Rounding and curvature then spoil a difference equally, and leave half of the digits.
-        share = ar.kit.sqrt(min(ar.tolerance, ar.at(None).tolerance))
-        places = np.array([numbers[s] + np.zeros(count, int) for s in inputs], ar.kit.dtype)
-        steps = share * np.maximum(_table(ar, sizes, numbers, (count,))[0], share * abs(places))
-        steps = (places + steps) - places
-        moves = np.eye(1 + len(inputs), dtype=int)[1:, :, None]
-        moved = {s: numbers[s] + m * step for s, m, step in zip(inputs, moves, steps, strict=True)}
-        values, errors = _table(ar, plan, {**numbers, **moved}, (1 + len(inputs), count))
-        slopes = ar.kit.array.div(values[:, 1:] - values[:, :1], steps)
-        return Linearised(values[:, 0], errors[:, 0], slopes)
-
-
-@lru_cache(maxsize=1024)
-def _steps(
-    stages: tuple[Stage, ...], outputs: tuple[sp.Symbol, ...], unknowns: tuple[sp.Symbol, ...]
-) -> list[_Step]:
-    """The steps that the outputs need."""
-    moving = {*unknowns, *(name for each in stages for name in each.names)}
-    needed = set(outputs)
-    steps: list[_Step] = []
-    for names, values, sizes in reversed(stages):
-        if needed.isdisjoint(names):
-            continue
-        held = sp.Tuple(*values).free_symbols
-        inputs = tuple(sp.ordered(held & moving))
-        if sizes is None:
-            slopes = (derivative(value, symbol) for value in values for symbol in inputs)
-            step = _Step(names, inputs, plan_for((*values, *slopes), None, "quadrature"), None)
+            values, errors = _bounded(self.plain, ar, numbers)
+            floats = {symbol: in_floats(number) for symbol, number in numbers.items()}
+            slopes = list(map(ar.kit.number, self._found(ar.at(None), floats)[count:-count]))
+        elif self.is_reduced:
+            values, slopes, errors = self._differences(ar, numbers, partial(_bounded, self.plan))
         else:
-            lengths = tuple(dict(sizes).get(symbol, symbol) for symbol in inputs)
-            scales = plan_for(lengths, None) if inputs else None
-            step = _Step(names, inputs, plan_for(values, None), scales)
-            held |= sp.Tuple(*lengths).free_symbols
-        steps.insert(0, step)
-        needed |= held
-    return steps
+            rows, errors = _bounded(self.plan, ar, numbers)
+            values, slopes = rows[:count], list(rows[count:])
+        size = len(self.inputs)
+        for i, (value, error) in enumerate(zip(values, errors, strict=False)):
+            if anywhere(diverges := (error == 0) & (abs(value) == math.inf)):
+                own = slice(i * size, (i + 1) * size)
+                slopes[own] = [where(diverges, 0, slope) for slope in slopes[own]]
+        return [*values, *slopes, *(error / ar.kit.eps for error in errors[:count])]
+
+    def roughly(self, _: Kit, ar: Arithmetic, *arguments: Any) -> Sequence:
+        """The values and their derivatives."""
+        numbers, rough = dict(zip(self.symbols, arguments, strict=True)), self.plan.formula.roughly
+        if not self.is_reduced:
+            return rough(ar, numbers)
+        values, slopes = self._differences(ar, numbers, lambda *at: [rough(*at)])
+        return [*values, *slopes]
+
+    def _differences(self, ar: Arithmetic, numbers: Numbers, evaluate: Callable) -> list[list]:
+        """The values and their slopes, then whatever else `evaluate` gives beside the values."""
+        kit, inputs = ar.kit, self.inputs
+        shape = np.broadcast_shapes(*map(np.shape, numbers.values()))
+        # Rounding and curvature spoil a difference equally, and leave half of the digits.
+        share = kit.sqrt(min(ar.tolerance, ar.at(None).tolerance))
+        lengths = _bounded(plan_for(self.lengths, None), ar, numbers)[0] if inputs else []
+        places = stacked([numbers[s] for s in inputs], shape, kit.dtype)
+        steps = share * np.maximum(stacked(lengths, shape, kit.dtype), share * abs(places))
+        steps = (places + steps) - places
+        moves = np.eye(1 + len(inputs), dtype=int)[1:].reshape(
+            len(inputs), 1 + len(inputs), *[1] * len(shape)
+        )
+        moved = {s: numbers[s] + m * step for s, m, step in zip(inputs, moves, steps, strict=True)}
+        values, *others = (
+            stacked(rows, (1 + len(inputs), *shape), kit.dtype)
+            for rows in evaluate(ar, {**numbers, **moved})
+        )
+        slopes = kit.array.div(values[:, 1:] - values[:, :1], steps).reshape(-1, *shape)
+        tables = values[:, 0], slopes, *(table[:, 0] for table in others)
+        return [list(table) if shape else table.tolist() for table in tables]
 
 
-def dimensions(
-    stages: tuple[Stage, ...], outputs: tuple[sp.Symbol, ...], unknowns: tuple[sp.Symbol, ...]
-) -> int:
-    """The most integrals that stand inside each other on the way to the outputs."""
-    return max(step.plan.dimensions for step in _steps(stages, outputs, unknowns))
+def _in_closed_form(own: Stage, inputs: tuple[sp.Symbol, ...]) -> _Step | None:
+    formulas = within(_CLOSING, lambda: closed(sp.Tuple(*own.values)))
+    if formulas is None or formulas.has(Average, sp.nan):
+        return None
+    return _Step(Stage(own.names, tuple(formulas)), inputs)
 
 
-def slope_error(
-    stages: tuple[Stage, ...],
-    outputs: tuple[sp.Symbol, ...],
-    unknowns: tuple[sp.Symbol, ...],
-    ar: Arithmetic,
-) -> Any:
-    """The relative error of the derivatives that `chained` gives at many digits."""
-    return max(step.slope_error(ar) for step in _steps(stages, outputs, unknowns))
+def _lengths(own: Stage, inputs: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:
+    """How far each input of a reduced stage must move to matter."""
+    return () if own.sizes is None else tuple(dict(own.sizes).get(s, s) for s in inputs)
 
 
-def chained(
-    stages: tuple[Stage, ...],
-    outputs: tuple[sp.Symbol, ...],
-    unknowns: tuple[sp.Symbol, ...],
-    given: Given,
-) -> Function:
-    """Some names, their errors and their derivatives by the unknowns, as a function of those."""
-    steps = _steps(stages, outputs, unknowns)
+def _bounded(plan: Plan, ar: Arithmetic, numbers: Numbers) -> Results:
+    """A plan's values and errors. Where it has no value, they are nan and inf."""
+    if not any(everywhere(numbers[s] != numbers[s]) for s in plan.symbols):
+        with suppress(InvalidInput):
+            return plan.generic(ar, numbers)
+    return plan.nowhere(ar)
 
-    def function(ar: Arithmetic, points: np.ndarray, which: np.ndarray) -> Linearised:
-        count, alone = len(points), len(points) == 1 and not ar.sweep
-        numbers = {symbol: ar.number(value) for symbol, value in given.items()}
-        if ar.sweep:
-            numbers = {s: v[which] if np.ndim(v) else v for s, v in numbers.items()}
-        numbers.update(zip(unknowns, points[0] if alone else points.T, strict=True))
-        # For each name, its error and then its derivatives, as an array [point, column].
-        unit = np.eye(1 + len(unknowns), dtype=int)[1:, None].repeat(count, axis=1)
-        carried = dict(zip(unknowns, unit.astype(ar.kit.dtype), strict=True))
-        for step in steps:
-            names, inputs, (values, errors, slopes) = (
-                step.names,
-                step.inputs,
-                step(ar, numbers, count),
-            )
-            result = np.zeros((len(names), count, 1 + len(unknowns)), ar.kit.dtype)
-            result[..., 0] = errors
-            if inputs:
-                before = np.array([carried[symbol] for symbol in inputs])
-                terms = np.where(before == 0, 0, slopes[..., None] * before)
-                terms[..., 0] = abs(terms[..., 0])
-                result += terms.sum(axis=1)
-            result[(abs(values) == math.inf) & (errors == 0)] = 0  # it diverges
-            numbers.update(zip(names, values[:, 0] if alone else values, strict=True))
-            carried.update(zip(names, result, strict=True))
-        found = np.array([carried[name] for name in outputs]).swapaxes(0, 1)
-        values = np.empty(found.shape[:2], ar.kit.dtype)
-        for i, name in enumerate(outputs):
-            values[:, i] = numbers[name]
-        errors = np.where(found[..., 0] == found[..., 0], found[..., 0], math.inf)
-        return Linearised(values, errors, found[..., 1:])
 
-    return function
+_step = lru_cache(maxsize=1024)(_Step)
+
+
+class Sloped(NamedTuple):
+    """The numbers of some names, their errors, and for each its derivatives by the unknowns."""
+
+    values: Sequence
+    errors: Sequence
+    slopes: Sequence[Sequence]
+
+
+class Staged:
+    """Some names of some stages, as functions of the unknowns.
+
+    A point has a number for each unknown, or an array over a sweep. `numbers` has the parameters.
+    """
+
+    def __init__(
+        self,
+        stages: tuple[Stage, ...],
+        outputs: tuple[sp.Symbol, ...],
+        unknowns: tuple[sp.Symbol, ...],
+    ) -> None:
+        moving = {*unknowns, *(name for each in stages for name in each.names)}
+        self.outputs, self.unknowns, needed = outputs, unknowns, set(outputs)
+        self.steps: list[_Step] = []
+        for each in reversed(stages):
+            if not needed.isdisjoint(each.names):
+                inputs = tuple(sp.ordered(sp.Tuple(*each.values).free_symbols & moving))
+                self.steps.insert(0, _step(each, inputs))
+                needed.update(self.steps[0].symbols)
+        self.parameters = tuple(sp.ordered(needed - moving))
+        self._by = tuple(range(len(unknowns)))
+
+    @property
+    def dimensions(self) -> int:
+        """The most integrals that stand inside each other on the way to the outputs."""
+        return max((step.shortcut or step).plan.dimensions for step in self.steps)
+
+    def slope_error(self, ar: Arithmetic) -> Any:
+        """The relative error of the derivatives at many digits."""
+        return max(step.slope_error(ar) for step in self.steps)
+
+    def _chain(self, link: Callable[[_Step], Formulas | Callable]) -> Chain:
+        links = [
+            own
+            if isinstance(own := link(step), Formulas)
+            else Routine(step.names, (_ARITHMETIC, *step.symbols), step.inputs, own)
+            for step in self.steps
+        ]
+        return Chain((*self.unknowns, _ARITHMETIC, *self.parameters), links, self.outputs)
+
+    @cached_property
+    def _bounded(self) -> Chain:
+        """A stage passes errors on by its own derivatives, which is sharper than step by step."""
+        return self._chain(lambda step: step.bounded)
+
+    @cached_property
+    def _rough(self) -> Chain:
+        return self._chain(lambda step: step.rough_link)
+
+    def numbers(self, ar: Arithmetic, given: Given, which: Any = ...) -> list:
+        """The parameters in an arithmetic, at the points `which` of a sweep."""
+        numbers = [ar.number(given[symbol]) for symbol in self.parameters]
+        return [v[which] if np.ndim(v) else v for v in numbers] if ar.sweep else numbers
+
+    def __call__(self, ar: Arithmetic, point: Sequence, numbers: Sequence) -> Sloped:
+        count, eps = len(self.outputs), ar.kit.eps
+        found = self._bounded.on(ar.kit, self._by, True)(*point, ar, *numbers)
+        errors = [where(error == error, eps * error, math.inf) for error in found[-count:]]
+        return Sloped(
+            found[:count], errors, [found[count + i : -count : count] for i in range(count)]
+        )
+
+    def roughly(self, ar: Arithmetic, point: Sequence, numbers: Sequence) -> Sloped:
+        """In floats, with no errors."""
+        count = len(self.outputs)
+        found = self._rough.bounded(ar.kit, (*point, ar, *numbers), False, self._by)
+        return Sloped(found[:count], (), [found[count + i :: count] for i in range(count)])
+
+    def function(self, given: Given) -> Function:
+        """For the solvers that work on arrays [point, unknown]."""
+
+        def function(ar: Arithmetic, points: np.ndarray, which: np.ndarray) -> Linearised:
+            shape = () if len(points) == 1 and not ar.sweep else (len(points),)
+            point = list(points.T) if shape else points[0].tolist()
+            values, errors, slopes = self(ar, point, self.numbers(ar, given, which))
+            rows = [*values, *errors, *(slope for row in slopes for slope in row)]
+            table = stacked(rows, shape, ar.kit.dtype).T if shape else ar.vector([rows])
+            count = len(values)
+            jacobian = table[:, 2 * count :].reshape(len(points), count, len(point))
+            return Linearised(table[:, :count], table[:, count : 2 * count], jacobian)
+
+        return function
+
+
+staged = lru_cache(maxsize=1024)(Staged)
 
 
 class Observed:
@@ -195,13 +322,17 @@ class Observed:
     """
 
     def __init__(self, function: Function, count: int, slope_error: Callable) -> None:
-        self.function, self.slope_error = function, slope_error
-        self.notes: list[Any] = [None] * count  # for each point: where it was, and the names
+        self.function, self.count, self.slope_error = function, count, slope_error
+        self.notes: list[np.ndarray] = []  # where each point was last, and the names there
 
     def __call__(self, ar: Arithmetic, points: np.ndarray, which: np.ndarray) -> Linearised:
         found, size = self.function(ar, points, which), points.shape[1]
-        for i, *note in zip(which, points.copy(), *(part[:, size:] for part in found), strict=True):
-            self.notes[i] = note
+        notes = [points.copy(), *(part[:, size:] for part in found)]
+        if len(which) == self.count:
+            self.notes = notes
+        else:
+            for old, note in zip(self.notes, notes, strict=True):
+                old[which] = note
         new, errors, jacobian = (part[:, :size] for part in found)
         residuals, jacobian = points - new, np.eye(size, dtype=int) - jacobian
         if not ar.kit.tiny:
@@ -213,22 +344,7 @@ class Observed:
 
     def at(self, root: Located) -> tuple[np.ndarray, np.ndarray]:
         """The names and their errors [point, name]."""
-        last, values, errors, slopes = map(np.array, zip(*self.notes, strict=True))
+        last, values, errors, slopes = self.notes
         errors = errors + applied(abs(slopes), root.errors)
         values = values + applied(slopes, root.point - last)
         return values, np.where(errors == errors, errors, math.inf)
-
-
-def _table(ar: Arithmetic, plan: Plan, numbers: Numbers, shape: tuple) -> np.ndarray:
-    """A plan's values and errors [output, *shape]. Where it has no value, they are nan and inf."""
-    table = np.empty((2, len(plan.outputs), *shape), ar.kit.dtype)
-    own = {symbol: numbers[symbol] for symbol in plan.symbols}
-    try:
-        lost = any(np.all(value != value) for value in own.values())
-        results = plan.nowhere(ar) if lost else plan.generic(ar, own)
-    except InvalidInput:
-        results = plan.nowhere(ar)
-    for rows, columns in zip(table, results, strict=True):
-        for row, column in zip(rows, columns, strict=True):
-            row[...] = column
-    return table

@@ -51,6 +51,19 @@ def rule(kit: Kit, order: int) -> tuple[np.ndarray, np.ndarray]:
     return scaled[0], scaled[1:]
 
 
+def last_coefficients(kit: Kit, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the sums [..., rule] of rows 1-4: the last coefficients' size, and how it has fallen."""
+    error = abs(null[..., 0]) + abs(null[..., 1])
+    decay = np.minimum(kit.div(error, abs(null[..., 2]) + abs(null[..., 3])), 1)
+    return error, np.where(error > 0, decay, 0)
+
+
+def extrapolated(kit: Kit, error: np.ndarray, decay: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The rule's error if the coefficients go on falling, up to twice the order, nearly as fast."""
+    relative = np.where(size > 0, kit.div(error, size), 0)
+    return error * np.maximum(decay * decay * decay, np.minimum(kit.power(relative, 0.7), 1))
+
+
 @lru_cache(maxsize=4096)
 def stretched(kit: Kit, order: int, lower: float, upper: float) -> np.ndarray:
     """sinh t, and cosh t times half the length, at the nodes in (lower, upper) and at both ends."""

@@ -25,13 +25,19 @@ class Kernel:
 
     The last `inexact` arguments have errors of their own. With `bounds=True` the function takes
     those errors, in the same units, after all the arguments.
+
+    `extras` are returned right after the outputs, and get neither derivatives nor bounds.
     """
 
     def __init__(
-        self, arguments: Sequence[sp.Symbol], outputs: Sequence[sp.Expr], inexact: int = 0
+        self,
+        arguments: Sequence[sp.Symbol],
+        outputs: Sequence[sp.Expr],
+        inexact: int = 0,
+        extras: Sequence[sp.Expr] = (),
     ) -> None:
         self.arguments, self.inexact = tuple(arguments), inexact
-        self.outputs = tuple(map(sp.S, outputs))
+        self.outputs, self.extras = tuple(map(sp.S, outputs)), tuple(extras)
         self._compiled: dict[Any, Callable[..., tuple]] = {}
         self._code: dict[Any, tuple[CodeType, dict, dict]] = {}
 
@@ -46,11 +52,15 @@ class Kernel:
                 self._compiled[key] = self._compile(kit, logs, bounds)
         return self._compiled[key]
 
+    def program(self, bounds: bool) -> Program:
+        """The steps that come before those of the outputs."""
+        return Program(self.arguments, self.inexact * bounds)
+
     def _compile(self, kit: Kit, logs: tuple[int, ...], bounds: bool) -> Callable[..., tuple]:
         variant = kit.lazy, logs, bounds
         if variant not in self._code:
-            program = Program(self.arguments, self.inexact * bounds)
-            code = program.compile(self._stable, *variant)
+            program = self.program(bounds)
+            code = program.compile(self._stable, *variant, len(self.outputs))
             self._code[variant] = code, program.constants, program.routines
         code, constants, routines = self._code[variant]
         if kit.inner and not routines:
@@ -64,21 +74,23 @@ class Kernel:
         exec(code, namespace)
         return namespace["kernel"]
 
-    def bounded(self, kit: Kit, arguments: Sequence) -> tuple:
+    def bounded(
+        self, kit: Kit, arguments: Sequence, bounds: bool = True, logs: tuple[int, ...] = ()
+    ) -> tuple:
         """The outputs and their bounds, for numbers or arrays. An overflow gives inf, not an error.
 
         Single floats try Python's own functions first, which are several times quicker.
         """
         if kit.lazy and np.ndarray not in map(type, arguments):
             try:
-                return self.on(kit, (), True)(*arguments)
+                return self.on(kit, logs, bounds)(*arguments)
             except (ArithmeticError, ValueError):
                 pass
-        return self.on(kit.array, (), True)(*arguments)
+        return self.on(kit.array, logs, bounds)(*arguments)
 
     @cached_property
     def _stable(self) -> list[sp.Expr]:
-        return [stable(output) for output in self.outputs]
+        return [stable(output) for output in (*self.outputs, *self.extras)]
 
     def substituted(self, *values: sp.Expr) -> tuple[sp.Expr, ...]:
         """The outputs as formulas in the given values."""

@@ -203,7 +203,7 @@ ARRAYS = Kit(
     tiny=2.0**-1021,
     lazy=False,
 ).complete()
-ARRAYS.array = ARRAYS
+ARRAYS.array, ARRAYS.Expit = ARRAYS, _late("expit")
 ARRAYS.no_nan = lambda z: np.fmax(z, 0)  # one pass, for a z that is not negative
 
 FLOATS = Kit(

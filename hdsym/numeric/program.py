@@ -54,7 +54,10 @@ class _Variable(sp.Symbol):
 class Program:
     """Assignments that are each made once, and for each the partial derivatives by its inputs."""
 
-    def __init__(self, arguments: Sequence[sp.Symbol], inexact: int = 0) -> None:
+    def __init__(
+        self, arguments: Sequence[sp.Symbol], inexact: int = 0, logarithmic: bool = True
+    ) -> None:
+        self.logarithmic = logarithmic  # whether a derivative by a is multiplied by a
         self.arguments = [f"a{i}" for i in range(len(arguments))]
         self.names: dict[Any, str] = dict(zip(arguments, self.arguments, strict=True))
         self.lines: dict[str, str] = {}
@@ -252,7 +255,7 @@ class Program:
         return self.negated[name] if name in self.negated else self.emit(f"abs({name})")
 
     def propagate(self, name: str, by: str) -> str | None:
-        """a·∂name/∂a for the argument `by`, or the error bound if `by` is empty. None is 0."""
+        """The derivative by the argument `by`, or the error bound if `by` is empty. None is 0."""
         waiting = [name]  # inputs first, without recursion: a long sum is a long chain
         while waiting:
             last = waiting.pop()
@@ -279,7 +282,7 @@ class Program:
             a, b = (self.propagate(side, by) for side in sides)
             return (a or b) and self.branch(condition, a or self.constant(0), b or self.constant(0))
         if name == by:
-            return name
+            return name if self.logarithmic else self.constant(1)
         if by:
             partials = self.shortcuts.get(name) or self.partials.get(name, [])
             changes = [(self.propagate(n, by), slope) for n, slope in partials]
@@ -336,14 +339,22 @@ class Program:
         return product
 
     def compile(
-        self, outputs: Sequence[sp.Expr], lazy: bool, logs: tuple[int, ...], bounds: bool
+        self,
+        outputs: Sequence[sp.Expr],
+        lazy: bool,
+        logs: tuple[int, ...],
+        bounds: bool,
+        count: int | None = None,
     ) -> CodeType:
-        """The code that defines `kernel`. It needs a kit, the constants and the routines."""
+        """The code that defines `kernel`. It needs a kit, the constants and the routines.
+
+        The first `count` outputs, or all of them, get derivatives and bounds.
+        """
         self.lazy = lazy
         values = [self.value(output) for output in outputs]
         results = list(values)
         for by in [self.arguments[i] for i in logs] + [""] * bounds:
-            results += [self.propagate(name, by) or self.constant(0) for name in values]
+            results += [self.propagate(name, by) or self.constant(0) for name in values[:count]]
         return compile(self._source(results, lazy), "<kernel>", "exec")
 
     def _source(self, results: list[str], lazy: bool) -> str:

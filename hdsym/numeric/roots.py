@@ -9,6 +9,30 @@ import numpy as np
 from hdsym.numeric.kits import Kit
 
 _MAX_STEPS = 400
+_UNGUARDED_STEPS = 8  # more than a start needs from which each step is shorter than the last
+_CONVERGED = 1e-10  # of the first step: a longer one is not worth a test of each root
+
+
+def unguarded(kit: Kit, function: Callable, start: np.ndarray, noise: Any) -> np.ndarray | None:
+    """The roots in floats if Newton's method alone finds them all, which costs less than `invert`.
+
+    `function(u)` gives the value and the slope. A value within `noise` counts as zero.
+    """
+    u, first, last = start, 0, math.inf
+    for _ in range(_UNGUARDED_STEPS):
+        value, slope = function(u)
+        step = value / slope
+        length = abs(step)
+        longest = np.maximum.reduce(length, None, initial=0)
+        first = max(first, longest)
+        if longest <= first * _CONVERGED:
+            small = (length <= 8 * kit.eps * abs(u)) & (slope < math.inf)
+            if (small | (abs(value) <= noise)).all():
+                return np.where(small, u - step, u)
+        if not longest < last:
+            break
+        u, last = u - step, longest
+    return None
 
 
 def invert(

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.kits import Kit
+from hdsym.numeric.kits import ARRAYS, Kit
 
 _STEPS_PER_WIDTH = 0.185  # for each factor e of accuracy; tanh needs 0.13 to pass the check
 _STEPS_FOR_BELL = 0.45  # times √log(1/tolerance): the bell's own transform then passes it
@@ -23,6 +23,8 @@ _NODES_PER_DIGIT = 60  # beyond this, panels that crowd at the features are chea
 BATCH = 2**13  # nodes at a time, so that a kernel's arrays stay in the cache
 _UNEVEN = 0.17  # of a level: every other step is 3/4 of the last, not 1/√2
 _NARROWEST = 1e-9  # no grid can be afforded for such a feature
+ROUGH_DEPTH = 20  # factors of e to which a rule without a check is to be right
+_UNCHECKED = 0.6  # of the steps that a check would need are enough for the same accuracy
 _FIRST = np.zeros(1, int)
 
 
@@ -68,7 +70,7 @@ def _grid(kit: Kit, level: int, reach: int) -> Grid:
     return Grid(numerator / denominator, nodes, rules, np.array([weights, beyond]))
 
 
-def gaussian_trapezoid(
+def checked(
     ar: Arithmetic,
     function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
     width: np.ndarray,
@@ -103,6 +105,24 @@ def gaussian_trapezoid(
             sums = _sums(ar, grid, *function(grid.nodes, which), width[which])
             values[:, which], errors[:, which], passed[which] = sums
     return values, errors, passed
+
+
+def roughly(function: Callable, width: np.ndarray, reach: np.ndarray, out: np.ndarray) -> None:
+    """Put floats with no check into an array [row, average], where a grid can be afforded.
+
+    `function(z, which)` gives values alone.
+    """
+    depth = _UNCHECKED * ROUGH_DEPTH
+    if len(width) > 1:
+        level, finest, end = _levels(np, depth, width, reach)
+        batches = list(_batches(ARRAYS, level, end, finest, np.zeros(len(width), bool)))
+    elif width[0] > _NARROWEST and reach[0] < math.inf:
+        level, finest, end = _levels(math, depth, width.item(), reach.item())
+        batches = [(_FIRST, _grid(ARRAYS, level, end))] if level <= finest else []
+    else:
+        return
+    for which, grid in batches:
+        out[:, which] = function(grid.nodes, which) @ grid.rules[0]
 
 
 def _levels(library: ModuleType, depth: float, width: Any, reach: Any) -> tuple:

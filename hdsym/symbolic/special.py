@@ -3,6 +3,7 @@
 sympy turns erfc(−z) into 2 − erfc(z), which loses the lower tail in floats. These nodes do not.
 """
 
+import math
 from functools import cache
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 
+from hdsym.plain import in_floats, least, most, where
 from hdsym.symbolic.ball_functions import from_raw, owen_t, rounded
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.strict import sympified
@@ -17,6 +19,7 @@ from hdsym.symbolic.strict import sympified
 x = sp.Symbol("x", real=True)
 _MAX_EXTRA_BITS = 4000  # enough for the square of any float, twice over
 _NEGLIGIBLE, _UNDERFLOWS = 8.7, 40.0  # where a Gaussian tail falls below rounding, and to 0
+_ROOT_HALF = math.sqrt(0.5)
 _OWEN_NODES = 24  # these integrate a Gaussian up to _NEGLIGIBLE with all the digits of a float
 
 
@@ -219,32 +222,41 @@ class OwenT(_Gaussian):
     def _imp_(h: Any, a: Any) -> Any:
         if hasattr(h, "_mpf_") or hasattr(a, "_mpf_"):
             return _owen_t_in_mpmath(h, a)
-        return owen_t_in_floats(h, a)
+        with np.errstate(all="ignore"):
+            return owen_t_in_floats(np.asarray(h, float), np.asarray(a, float))
 
 
 def owen_t_in_floats(h: Any, a: Any) -> Any:
     """Owen's T by Gauss's rule, after a reflection to |a| ≤ 1. scipy's loses up to 5 digits."""
-    h, size = np.minimum(np.abs(h), _UNDERFLOWS), np.abs(np.asarray(a, float))
-    nodes, weights = _half_rule()
-    with np.errstate(all="ignore"):
-        steep, other = size > 1, np.where(h == 0, 0, h * size)
-        height, slope = np.where(steep, other, h), np.where(steep, 1 / size, size)
-        end = np.minimum(slope, _NEGLIGIBLE / height)
-        reach = np.minimum(height * slope, _NEGLIGIBLE)
-        values = np.exp(-0.5 * np.multiply.outer(reach, nodes) ** 2)
-        values /= 1 + np.multiply.outer(end, nodes) ** 2
-        flat = np.where(end == 0, 0, values @ weights * end * phi._imp_(height) * phi._imp_(0))
-        tail, other_tail = Phi._imp_(-h), Phi._imp_(-other)
-        return np.sign(a) * np.where(
-            steep, (tail + other_tail) / 2 - tail * other_tail - flat, flat
-        )
+    single = np.ndarray not in (type(h), type(a))
+    exp, erfc = (math.exp, math.erfc) if single else (np.exp, _erfc_of_arrays())
+    h, size = least(_UNDERFLOWS, abs(h)), abs(a)
+    squares, weights = _half_rule()
+    steep, other = size > 1, where(h == 0, 0, h * size)
+    height, slope = where(steep, other, h), where(steep, 1 / most(1, size), size)
+    end = where(height * slope > _NEGLIGIBLE, _NEGLIGIBLE / most(1, height), slope)
+    reach = least(_NEGLIGIBLE, height * slope)
+    rate, bend = (
+        v if single else np.asarray(v)[..., None] for v in (-0.5 * reach * reach, end * end)
+    )
+    total = in_floats((np.exp(rate * squares) / (1 + bend * squares)).dot(weights))
+    flat = where(end == 0, 0, total * end * exp(-0.5 * height * height) / math.tau)
+    tail, other_tail = erfc(h * _ROOT_HALF) / 2, erfc(other * _ROOT_HALF) / 2
+    value = where(steep, (tail + other_tail) / 2 - tail * other_tail - flat, flat)
+    return where(a < 0, -value, value)
+
+
+def _erfc_of_arrays() -> Any:
+    from scipy.special import erfc
+
+    return erfc
 
 
 @cache
 def _half_rule() -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights for an even function on [0, 1]."""
+    """The squares of the nodes, and the weights, for an even function on [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(2 * _OWEN_NODES)
-    return nodes[_OWEN_NODES:], weights[_OWEN_NODES:]
+    return nodes[_OWEN_NODES:] ** 2, weights[_OWEN_NODES:]
 
 
 @exclusive

@@ -17,7 +17,7 @@ from hdsym.averages.derivative import derivative
 from hdsym.averages.node import Average
 from hdsym.convex.function import ConvexFunction, as_convex
 from hdsym.convex.label_loss import LabelLoss, y
-from hdsym.equations.stages import Stage, chained, stage
+from hdsym.equations.stages import Stage, stage, staged
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.models.glm.channels import OutputChannel
 from hdsym.models.glm.means import U, W, Z, over_gaussian
@@ -52,10 +52,12 @@ def threshold(
     if blocked == (1, 1) or _is_always_free(blocked, data.offset is not None, data.power == 0):
         return (ones if blocked == (1, 1) else ones * math.inf), 0 * ones
     stages, unknowns = _least_share(data, blocked)
-    gradient = chained(stages, _GRADIENT[: len(unknowns)], unknowns, given)
+    gradient = staged(stages, _GRADIENT[: len(unknowns)], unknowns).function(given)
     start, which = np.outer(0 * ones, [0] * len(unknowns)), np.arange(count)
     root = newton(ar, gradient, start, Box(start - math.inf, start + math.inf))
-    share, error, slopes = chained(stages, (_SHARE,), unknowns, given)(ar, root.point, which)
+    share, error, slopes = staged(stages, (_SHARE,), unknowns).function(given)(
+        ar, root.point, which
+    )
     error = error + applied(abs(slopes), root.errors)
     return 1 / share[:, 0], (error / share**2)[:, 0]
 

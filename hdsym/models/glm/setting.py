@@ -23,6 +23,7 @@ from hdsym.models.glm.channels import OutputChannel
 from hdsym.models.glm.statement import ALPHA, FAINT
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen, Value, exact
+from hdsym.plain import anywhere
 from hdsym.symbolic.special import x
 
 Given = dict[sp.Symbol, Value]
@@ -90,7 +91,7 @@ def data_in_numbers(ar: Arithmetic, model: Any, penalty: Any, given: Given) -> D
     signal = _held(ar, model.signal, "signal", given)
     covariance = model.covariance and _held(ar, model.covariance, "covariance", given)
     offset = None if model.intercept is None else sp.S.Zero
-    if offset is not None and np.any(ar.pick(model.intercept) != 0):
+    if offset is not None and anywhere(ar.pick(model.intercept) != 0):
         offset, given[_OFFSET] = _OFFSET, model.intercept
     return Data(channel, signal, features_of(covariance, signal, penalty), offset)
 
@@ -148,14 +149,19 @@ def in_symbols(model: Any, loss: LabelLoss, penalty: ConvexFunction | None, free
     )
 
 
+@lru_cache(maxsize=1024)
+def _size(name: str) -> sp.Symbol:
+    return sp.Symbol(f"<{name}>", positive=True)
+
+
 def _held(ar: Arithmetic, whole: Frozen, role: str, given: Given) -> Any:
     """A law or a channel with symbols for its `_SIZES`, and one number for any other array."""
 
     def hold(item: Any, name: str, is_swept: bool) -> Any:
         value, special = ar.pick(item) if is_swept else item, _SIZES.get(name.rpartition(" ")[2])
         is_number = is_swept or isinstance(item, int | float | Fraction)
-        if special is not None and is_number and not any(np.any(value == v) for v in special):
-            symbol = sp.Symbol(f"<{name}>", positive=True)
+        if special is not None and is_number and not any(anywhere(value == v) for v in special):
+            symbol = _size(name)
             given[symbol] = item
             return symbol
         if is_swept:
@@ -237,7 +243,11 @@ def _asymmetries(data: Data, loss: LabelLoss, even_penalty: bool) -> tuple[bool,
 def _is_even(f: ConvexFunction | None) -> bool:
     if f is None or f._form is None:
         return f is None
-    expr = f._form.expr
+    return _is_even_formula(f._form.expr)
+
+
+@lru_cache(maxsize=256)
+def _is_even_formula(expr: sp.Expr) -> bool:
     return bool(expr == expr.xreplace({x: -x}))
 
 

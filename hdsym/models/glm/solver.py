@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,19 @@ import sympy as sp
 
 from hdsym.convex.function import ConvexFunction
 from hdsym.convex.label_loss import LabelLoss
-from hdsym.equations.stages import Observed, Stage, chained, dimensions, slope_error, stage
+from hdsym.equations.stages import Observed, Stage, Staged, stage, staged
 from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.models.glm import degenerate
 from hdsym.models.glm.channels import Output
 from hdsym.models.glm.existence import possible
-from hdsym.models.glm.setting import in_numbers, point_count
-from hdsym.models.glm.start import MOST_STEPS, ROUGH, USUAL_STEPS, Evolution
+from hdsym.models.glm.setting import Setting, in_numbers, point_count
+from hdsym.models.glm.start import MOST_STEPS, ROUGH, USUAL_STEPS, Evolution, by_newton, rough
 from hdsym.models.glm.statement import POWER, UNKNOWNS
 from hdsym.models.glm.system import FIELDS, field_names, field_stages, iteration
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.plain import everywhere, most, stacked, where
 from hdsym.solvers.newton import Box, Function, newton, sharpened
+from hdsym.solvers.relaxation import NEAR, Relaxed
 
 _MARGIN = 10  # of the root's accuracy over the goal, and of an integral's over the root's
 # Where errors are magnified less than this, one step from the root in floats reaches that goal.
@@ -33,6 +35,30 @@ class Degenerate(NoClosedForm):
     def __init__(self, cause: str, fields: Callable | None = None) -> None:
         super().__init__(cause)
         self.fields = fields
+
+
+class _Compiled:
+    """What all numbers of one setting share."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.stages, self.unknowns, self.updates = iteration(setting)
+        self.update = staged(self.stages, self.updates, self.unknowns)
+        self.power = staged((stage({POWER: setting.data.power}),), (POWER,), ())
+        self.has_signal = setting.data.power != 0
+        self.places = list(map(UNKNOWNS.index, self.unknowns))
+        self.positive = np.array([bool(s.is_positive) for s in self.unknowns])
+        self.box = Box(np.where(self.positive, 0, -math.inf), np.full(len(self.places), math.inf))
+
+    def with_updates(self, stages: Sequence[Stage], names: Sequence[sp.Symbol]) -> Staged:
+        return staged(tuple(stages), (*self.updates, *names), self.unknowns)
+
+    @cached_property
+    def fields(self) -> Staged:
+        return self.with_updates(field_stages(self.setting), field_names(self.setting))
+
+
+_compiled = lru_cache(maxsize=256)(_Compiled)
 
 
 class Solving:
@@ -53,52 +79,55 @@ class Solving:
         self.near = near or {}
         self.settled: dict[sp.Symbol, float] = {}
         self.setting, self.given = in_numbers(ar, model, loss, penalty, exact_kinks)
-        self.stages, self.unknowns, self.updates = iteration(self.setting)
-        self.positive = np.array([bool(s.is_positive) for s in self.unknowns])
+        self.compiled = _compiled(self.setting)
+        self.stages, self.unknowns = self.compiled.stages, self.compiled.unknowns
         self.alive = np.arange(point_count(ar))  # the points of a sweep that may have a solution
 
-    def _function(self, stages: Sequence[Stage], outputs: Sequence[sp.Symbol]) -> Function:
+    def _function(self, names: Staged) -> Function:
         """Some names as a function of the unknowns, at the points that are `alive`."""
-        whole = chained(tuple(stages), tuple(outputs), self.unknowns, self.given)
+        whole = names.function(self.given)
         return lambda ar, points, which: whole(ar, points, self.alive[which])
 
     def constants(self, own: Stage) -> tuple[np.ndarray, np.ndarray]:
         """The values and errors [point, name] of a stage that holds no unknown."""
         points = self.ar.vector(np.ones((len(self.alive), len(self.unknowns))))
-        return self._function([own], own.names)(self.ar, points, np.arange(len(points)))[:2]
+        function = self._function(staged((own,), own.names, self.unknowns))
+        return function(self.ar, points, np.arange(len(points)))[:2]
 
     def fields(self) -> tuple[list, list]:
         """The fields that the model has, and their errors."""
-        names = field_names(self.setting)
         try:
-            return self.at_root(field_stages(self.setting), names)
+            return self._at_root(self.compiled.fields)
         except NoSolution:
             if (interpolator := degenerate.interpolator(self)) is None:
                 raise
             values, errors = Solving(self.ar, self.model, *interpolator).fields()
-            for i in map(names.index, (FIELDS.lambda_rho, FIELDS.lambda_sigma)):
+            for i in map(field_names(self.setting).index, (FIELDS.lambda_rho, FIELDS.lambda_sigma)):
                 values[i], errors[i] = self.ar.number(math.inf), 0
             return values, errors
         except Degenerate as limit:
             values, errors = limit.fields(self)  # type: ignore[misc]
-            wanted = list(map(FIELDS.index, names))
+            wanted = list(map(FIELDS.index, field_names(self.setting)))
             return [values[i] for i in wanted], [errors[i] for i in wanted]
 
     def at_root(self, stages: Sequence[Stage], names: Sequence[sp.Symbol]) -> tuple[list, list]:
         """Some names at the solution, and their errors. The stages start with the iteration's."""
-        ar, key = self.ar, ("root", self.unknowns)
+        return self._at_root(self.compiled.with_updates(stages, names))
+
+    def _at_root(self, names: Staged) -> tuple[list, list]:
+        ar, update, key = self.ar, self.compiled.update, ("root", self.unknowns)
         previous: Any  # the length of the step that led to the start
         if ar.kit.tiny:
             (start, previous), tolerance = self._start(), ar.tolerance
         else:
-            if dimensions(self.stages, self.updates, self.unknowns) > 2:
+            if update.dimensions > 2:
                 raise AccuracyError(
                     "This model needs three integrals inside each other, which hdsym solves in "
                     "floats only. Leave out digits, or try parameters further from a limit."
                 )
             if key not in ar.memo:
                 floats = Solving(ar.at(None), self.model, self.loss, self.penalty, self.near)
-                floats.at_root(self.stages, ())
+                floats._at_root(floats.compiled.update)
             (start, magnified), previous = ar.memo[key], math.nan
             # Floats have shown how much the equations magnify the errors of their integrals.
             needed = max(ar.goal / (_MARGIN**2 * magnified), _MARGIN * ar.kit.eps)
@@ -106,50 +135,73 @@ class Solving:
             if magnified < _WELL_POSED and ar.goal > _ONE_STEP:
                 start, previous = ar.kit.number(start), 1
         fine = Arithmetic(ar.kit, ar.goal / _MARGIN, tolerance, ar.where, ar.memo, ar.progress)
-        roughness = partial(slope_error, tuple(stages), self.updates, self.unknowns)
-        function = self._function(stages, (*self.updates, *names))
-        observed = Observed(function, len(self.alive), roughness)
+        observed = Observed(self._function(names), len(self.alive), update.slope_error)
         if ar.kit.tiny or start.dtype == object:
             root = newton(fine, observed, ar.kit.array.number(start), self._box(ar), None, previous)
         else:
             root = sharpened(fine, observed, ar.kit.number(start), self._box, None)
-        found = (root.errors < math.inf).all()
+        point = root.point if (found := (root.errors < math.inf).all()) else start
         if ar.kit.tiny:
-            shares = root.errors / (abs(root.point) + ~self.positive) if found else 0
-            magnified = max(1.0, float(np.max(shares)) / tolerance)
-        ar.memo[key] = (point := root.point if found else start), magnified
-        self.settled = dict(zip(self.unknowns, map(float, point[0]), strict=True))
-        table = np.full((2, point_count(ar), len(names)), math.inf, ar.kit.dtype)
-        table[:, self.alive] = observed.at(root)
-        values, errors = table.swapaxes(1, 2) if ar.sweep else table[:, 0]
-        return list(values), list(errors)
+            shares = root.errors / (abs(point) + ~self.compiled.positive)
+            magnified = max(1.0, shares.max() / tolerance) if found else 1.0
+        ar.memo[key] = point, magnified
+        self.settled = dict(zip(self.unknowns, map(float, point[0].tolist()), strict=True))
+        values, errors = observed.at(root)
+        if not ar.sweep:
+            return values[0].tolist(), errors[0].tolist()
+        table = np.full((2, point_count(ar), values.shape[1]), math.inf)
+        table[:, self.alive] = values, errors
+        return list(table[0].T), list(table[1].T)
 
     def _box(self, ar: Arithmetic) -> Box:
-        lower = ar.vector(np.where(self.positive, 0, -math.inf))
-        return Box(lower, ar.vector([math.inf] * len(lower)))
+        return self.compiled.box if ar.kit.tiny else Box(*map(ar.vector, self.compiled.box))
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where state evolution settles, and the lengths of its last steps."""
-        ar, setting = self.ar, self.setting
-        power = self.constants(stage({POWER: setting.data.power}))[0][:, 0]
-        exists = ((power > 0) | (setting.data.power == 0)) & (power < math.inf)
-        if not (ar.sweep or exists[0]):
+        """Where the solution lies, and the lengths of the last steps that led there.
+
+        The estimator is convex, so a root of the equations shows that it exists, and is the only
+        one. What Newton's method does not find is left to state evolution.
+        """
+        ar, count, compiled = self.ar, len(self.alive), self.compiled
+        (power,) = compiled.power.roughly(ar, (), compiled.power.numbers(ar, self.given)).values
+        exists = ((power > 0) | (not compiled.has_signal)) & (power < math.inf)
+        if not (ar.sweep or exists):
             raise InvalidInput(
                 "The true field needs a finite variance ⟨s²⟩. Give a signal law with lighter tails."
-                if power[0]
+                if power
                 else "The true field is 0. For no signal, give the law PointMass(0)."
             )
-        exists &= possible(
-            ar, self.model, self.loss, bool(setting.penalty), setting.data, self.given
+        guess, numbers = self._guess(power), compiled.update.numbers(ar, self.given)
+        update = partial(compiled.update.roughly, rough(ar), numbers=numbers)
+        start = [np.full(count, value, float) for value in guess] if ar.sweep else guess
+        point, size = by_newton(ar, update, compiled.places, start, power) or (guess, math.inf)
+        table = stacked([*point, where(exists, size, math.inf)], (count,)).T
+        points, steps = table[:, :-1], table[:, -1]
+        if not everywhere(exists & (size < NEAR)):
+            found, first = steps < NEAR, stacked([*guess, power], (count,)).T
+            left = exists & ~found & self._possible()
+            if not (left | found).any():
+                ar.single()
+            if left.any():
+                self.alive = np.flatnonzero(left)
+                points[left], found[left], steps[left] = self._evolved(
+                    first[left, :-1], first[left, -1], bool(found.any())
+                )
+            self.alive, points, steps = np.flatnonzero(found), points[found], steps[found]
+        return points, np.maximum(steps, ROUGH)
+
+    def _possible(self) -> np.ndarray:
+        setting = self.setting
+        return possible(
+            self.ar, self.model, self.loss, bool(setting.penalty), setting.data, self.given
         )
-        self.alive = np.flatnonzero(exists)
-        if not len(self.alive):
-            ar.single()
-        update = self._function(self.stages, self.updates)
-        evolution = Evolution(ar, update, self.unknowns, power[self.alive])
-        first = self._guess(evolution)
+
+    def _evolved(self, first: np.ndarray, power: np.ndarray, has_others: bool) -> Relaxed:
+        """Where state evolution settles, from `first` guesses at the points that are `alive`."""
+        ar = self.ar
+        evolution = Evolution(ar, self._function(self.compiled.update), self.unknowns, power)
         points, settled, steps = evolution.run(first, MOST_STEPS if ar.sweep else USUAL_STEPS)
-        if not settled.any():
+        if not (settled.any() or has_others):
             ar.single()
             last = dict(zip(self.unknowns, points[0], strict=True))
             kink = degenerate.nearest_kink(self, last.get(UNKNOWNS.intercept, 0))
@@ -162,10 +214,9 @@ class Solving:
             points, settled, steps = evolution.run(points, MOST_STEPS)
             if not settled[0]:
                 raise evolution.failure(first, points)
-        self.alive = self.alive[settled]
-        return points[settled], np.maximum(steps[settled], ROUGH)
+        return Relaxed(points, settled, steps)
 
-    def _guess(self, evolution: Evolution) -> np.ndarray:
+    def _guess(self, power: Any) -> list:
         """A solution near by, the regression's, or a fitted field of the size of the labels."""
         if known := degenerate.as_regression(self):
             if known.q_s == 0:
@@ -174,10 +225,16 @@ class Solving:
                     "the solution of a Problem.",
                     degenerate.recovered,
                 )
-            return evolution.point(inflation=1, spread=known.q_p, lambda_rho=known.lambda_rho)
-        if self.near.keys() == set(self.unknowns):
-            return np.array([[self.near[unknown] for unknown in self.unknowns]])
-        power, channel = evolution.power, self.model.channel
-        inflation = np.maximum(power, 1) ** -0.5 if channel.binary else 1
-        spread = np.where(power > 0, power, 1) if isinstance(channel, Output) else 1
-        return evolution.point(inflation=inflation, spread=spread, lambda_rho=1, intercept=0)
+            guess = 1, known.q_p, known.lambda_rho, 0
+        elif self.near and self.near.keys() == set(self.unknowns):
+            return [self.near[unknown] for unknown in self.unknowns]
+        else:
+            channel = self.model.channel
+            inflation = most(power, 1) ** -0.5 if channel.binary else 1
+            guess = (
+                inflation,
+                where(power > 0, power, 1) if isinstance(channel, Output) else 1,
+                1,
+                0,
+            )
+        return [1.0 * guess[place] for place in self.compiled.places]

@@ -1,16 +1,19 @@
 """Where the solution of a GLM lies, roughly: state evolution from a first guess, in floats."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hdsym.errors import AccuracyError, HdsymError, NoSolution
-from hdsym.models.glm.statement import UNKNOWNS
+from hdsym.models.glm.statement import UNKNOWNS, Unknowns
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.plain import where
 from hdsym.solvers.newton import Function, Linearised
-from hdsym.solvers.relaxation import Relaxed, relax
+from hdsym.solvers.positive import Reached
+from hdsym.solvers.relaxation import Relaxed, directly, relax
 
 ROUGH = 1e-8  # the tolerance of the integrals on the way to a start
 USUAL_STEPS, MOST_STEPS = 16, 80  # most problems need 5, and one at a threshold 25
@@ -20,13 +23,47 @@ _SMALL_FIELDS = 1e-5, 1e-8  # small enough to see only the kink, and large enoug
 _CLEAR = 100  # a rate of shrinking must be this many times further from 1 than from its repeat
 
 
+def rough(ar: Arithmetic) -> Arithmetic:
+    """The arithmetic for the way to a start."""
+    return Arithmetic(ar.kit, ROUGH, ROUGH, ar.where, {}, ar.progress)
+
+
+def _width(power: Any) -> Any:
+    """That of the true field. Without a signal there is no inflation, and any will do."""
+    return where(power > 0, power, 1) ** 0.5
+
+
+def _units(spread: Any, width: Any) -> tuple:
+    """For each unknown of the fitted field that has either sign, the size that counts as near 0."""
+    noise = _NEAR_ZERO * spread**0.5
+    return noise / width, None, None, noise
+
+
+def by_newton(
+    ar: Arithmetic, update: Callable, places: Sequence[int], start: Sequence, power: Any
+) -> Reached | None:
+    """Where Newton's method leads from a start, unless it leaves the floats on its way.
+
+    The unknowns have these `places` among the `UNKNOWNS`.
+    """
+    spread, width = places.index(Unknowns._fields.index("spread")), _width(power)
+
+    def units(point: Sequence) -> list:
+        return list(map(_units(point[spread], width).__getitem__, places))
+
+    try:
+        return directly(ar.kit, update, start, units)
+    except (ArithmeticError, ValueError):
+        return None
+
+
 class Evolution:
     """State evolution. `power` has the variance of the true field at each point of a sweep."""
 
     def __init__(
         self, ar: Arithmetic, update: Function, unknowns: Sequence[sp.Symbol], power: np.ndarray
     ) -> None:
-        self.ar = Arithmetic(ar.kit, ROUGH, ROUGH, ar.where, {}, ar.progress)
+        self.ar = rough(ar)
         self.update, self.unknowns, self.power = update, list(unknowns), power
         self.spread = self.unknowns.index(UNKNOWNS.spread)
 
@@ -37,8 +74,7 @@ class Evolution:
         return np.transpose([zero + named[unknown] for unknown in self.unknowns])
 
     def _units(self, points: np.ndarray, which: np.ndarray) -> np.ndarray:
-        noise = _NEAR_ZERO * np.sqrt(points[:, self.spread])
-        inflation = noise / np.sqrt(self.power[which])
+        inflation, _, _, noise = _units(points[:, self.spread], _width(self.power[which]))
         return self.point(which, inflation=inflation, spread=0, lambda_rho=0, intercept=noise)
 
     def run(self, start: np.ndarray, limit: int) -> Relaxed:

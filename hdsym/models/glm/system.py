@@ -1,5 +1,6 @@
 """The equations of a GLM and the fields of its solution, as stages for the solvers."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from hdsym.models.glm.statement import (
     symbols,
     updates,
 )
-from hdsym.symbolic.special import Phi
+from hdsym.symbolic.special import Phi, phi
 
 
 class Fields(NamedTuple):
@@ -88,7 +89,18 @@ def _loss_stage(setting: Setting, at: Unknowns) -> Stage:
     own = means.loss_means(setting, at)
     if own.sizes is not None:
         return own
-    return Stage((*own.names, FIELDS.train_loss), (*own.values, train_loss(setting)))
+    values = (*own.values, train_loss(setting))
+    return Stage((*own.names, FIELDS.train_loss), values, None, _may_close(setting, values))
+
+
+def _may_close(setting: Setting, values: Sequence[sp.Expr]) -> bool:
+    """Whether they are polynomial pieces times steps or Φ, which Owen's T does in a few terms.
+
+    An intercept would split each term into cases, which take seconds to derive.
+    """
+    kinds = {type(f) for value in values for f in value.atoms(sp.Function)}
+    simple = setting.data.channel.binary and not setting.moved
+    return simple and kinds <= {sp.Piecewise, sp.Heaviside, Phi, phi}
 
 
 @lru_cache(maxsize=256)
@@ -141,7 +153,8 @@ def field_stages(setting: Setting) -> tuple[Stage, ...]:
         stages.append(means.loss_stage(setting, {FIELDS.train_loss: train_loss(setting)}))
     if data.channel.binary:
         wrong = data.channel.average(lambda y: Phi(-y * W / sp.sqrt(at.spread)), H)
-        stages.append(stage({FIELDS.test_error: means.at_fields(data, at, wrong)}))
+        error = (means.at_fields(data, at, wrong),)
+        stages.append(Stage((FIELDS.test_error,), error, None, _may_close(setting, error)))
     return (*iteration(setting).stages, *stages, *_coefficient_stages(setting, at))
 
 
@@ -168,6 +181,7 @@ def _coefficient_stages(setting: Setting, at: Unknowns) -> list[Stage]:
     return [*stages, stage(moments)]
 
 
+@lru_cache(maxsize=256)
 def field_names(setting: Setting) -> tuple[sp.Symbol, ...]:
     """The `FIELDS` that the model has."""
     present = {name for each in field_stages(setting) for name in each.names}
