@@ -145,7 +145,7 @@ class Arithmetic:
 
     @property
     def pi(self) -> Any:
-        return 4 * self.kit.atan(self.kit.number(1))
+        return math.pi if self.kit.tiny else 4 * self.kit.atan(self.kit.number(1))
 
 
 def _holds(kit: Kit, value: Any) -> bool:

@@ -4,17 +4,21 @@ flint has one precision for the whole process. So this kit is used inside `worki
 precision only ever rises: a kit of fewer digits is then more accurate than it claims.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from flint import arb, arf, ctx
+from mpmath.libmp import from_rational
 
 from hdsym.numeric.kits import Kit, multi
-from hdsym.numeric.real import SPARE_BITS, Real, raw, real
+from hdsym.numeric.real import SPARE_BITS, Real, from_parts, raw, real
 from hdsym.symbolic.ball_functions import ON_BALLS
 from hdsym.symbolic.precision import precision
 
@@ -68,17 +72,30 @@ def _on_reals(function: Callable) -> Callable:
 
 
 def _kernel_on_reals(kernel: Callable) -> Callable:
-    return lambda *numbers: tuple(map(_wrapped, kernel(*map(_unwrapped, numbers))))
+    def on_reals(*numbers: Any) -> tuple:
+        results = kernel(*[z.arf if type(z) is Real else _unwrapped(z) for z in numbers])
+        return tuple([real(z) if type(z) is arf else _dressed(z) for z in results])
+
+    return on_reals
 
 
-def _function(name: str, on_balls: Callable[..., arb], slow: Kit) -> np.ufunc:
+def _elementwise(function: Callable, count: int) -> Callable:
+    """A function of one or two numbers, for arrays too. numpy is slow on single numbers."""
+    on_arrays, array = np.frompyfunc(function, count, 1), np.ndarray
+    if count == 1:
+        return lambda z: on_arrays(z) if type(z) is array else function(z)
+    return lambda a, b: on_arrays(a, b) if array in (type(a), type(b)) else function(a, b)
+
+
+def _function(name: str, on_balls: Callable[..., arb], slow: Kit) -> Callable:
     """A function of `arf`s: the centre of flint's ball, where that is narrow enough."""
     bits, fallback = slow.context.prec, getattr(slow, name)
 
-    def call(*numbers: Any) -> arf:
-        ball = on_balls(*map(arb, numbers))
+    def call(first: Any, *others: Any) -> arf:
+        ball = on_balls(arb(first), arb(*others)) if others else on_balls(arb(first))
         if ball.rel_accuracy_bits() >= bits and ball.is_finite():
             return arf(ball.mid().man_exp())
+        numbers = first, *others
         if all(z and z.is_finite() for z in map(arf, numbers)):
             size = max(map(abs, numbers))
             if ball.is_nan() and size < _SMALL:  # outside the domain
@@ -92,7 +109,7 @@ def _function(name: str, on_balls: Callable[..., arb], slow: Kit) -> np.ufunc:
                         return arf(ball.mid().man_exp())
         return raw(fallback(*(slow.context.make_mpf(real(arf(z))._mpf_) for z in numbers)))
 
-    return np.frompyfunc(call, _ARGUMENTS.get(name, 1), 1)
+    return _elementwise(call, _ARGUMENTS.get(name, 1))
 
 
 @lru_cache(maxsize=64)
@@ -105,7 +122,13 @@ def _kit(digits: int) -> Kit:
             return value
         if isinstance(value, np.ndarray):
             return np.frompyfunc(number, 1, 1)(value)
-        return real(arf(value) if type(value) is int else raw(slow.number(value)))
+        if type(value) is int:
+            return real(arf(value))
+        if type(value) is float and math.isfinite(value):  # it means its shortest decimal
+            value = Decimal(repr(value))
+        elif type(value) is not Fraction:
+            return real(raw(slow.number(value)))
+        return real(from_parts(from_rational(*value.as_integer_ratio(), slow.context.prec, "n")))
 
     functions: dict[str, Callable] = {
         name: _function(name, on_balls, slow)
@@ -114,9 +137,9 @@ def _kit(digits: int) -> Kit:
     lambert_w = functions["LambertW"]
     functions |= {
         "LambertW": lambda z, branch=0: lambert_w(z, branch),
-        "div": np.frompyfunc(lambda a, b: a / b if b else a * infinity, 2, 1),
+        "div": _elementwise(lambda a, b: a / b if b else a * infinity, 2),
         "dot": lambda values, rules: values @ rules.T,
-        "no_nan": np.frompyfunc(lambda z: arf(0) if z.is_nan() else z, 1, 1),
+        "no_nan": _elementwise(lambda z: arf(0) if z.is_nan() else z, 1),
     }
     constants = {"eps": raw(slow.eps), "tiny": arf(0), "flushed": arf(0)}
     bare = Kit(**vars(slow) | functions | constants | {"number": lambda c: number(c).arf})

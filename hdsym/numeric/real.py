@@ -28,10 +28,11 @@ def raw(value: Any) -> Any:
     if isinstance(value, Integral | np.bool_):
         return arf(int(value))
     parts = getattr(value, "_mpf_", None)
-    return None if parts is None else _from_parts(parts)
+    return None if parts is None else from_parts(parts)
 
 
-def _from_parts(parts: tuple) -> arf:
+def from_parts(parts: tuple) -> arf:
+    """A number in mpmath's raw form as an `arf`, exactly."""
     sign, mantissa, exponent, _ = parts
     if not mantissa:
         return arf(_SPECIAL[parts])
@@ -164,7 +165,7 @@ def _power(base: Any, exponent: Any) -> arf:
     if ball.is_finite() and ball.rel_accuracy_bits() >= ctx.prec - SPARE_BITS:
         return arf(ball.mid().man_exp())
     try:
-        return _from_parts(
+        return from_parts(
             libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec)
         )
     except libmp.ComplexResult:

@@ -94,10 +94,11 @@ class SpanRule:
     ) -> None:
         self.ar, self.key, self.even, self.halved = ar, ("fineness", name), even, halved
         self.depth, self.first = accuracy(ar), fineness
+        self.placed: tuple = None, None, None  # the last spans and grid, and their nodes
 
     def one(
         self, integrand: Integrand, spans: Sequence[Span], reach: float, checked: int
-    ) -> tuple[np.ndarray, np.ndarray] | None:
+    ) -> tuple[np.ndarray, list] | None:
         """The integrals of the rows after the first, and the errors of the checked ones.
 
         `reach` is the logarithm of the distance, in scales, beyond which the tails are negligible.
@@ -110,13 +111,13 @@ class SpanRule:
         fineness = record.fineness
         record.pause, record.failures = record.failures, record.failures + 1
         for _ in range(_TRIES):
-            grid = self._grid(spans, reach, int(self._level(fineness)))
+            grid = self._grid(spans, reach, math.ceil(_LEVELS * math.log2(fineness * self.depth)))
             if grid is None:
                 return None
             values, errors, passed, refinement = self._sums(integrand, spans, grid, None, checked)
             if passed:
                 record.fineness, record.failures, record.pause = fineness, 0, 0
-                return values[:, 0], self.ar.vector(errors)
+                return values[:, 0], errors
             if not (fineness := fineness * float(refinement)) < math.inf:
                 return None
         return None
@@ -135,7 +136,7 @@ class SpanRule:
         fineness = np.where(reach < _FARTHEST, kept, math.inf)
         values, errors = np.full((rows, count), math.nan), np.full((checked, count), math.nan)
         for _ in range(_TRIES):
-            levels, tried = self._level(fineness), fineness.copy()
+            levels, tried = np.ceil(_LEVELS * np.log2(fineness * self.depth)), fineness.copy()
             for level in np.unique(levels[levels < math.inf]).tolist():
                 alike = np.flatnonzero(levels == level)
                 fineness[alike] = math.inf
@@ -149,24 +150,13 @@ class SpanRule:
                     fineness[which] = np.where(passed, math.inf, tried[which] * finer)
         return values, errors
 
-    def _level(self, fineness: Any) -> Any:
-        return np.ceil(_LEVELS * np.log2(fineness * self.depth))
-
     def _grid(self, spans: Sequence[Span], reach: float, level: int) -> "_Grid | None":
         """None if it has too many nodes. Its ends are rounded, so that few grids are ever made."""
-        in_floats, depth = self.ar.kit.tiny, self.depth + 8
-        if not reach < (_FARTHEST if in_floats else _SINGULAR * depth):
+        if not reach < (_FARTHEST if self.ar.kit.tiny else _SINGULAR * (self.depth + 8)):
             return None
-        far = min(max(reach, 1), 4 + math.log(max(reach - 4, 1)))
-        near = math.log(depth), math.log(_SINGULAR * (self.depth - 1))
-        shapes = tuple(
-            (s.lower is None, s.upper is None, math.ceil(4 * near[s.singular]), math.ceil(4 * far))
-            for s in spans
-        )
-        length = sum(max(shape[2:]) for shape in shapes) / 2 * (0.75 if self.halved else 1)
-        if length * 2 ** (level / _LEVELS) > _NODES_PER_DIGIT * self.depth / math.log(10):
-            return None
-        return _grid(self.ar.kit.array, shapes, level, self.even, self.halved)
+        far = math.ceil(4 * min(max(reach, 1), 4 + math.log(max(reach - 4, 1))))
+        kinds = tuple([(s.lower is None, s.upper is None, s.singular) for s in spans])
+        return _afforded(self.ar.kit.array, kinds, far, self.depth, level, self.even, self.halved)
 
     def _sums(
         self, integrand: Integrand, spans: Sequence[Span], grid: "_Grid", which: Any, checked: int
@@ -176,8 +166,10 @@ class SpanRule:
         ar.memo["integrated"] = True
         if ar.progress:
             ar.progress.advance(0 if ar.progress.total else 1)
-        nodes = [_placed(span, *own, which) for span, own in zip(spans, grid.nodes, strict=True)]
-        rows, noise, features = integrand(nodes, which)
+        if which is not None or spans is not self.placed[0] or grid is not self.placed[1]:
+            pairs = zip(spans, grid.nodes, strict=True)
+            self.placed = spans, grid, [_placed(span, *own, which) for span, own in pairs]
+        rows, noise, features = integrand(self.placed[2], which)
         sums = kit.array.dot(rows, grid.rules)
         steps, roundings = _UNFELT, [0] * (checked + 1)
         if noise is not None:
@@ -226,8 +218,8 @@ def _steps_per_width(features: Features, even: bool, which: Any) -> Any:
             at, width = (float(at), float(width)) if which is None else (at, width)
             at = abs(at) if even else at
             felt = (left <= at + _FELT * width) & (at - _FELT * width <= right)
-            gaps = np.where(felt, spacing, 0)
-            crowding = np.maximum(crowding, (gaps / width).max(axis=1))
+            widest = np.maximum.reduce(np.where(felt, spacing, 0.0), axis=1, keepdims=True)
+            crowding = np.maximum(crowding, (widest / width)[:, 0])
     return _entries(1 / crowding, which)
 
 
@@ -250,6 +242,19 @@ class _Grid(NamedTuple):
     nodes: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
     rules: np.ndarray
     size: int
+
+
+@lru_cache(maxsize=256)
+def _afforded(
+    kit: Kit, kinds: tuple, far: int, depth: float, level: int, even: bool, halved: bool
+) -> _Grid | None:
+    """The grid, unless it is too long. Each kind says which ends are infinite, and if singular."""
+    near = math.log(depth + 8), math.log(_SINGULAR * (depth - 1))
+    shapes = tuple((*ends, math.ceil(4 * near[singular]), far) for *ends, singular in kinds)
+    length = sum(max(shape[2:]) for shape in shapes) / 2 * (0.75 if halved else 1)
+    if length * 2 ** (level / _LEVELS) > _NODES_PER_DIGIT * depth / math.log(10):
+        return None
+    return _grid(kit, shapes, level, even, halved)
 
 
 @lru_cache(maxsize=256)

@@ -20,9 +20,9 @@ import sympy as sp
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import FLOATS, Kit
 
-# A step of size s is divided by 1 + s²/(16 + 3 s). That keeps the convergence quadratic, halves a
-# step of about 6, and lets none change a logarithm by much more than 3.
-_FULL_STEP_SQUARED, _LONGEST_STEP = 16, 3
+# A step of size s is divided by 1 + s⁴/(200 + 3 s³). That leaves a step below 1 all but whole,
+# halves one of about 5, and lets none change a logarithm by more than 3.
+_FULL_STEP, _LONGEST_STEP = 200, 3
 NEAR = 0.1  # a longer step from a point that should be near a root comes from rounding
 
 
@@ -110,8 +110,9 @@ def _size(changes: Sequence) -> Any:
 
 def _moved(kit: Kit, point: Sequence, changes: Sequence, size: Any) -> tuple:
     """The point after a damped step."""
-    share = 1 / (1 + size * size / (_FULL_STEP_SQUARED + _LONGEST_STEP * size))
-    return tuple([at * kit.exp(move * share) for at, move in zip(point, changes, strict=True)])
+    cube = size * size * size
+    damping = 1 + size * (cube / (_FULL_STEP + _LONGEST_STEP * cube))
+    return tuple([at * kit.exp(move / damping) for at, move in zip(point, changes, strict=True)])
 
 
 def newton(

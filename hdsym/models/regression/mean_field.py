@@ -106,8 +106,13 @@ class Fields(NamedTuple):
 class System:
     """The equations of a setting, in one arithmetic."""
 
-    def __init__(self, setting: Setting, ar: Arithmetic, sides: Sequence[Side] = ()) -> None:
-        """`sides` are the noise's and, with a penalty, the signal's, if they are already made."""
+    def __init__(
+        self, setting: Setting, ar: Arithmetic, sides: Sequence[Side] = (), usual_step: Any = None
+    ) -> None:
+        """`sides` are the noise's and, with a penalty, the signal's, if they are already made.
+
+        `usual_step` is the first guess of λ_σ, if another arithmetic has made it.
+        """
         alpha, noise, signal, loss, penalty, method, features, _ = self.setting = setting
         self.ar, self.alpha = ar, ar.number(alpha)
         self.in_floats = ar.kit.dtype is float
@@ -121,9 +126,9 @@ class System:
         # A penalty may pin the estimate so firmly that ⟨ŝ′⟩ and q_s vanish. Floors far below
         # the tolerance keep their logarithms finite, and count as errors.
         self.floor = ar.tolerance * _FLOOR * self.alpha / (1 + self.alpha)
-        plain = self.signal.whitened() if isinstance(self.signal, SpreadSide) else self.signal
-        self.log, self.guess = ar.kit.log, first_guess(self.alpha, self.noise, plain)
-        self.usual_step = self.guess[1]
+        self.log = ar.kit.log
+        self.guess = None if usual_step else self._guessed()
+        self.usual_step = self.guess[1] if self.guess else usual_step
         self.near_one = not ar.sweep and abs(self.alpha - 1) < NEAR_ONE
 
     @property
@@ -143,7 +148,11 @@ class System:
 
     def start(self) -> tuple[Any, Any]:
         """A first guess of q_d and λ_σ."""
-        return self.guess
+        return self.guess or self._guessed()
+
+    def _guessed(self) -> tuple[Any, Any]:
+        plain = self.signal.whitened() if isinstance(self.signal, SpreadSide) else self.signal
+        return first_guess(self.alpha, self.noise, plain)
 
     def signal_means(self, bounds: bool = False) -> Averages:
         """⟨(ŝ − s)²⟩ and ⟨ŝ′⟩ as a function of q_d and λ_σ, with or without a penalty."""
@@ -177,16 +186,23 @@ class System:
     def newton(self, q_d: Any, step: Any, limit: int, close: Any = CLOSE) -> tuple[Any, Any, Any]:
         """q_d and λ_σ after damped steps until one is small, and the last step's size."""
         signal, noise = self.signal_means(), self.noise.at(NOISE_MEANS)
-        margin = None if self.signal or limit == 1 else self.log(self.alpha)
+        unpenalised = not self.signal and limit > 1
 
         def function(q_d: Any, step: Any) -> tuple:
             residuals, jacobian = self.chained(q_d, step, signal, noise)[:2]
-            if margin is not None:  # both residuals level off at −log α, which this undoes
-                residuals = tuple((r + margin) * self.log(abs(r / margin + 1)) for r in residuals)
-            return residuals, jacobian
+            return [*map(self._straightened, residuals)] if unpenalised else residuals, jacobian
 
         (q_d, step), size = newton(self.ar.kit, function, (q_d, step), limit, close)
         return q_d, step, size
+
+    def _straightened(self, residual: Any) -> Any:
+        """Without a penalty, a residual r in the form that gives the best step.
+
+        Each equation says that some α·exp(r) − 1, which is positive, equals α − 1. For least
+        squares the logarithm of that is linear in the unknowns', and r levels off at −log α.
+        """
+        excess = self.ar.kit.Expm1(residual + self.log(self.alpha))
+        return excess / (1 + excess) * self.log(abs(excess / (self.alpha - 1)))
 
     def evaluated(self, q_d: Any, step: Any, floors: bool = True) -> Evaluated:
         """The equations with the errors of rounding, of quadrature, and of the `floors`."""

@@ -24,21 +24,22 @@ def misses(q: Any, at: Posterior, p: Any, r: Any) -> tuple[Any, Any]:
 def integrands(names: Names, finite: bool, q: Any, at: Posterior, split: Split) -> list:
     """The integrands of the averages, then of their derivatives by log q and by log λ."""
     p, r, dp, dr = split
-    pull, miss = q * at.score, misses(q, at, p, r)[0] if "error" in names else 0
     # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
-    heat, drift = (at.score * at.score - at.curvature) * (q / 2), r * dp
-    table = {
-        "kept": lambda: (dp, dp * heat, -drift * at.score),
-        "lost": lambda: (dr, dr * heat, drift * at.score),
-        "rest": lambda: (r * r, r * dr * pull, 2 * r * drift),
-        "error": lambda: (
-            miss * miss + at.variance,
-            dp * (miss * pull + at.variance),
-            -2 * miss * drift,
-        ),
-        "power": lambda: (p * p, p * dp * pull, -2 * p * drift) if finite else (0 * p,) * 3,
-    }
-    return [row for order in zip(*(table[name]() for name in names), strict=True) for row in order]
+    pull, heat, drift = q * at.score, (at.score * at.score - at.curvature) * (q / 2), r * dp
+    each = []
+    for name in names:
+        if name == "kept":
+            each.append((dp, dp * heat, -drift * at.score))
+        elif name == "lost":
+            each.append((dr, dr * heat, drift * at.score))
+        elif name == "rest":
+            each.append((r * r, r * dr * pull, (r + r) * drift))
+        elif name == "error":
+            miss, spread = misses(q, at, p, r)[0], at.variance
+            each.append((miss * miss + spread, dp * (miss * pull + spread), -2 * miss * drift))
+        else:
+            each.append((p * p, p * dp * pull, -2 * p * drift) if finite else (0 * p,) * 3)
+    return [row for order in zip(*each, strict=True) for row in order]
 
 
 def narrow_knots(curve: Curve, q: Any, step: Any) -> list[tuple]:

@@ -9,7 +9,7 @@ the slower route.
 import math
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from itertools import accumulate
+from operator import add, itemgetter
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ _FINENESS_OVER_ATOMS, _FINENESS_ALONG_GRAPH = 0.44, 0.38
 _ROUGH = 1e-9  # the tolerance for the steps of a sweep before the last, which corrects them
 # Of the power with which a slope grows: the share that is counted on, and the most.
 _SURE, _STEEPEST = 0.85, 10
+_NEAR = 2  # while q and λ move by less than this factor, the same nodes serve
 _INSIDE = 1 / 64  # of a length: next to a knot, but on its side
 _ROUNDINGS = 16  # in forming a row from the estimate, the rest and the posterior
 
@@ -67,7 +68,7 @@ class _Rule:
         self.law, self.curve, self.finite = law, curve, finite
         self.decay = min(self._decay(-1), self._decay(1))
         self.ar, self.layout = law.ar, curve.layout
-        self.even_function = _is_even(curve.layout)
+        self.even_function = is_even(curve.layout)
 
     def _decay(self, side: int) -> float:
         """To one side, the integrands fall as 1/|variable| to the power 1 + this."""
@@ -103,14 +104,18 @@ class _Rule:
             found: Any = rule.many(integrand, spans, reach, count, 3 * count)
         elif (found := rule.one(integrand, spans, float(reach), count)) is None:
             return None
-        return np.concatenate([found[0], found[1] / self.ar.kit.eps]) if bounds else found[0]
+        if not bounds:
+            return found[0]
+        return np.concatenate([found[0], self.ar.vector(found[1]) / self.ar.kit.eps])
 
-    def _for(self, bounds: bool) -> Arithmetic:
-        """The arithmetic of an integral with or without bounds."""
+    def span_rules(self, name: tuple, fineness: float, even: bool, halved: bool) -> list[SpanRule]:
+        """The rule for integrals without bounds, and that for those with them."""
         ar = self.ar
-        if bounds or not ar.sweep:
-            return ar
-        return Arithmetic(ar.kit, _ROUGH, _ROUGH, ar.where, ar.memo, ar.progress)
+        rule = SpanRule(ar, name, fineness, even, halved)
+        if not ar.sweep:
+            return [rule, rule]
+        rough = Arithmetic(ar.kit, _ROUGH, _ROUGH, ar.where, ar.memo, ar.progress)
+        return [SpanRule(rough, name, fineness, even, halved), rule]
 
     def _rough(self, value: Any) -> Any:
         """Floats are enough to lay out the nodes."""
@@ -120,11 +125,22 @@ class _Rule:
 class _OverAtoms(_Rule):
     """Each density as a mixture of atoms: an integral over u of the formulas for an atom at u."""
 
+    def __init__(self, law: BoundLaw, curve: FormCurve, finite: bool) -> None:
+        super().__init__(law, curve, finite)
+        self.densities = [c.density and _Laid(self, c) for c in law.components]
+        # Each kink of the proximal map is at y = place + λ·slope.
+        self.kinks = [
+            (at, slope)
+            for knot, (at, *slopes) in zip(self.layout.knots, curve.knots, strict=True)
+            for formula, slope in dict(zip(knot[1:3], slopes, strict=True)).items()
+            if not formula.is_infinite
+        ]
+
     def _rows(self, names: Names, bounds: bool, q: Any, step: Any) -> np.ndarray | None:
-        shape, total = (self.layout, None, False, names), 0
-        for c in self.law.components:
-            if c.density is not None:
-                rows = self._over_density(c, names, bounds, q, step)
+        shape, terms = (self.layout, None, False, names), []
+        for c, laid in zip(self.law.components, self.densities, strict=True):
+            if laid:
+                rows = self._over_density(c, laid, names, bounds, q, step)
                 if rows is None:
                     return None
             else:
@@ -132,74 +148,80 @@ class _OverAtoms(_Rule):
                 formula = compiled(shape, self.ar.kit.array if many else self.ar.kit, bounds)
                 rows = formula(c.location, 1, c.blur, *self.curve.numbers, q, step)
                 rows = self.ar.vector(np.broadcast_arrays(*rows, q)[:-1] if many else rows)
-            total = total + rows * c.weight
-        return total  # type: ignore[return-value]
+            terms.append(rows * c.weight)
+        return reduce(add, terms)
 
     def _over_density(
-        self, c: Component, names: Names, bounds: bool, q: Any, step: Any
+        self, c: Component, laid: "_Laid", names: Names, bounds: bool, q: Any, step: Any
     ) -> np.ndarray | None:
-        ar, kit, count = self.ar, self.ar.kit.array, len(names)
-        density: Any = c.density
-        formulas = compiled((self.layout, None, False, names), kit, bounds)
-        pdf = density.pdf.on(kit, bounds=bounds and density.family.typed)
+        kit, count, rough = self.ar.kit.array, len(names), self._rough
+        formulas = compiled((self.layout, None, False, names, True), kit, bounds)
         arguments = c.location, c.scale, c.blur, *self.curve.numbers, q, step
-        width = kit.sqrt(q + c.blur) / c.scale
-        own = [mark for mark in density.marks(ar, c.numbers) if 0 < mark[1] < math.inf]
-        kinks = [
-            ((at + step * slope - c.location) / c.scale, width)
-            for knot, (at, *slopes) in zip(self.layout.knots, self.curve.knots, strict=True)
-            for formula, slope in dict(zip(knot[1:3], slopes, strict=True)).items()
-            if not formula.is_infinite
-        ]
+        width = (q + c.blur) ** 0.5 / c.scale
+        kinks = [(at + step * slope - c.location) / c.scale for at, slope in self.kinks]
         left_out = None if self.finite or "power" not in names else names.index("power")
 
         def integrand(nodes: list, which: Any) -> Sampled:
-            u, du = _joined(nodes, nodes, None)
-            location, scale, *others = (taken(value, which) for value in arguments)
-            height, *slip = pdf(u, *c.numbers)
-            results = formulas(location + scale * u, 1, *others)
-            table = _joined([(1, *results)], [(u, du)], which)
+            u, weights, slips = laid.weighed(nodes)
+            location, scale, *others = [taken(value, which) for value in arguments]
+            table = _table((1, *formulas(location + scale * u, 1, *others)), u, which)
             if left_out is not None:
                 table[1 + left_out :: count] = 1
             noise = None
             if bounds:
-                noise = table[-count:] * height + (table[1 : count + 1] * slip[0] if slip else 0)
-                noise, table = noise * (du * kit.eps), table[:-count]
-            marks = own + [(taken(at, which), taken(size, which)) for at, size in kinks]
-            return Sampled(table * (height * du), noise, [(u, marks)])
+                noise = table[-count:] * weights
+                noise = (noise if slips is None else noise + table[1 : count + 1] * slips) * kit.eps
+                table = table[:-count]
+            marks = laid.marks + [(taken(at, which), taken(width, which)) for at in kinks]
+            return Sampled(table * weights, noise, [(u, marks)])
 
-        centre, scale = map(float, min(own, key=lambda mark: mark[1], default=(0, 1)))
-        even = self.even_function and density.even and c.centred
+        most = np.maximum if type(q) is np.ndarray else max
+        far = [abs(rough(at) - laid.centre) + 4 * rough(width) for at in kinks]
+        reach = np.log(4 * reduce(most, far, laid.far + 0 * rough(q)) / laid.scale)
+        return self._integrated(laid.rules[bounds], integrand, laid.spans, reach, count, bounds)
+
+
+class _Laid:
+    """What the integrals over one density share, whatever q and λ are. It is in its own units."""
+
+    def __init__(self, owner: _Rule, c: Component) -> None:
+        ar = owner.ar
+        density: Any = c.density
+        self.pdf, self.numbers = density.pdf.on(ar.kit.array, bounds=density.family.typed), c.numbers
+        self.marks = [mark for mark in density.marks(ar, c.numbers) if 0 < mark[1] < math.inf]
+        self.centre, self.scale = map(float, min(self.marks, key=itemgetter(1), default=(0, 1)))
+        even = owner.even_function and density.even and c.centred
         ends = at_values(ar, density.ends, dict(zip(density.parameters, c.numbers, strict=True)))
         spans = [
             Span(
                 None if piece.lower.is_infinite else lower,
                 None if piece.upper.is_infinite else upper,
-                scale,
-                0 if even else centre,
+                self.scale,
+                0 if even else self.centre,
                 singular,
             )
             for piece, singular, lower, upper in zip(
                 density.pieces, density.singular, ends[::2], ends[1::2], strict=True
             )
         ]
-        rule = SpanRule(
-            self._for(bounds),
-            (density, self.layout),
-            _FINENESS_OVER_ATOMS,
-            even,
-            even and len(spans) % 2 == 1,
-        )
-        far = [abs(float(at) - centre) + (rule.depth + 10) * float(size) for at, size in own]
-        far += [abs(self._rough(at) - centre) + 4 * self._rough(size) for at, size in kinks]
-        reach = np.log(4 * reduce(np.maximum, far, 1 + 0 * self._rough(q)) / scale)
-        return self._integrated(
-            rule, integrand, spans[even * len(spans) // 2 :], reach, count, bounds
-        )
+        self.spans, halved = spans[even * len(spans) // 2 :], even and len(spans) % 2 == 1
+        self.rules = owner.span_rules((density, owner.layout), _FINENESS_OVER_ATOMS, even, halved)
+        widths = self.rules[True].depth + 10
+        far = (abs(float(at) - self.centre) + widths * float(size) for at, size in self.marks)
+        self.far = max([1, *far])
+        self.last: tuple = None, None
+
+    def weighed(self, nodes: list) -> tuple:
+        """The places, the density times du/dt, and for a typed density its error in roundings."""
+        if nodes is not self.last[0]:
+            u, du = _joined(nodes, nodes, None)
+            height, *slip = self.pdf(u, *self.numbers)
+            self.last = nodes, (u, height * du, slip[0] * du if slip else None)
+        return self.last[1]
 
 
 class _AlongGraph(_Rule):
-    """An integral over the estimate along each smooth piece, and over the rest at each kink."""
+    """An integral over the estimate along each smooth piece, and over the slope at each kink."""
 
     def __init__(self, law: BoundLaw, curve: FormCurve, finite: bool) -> None:
         super().__init__(law, curve, finite)
@@ -212,14 +234,13 @@ class _AlongGraph(_Rule):
         halved = self.even and len(self.parts) % 2 == 1
         self.parts = self.parts[self.even * len(self.parts) // 2 :]
         name = layout, components[0].density, len(components)
-        self.rules = [
-            SpanRule(self._for(bounds), name, _FINENESS_ALONG_GRAPH, self.even, halved)
-            for bounds in (False, True)
-        ]
+        self.rules = self.span_rules(name, _FINENESS_ALONG_GRAPH, self.even, halved)
         # How many widths from its marks the law is negligible, unless its tail is heavy.
         bells = all(c.density is None for c in components)
         depth = self.rules[True].depth
         self.widths = math.sqrt(2 * depth) + 3 if bells else depth + 10
+        self.last: tuple = None, None  # nodes, and `_graph` there
+        self.laid_for: Any = None  # the q and λ of the last spans, if those may serve again
 
     def _decay(self, side: int) -> float:
         """Where the slope grows faster than P, so does y."""
@@ -239,7 +260,11 @@ class _AlongGraph(_Rule):
                 names, bounds, nodes, which, taken(q, which), taken(step, which), at_points
             )
 
-        spans, reach = self._spans(marks, step)
+        near = type(q) is not np.ndarray and self.laid_for
+        if not (near and 1 / _NEAR < q / near[0] < _NEAR and 1 / _NEAR < step / near[1] < _NEAR):
+            self.laid_for = type(q) is not np.ndarray and q > 0 < step and (q, step)
+            self.laid = self._spans(marks, step)
+        spans, reach = self.laid
         return self._integrated(self.rules[bounds], integrand, spans, reach, len(names), bounds)
 
     def _spans(self, marks: list[Mark], step: Any) -> tuple[list[Span], Any]:
@@ -253,12 +278,12 @@ class _AlongGraph(_Rule):
         far += [abs(float(at)) + 4 * float(size) for at, size in self.features]
         spans, finest = [], width
         for piece, left, right in self.parts:
-            if piece is None:  # a kink, along which the rest runs between its two slopes
+            if piece is None:  # a kink, along which the slope runs between its two ends
                 lower, upper = (
-                    None if formula.is_infinite else step * slope
+                    None if formula.is_infinite else slope
                     for formula, slope in zip(layout.knots[left][1:3], knots[left][1:], strict=True)
                 )
-                spans.append(Span(lower, upper, width))
+                spans.append(Span(lower, upper, width / rough(step)))
                 continue
             lower, upper = (None if k is None else knots[k][0] for k in (left, right))
             scale = least(width, own)
@@ -280,31 +305,43 @@ class _AlongGraph(_Rule):
         near, far = (slopes(start + share * length, *numbers)[0] for share in (_INSIDE, 1))
         return abs((far - near) / length)
 
-    def _sampled(
-        self, names: Names, bounds: bool, nodes: list, which: Any, q: Any, step: Any, marks: list
-    ) -> Sampled:
-        kit = self.ar.kit.array
+    def _graph(self, nodes: list, which: Any, bounds: bool) -> Sequence:
+        """P, f′ and their rates along t. With `bounds`, the errors of f′ and of its rate too."""
+        if nodes is self.last[0]:
+            return self.last[1]
+        bounds = bounds or which is None  # the nodes of one integral may serve again, with bounds
         numbers = [taken(number, which) for number in self.curve.numbers]
-        slopes, graph = self.layout.slopes.on(kit, bounds=bounds), []
+        slopes, graph = self.layout.slopes.on(self.ar.kit.array, bounds=bounds), []
         for (piece, knot, _), (place, speed) in zip(self.parts, nodes, strict=True):
             if piece is None:
                 own = [taken(self.curve.knots[knot][0], which), place, 0, speed] + [0, 0] * bounds
             else:
                 first, second, *slips = slopes(place, *numbers)
-                own = [place, step * first, speed, step * second * speed]
-                own += [step * slips[0], step * slips[1] * speed] if bounds else []
+                own = [place, first, speed, second * speed]
+                own += [slips[0], slips[1] * speed] if bounds else []
             graph.append(own)
-        p, r, dp, dr, *slips = _joined(graph, nodes, which)
-        law, dy = self.law.at_points(which), dp + dr
-        at = law.posterior(Nodes(p, r, np.arange(len(p))[:, None]), q)
+        self.last = nodes, _joined(graph, nodes, which)
+        return self.last[1]
+
+    def _sampled(
+        self, names: Names, bounds: bool, nodes: list, which: Any, q: Any, step: Any, marks: list
+    ) -> Sampled:
+        kit = self.ar.kit.array
+        p, slope, dp, bend, *slips = self._graph(nodes, which, bounds)
+        r, dr = step * slope, step * bend
+        law, y, dy = self.law.at_points(which), p + r, dp + dr
+        at = law.posterior(Nodes(p, r, np.arange(len(y))[:, None]), q)
         density, split = kit.exp(at.log_density), (p, r, kit.div(dp, dy), kit.div(dr, dy))
         rows = np.array([dy, *integrands(names, self.finite, q, at, split)])
         if "power" in names and not self.finite:
             rows[1 + names.index("power")] = 1
         rows[1:] *= dy
-        present = (density > 0) & (dy > 0)
-        rows, y, noise = np.where(present, rows * density, 0), p + r, None
+        rows *= density
+        present, noise = (density > 0) & (dy > 0), None
+        if gaps := np.count_nonzero(present) < present.size:
+            rows = np.where(present, rows, 0)
         if bounds:
+            slips = [step * slip for slip in slips]
             shift = slips[0] + abs(p) + abs(r)  # of y, in roundings
             share = _ROUNDINGS + abs(at.log_density) + shift * abs(at.score) + kit.div(slips[1], dy)
             miss, slip = misses(q, at, p, r)
@@ -314,22 +351,28 @@ class _AlongGraph(_Rule):
                 "error": lambda: 2 * abs(miss) * (slip + slips[0]) * dy,
             }
             noise = abs(rows[1 : len(names) + 1]) * (share * kit.eps + at.noise)
+            unit = density * kit.eps
             for row, name in zip(noise, names, strict=True):
-                row += more[name]() * density * kit.eps if name in more else 0
-            noise = np.where(present, noise, 0)
+                if name in more:
+                    row += more[name]() * unit
+            noise = np.where(present, noise, 0) if gaps else noise
         features = [(y, marks), (p, self.features)]
         return Sampled(rows, noise, features)
 
 
-def _joined(spans: list, nodes: list, which: Any) -> np.ndarray:
-    """An array [quantity, point, node], from the quantities at the nodes of each span."""
-    ends = list(accumulate(places.shape[1] for places, _ in nodes))
-    shape = len(spans[0]), 1 if which is None else len(which), ends[-1]
-    table = np.empty(shape, nodes[0][0].dtype)
-    for own, start, end in zip(spans, [0, *ends], ends, strict=False):
-        for row, values in enumerate(own):
-            table[row, :, start:end] = values
+def _table(quantities: Sequence, places: np.ndarray, which: Any) -> np.ndarray:
+    """An array [quantity, point, node], from quantities that are numbers or arrays."""
+    shape = len(quantities), 1 if which is None else len(which), places.shape[1]
+    table = np.empty(shape, places.dtype)
+    for row, values in enumerate(quantities):
+        table[row] = values
     return table
+
+
+def _joined(spans: list, nodes: list, which: Any) -> Sequence:
+    """Each quantity at all nodes, from the quantities at the nodes of each span."""
+    tables = [_table(own, places, which) for own, (places, _) in zip(spans, nodes, strict=True)]
+    return list(np.concatenate(tables, axis=2) if tables[1:] else tables[0])
 
 
 @lru_cache(maxsize=256)
@@ -346,7 +389,7 @@ def _parts(layout: Maps) -> list[tuple]:
 
 
 @lru_cache(maxsize=256)
-def _is_even(layout: Maps) -> bool:
+def is_even(layout: Maps) -> bool:
     """Whether the function is seen to be even, whatever its parameters."""
     mirror = [(-p.upper, -p.lower, p.expr.xreplace({x: -x})) for p in reversed(layout.pieces)]
     return bool(mirror) and mirror == list(map(tuple, layout.pieces))

@@ -10,7 +10,7 @@ The formula route and method="quadrature" share no code beyond the law and the f
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -24,7 +24,6 @@ from hdsym.models.regression.side_formulas import Names, compiled, has_formulas,
 from hdsym.models.regression.side_integrals import integrals, narrow_knots
 from hdsym.models.regression.side_trapezoid import trapezoid_for
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.quadrature import Nodes
 from hdsym.symbolic.special import x
 
@@ -264,7 +263,7 @@ class Side:
             )
         rows = []
         for c in self.components:
-            kernel = cast(Kernel, over_component(self.curve.layout, c.density, c.centred, names))
+            kernel = over_component(self.curve.layout, c.density, c.centred, names)
             arguments = c.location, c.scale, c.blur, *c.numbers, *self.curve.numbers
             rows.append([c.weight * e for e in kernel.substituted(*arguments, q, step)])
         return [sp.Add(*column) for column in zip(*rows, strict=True)]

@@ -21,6 +21,8 @@ from hdsym.solvers.precisions import ladder
 
 _STEPS = 40  # damped steps cross about 50 orders of magnitude in these
 _SWEEP_STEPS = 14  # the few points of a sweep that need more are done one by one
+# After a step this small, one with bounds mostly ends the solve. If not, a second follows.
+_LIKELY_CLOSE = 5e-4
 _POLISHING_STEPS = 8  # each doubles the digits, so these go from floats to the most allowed
 # Shares of the goal. The step's own error and those of q_d and λ_σ leave room for the other
 # fields. Below the last, another step could gain nothing.
@@ -157,8 +159,8 @@ def _start(system: System, precise: bool) -> Start:
     try:
         if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < CLOSE:
             return near[:2]
-        q_d, step, size = system.newton(*system.start(), _STEPS)
-        if size < CLOSE:  # `fields` squares the error, and for many digits floats do so first
+        q_d, step, size = system.newton(*system.start(), _STEPS, _LIKELY_CLOSE)
+        if size < _LIKELY_CLOSE:  # `fields` squares the error, and for many digits floats do so first
             return system.newton(q_d, step, 1)[:2] if precise else (q_d, step)
     except HdsymError:
         raise
