@@ -10,9 +10,10 @@ import sympy as sp
 
 import hdsym as hd
 from hdsym.numeric.answer import answer, constant
-from hdsym.numeric.arithmetic import Progress, tightest
+from hdsym.numeric.arithmetic import tightest
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import multi
+from hdsym.symbolic.progress import Progress
 
 a, b = sp.symbols("a b")
 BIG = 10**16

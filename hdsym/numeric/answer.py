@@ -20,13 +20,14 @@ from hdsym.errors import (
     NoClosedForm,
     NoSolution,
 )
-from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPoint, Progress
+from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPoint
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
 from hdsym.numeric.shapes import derive, piecewise
 from hdsym.symbolic.nodes import is_zero
 from hdsym.symbolic.precision import exclusive
+from hdsym.symbolic.progress import Progress
 
 Digits = int | Literal["exact"] | None
 Attempt = Callable[[Any], tuple[Sequence, Sequence]]
@@ -163,13 +164,12 @@ def _in_mpmath(digits: int) -> AbstractContextManager[Kit]:
 def _point(
     attempt: Attempt, digits: int | None, where: Any, progress: Progress | None, precise: Precise
 ) -> Sequence:
-    with Progress() as steps:
-        first = Arithmetic(FLOATS, where=where, progress=progress or steps)
-        floats = in_floats(attempt, first) if digits is None else None
-        if floats is not None and _steady(attempt, first, floats):
-            return floats
-        with np.errstate(all="ignore"):
-            values = _refined(attempt, first, None if digits is None else int(digits), precise)
+    first = Arithmetic(FLOATS, where=where, progress=progress)
+    floats = in_floats(attempt, first) if digits is None else None
+    if floats is not None and _steady(attempt, first, floats):
+        return floats
+    with np.errstate(all="ignore"):
+        values = _refined(attempt, first, None if digits is None else int(digits), precise)
     if digits is not None:  # 0, ±inf and nan have no mantissa
         return [
             sp.Float(value._mpf_, int(digits)) if value._mpf_[1] else exact(float(value))

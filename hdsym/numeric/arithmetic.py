@@ -5,7 +5,6 @@ Each computation is written once, as a function of an arithmetic `ar`.
 
 import math
 import sys
-import time
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
@@ -21,6 +20,7 @@ from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit
 from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.pieces import ranges
+from hdsym.symbolic.progress import STEPS, Progress
 
 FLOAT_GOAL = 5e-12  # half of the promise
 _FLOAT_TOLERANCE = 2e-14
@@ -29,34 +29,6 @@ _RATIONALS = int, Fraction, sp.Rational
 
 class PointByPoint(Exception):
     """Raised by a computation that cannot take a whole sweep at once."""
-
-
-class Progress:
-    """A progress bar on a terminal or in a notebook, which opens once work has lasted a while."""
-
-    def __init__(self, total: int | None = None, unit: str = "points") -> None:
-        self.total, self.unit, self.done, self.start = total, unit, 0, time.monotonic()
-        self.bar: Any = None
-
-    def advance(self, count: int = 1) -> None:
-        if self.bar is None and time.monotonic() - self.start > 2:
-            from tqdm import tqdm  # its plain bar needs no widgets in a notebook
-
-            unit = f" {self.unit}" if self.total else " steps"
-            hidden = False if "ipykernel" in sys.modules else None  # None: unless on a terminal
-            self.bar = tqdm(
-                total=self.total, initial=self.done, unit=unit, leave=False, disable=hidden
-            )
-        self.done += count
-        if self.bar is not None:
-            self.bar.update(count)
-
-    def __enter__(self) -> "Progress":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self.bar is not None:
-            self.bar.close()
 
 
 class Arithmetic:
@@ -79,7 +51,7 @@ class Arithmetic:
     ) -> None:
         self.kit, self.goal, self.tolerance, self.where = kit, goal, tolerance, where
         self.memo = {} if memo is None else memo
-        self.progress = progress
+        self.progress: Progress | None = progress or STEPS
         self.sweep = kit is ARRAYS
         self.valid: Any = True  # in a sweep, the points that have the shape of the first
         self.shift = 0  # ±1 to move each long input a little up or down

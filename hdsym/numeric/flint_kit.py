@@ -130,6 +130,9 @@ def _kit(digits: int) -> Kit:
             return real(raw(slow.number(value)))
         return real(from_parts(from_rational(*value.as_integer_ratio(), slow.context.prec, "n")))
 
+    def divided(a: Any, b: Any) -> arf:
+        return a / b if b else a * infinity
+
     functions: dict[str, Callable] = {
         name: _function(name, on_balls, slow)
         for name, on_balls in (ON_BALLS | {"power": pow}).items()
@@ -137,7 +140,7 @@ def _kit(digits: int) -> Kit:
     lambert_w = functions["LambertW"]
     functions |= {
         "LambertW": lambda z, branch=0: lambert_w(z, branch),
-        "div": _elementwise(lambda a, b: a / b if b else a * infinity, 2),
+        "div": _elementwise(divided, 2),
         "dot": lambda values, rules: values @ rules.T,
         "no_nan": _elementwise(lambda z: arf(0) if z.is_nan() else z, 1),
     }

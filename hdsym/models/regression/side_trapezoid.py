@@ -26,6 +26,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import ARRAYS
 from hdsym.numeric.quadrature import Mark, Nodes
 from hdsym.numeric.spans import Integrand, Sampled, Span, SpanRule, taken
+from hdsym.plain import stacked
 from hdsym.symbolic.special import x
 
 _MAX_MARKS = 64  # a law with more features is too ragged for one step to suit it
@@ -68,7 +69,7 @@ class _Rule:
         self.law, self.curve, self.finite = law, curve, finite
         self.decay = min(self._decay(-1), self._decay(1))
         self.ar, self.layout = law.ar, curve.layout
-        self.even_function = is_even(curve.layout)
+        self.even_function = _is_even(curve.layout)
 
     def _decay(self, side: int) -> float:
         """To one side, the integrands fall as 1/|variable| to the power 1 + this."""
@@ -127,7 +128,7 @@ class _OverAtoms(_Rule):
 
     def __init__(self, law: BoundLaw, curve: FormCurve, finite: bool) -> None:
         super().__init__(law, curve, finite)
-        self.densities = [c.density and _Laid(self, c) for c in law.components]
+        self.densities = [_Laid(self, c) if c.density else None for c in law.components]
         # Each kink of the proximal map is at y = place + λ·slope.
         self.kinks = [
             (at, slope)
@@ -164,7 +165,8 @@ class _OverAtoms(_Rule):
         def integrand(nodes: list, which: Any) -> Sampled:
             u, weights, slips = laid.weighed(nodes)
             location, scale, *others = [taken(value, which) for value in arguments]
-            table = _table((1, *formulas(location + scale * u, 1, *others)), u, which)
+            shape = 1 if which is None else len(which), u.shape[1]
+            table = stacked((1, *formulas(location + scale * u, 1, *others)), shape, kit.dtype)
             if left_out is not None:
                 table[1 + left_out :: count] = 1
             noise = None
@@ -187,7 +189,10 @@ class _Laid:
     def __init__(self, owner: _Rule, c: Component) -> None:
         ar = owner.ar
         density: Any = c.density
-        self.pdf, self.numbers = density.pdf.on(ar.kit.array, bounds=density.family.typed), c.numbers
+        self.pdf, self.numbers = (
+            density.pdf.on(ar.kit.array, bounds=density.family.typed),
+            c.numbers,
+        )
         self.marks = [mark for mark in density.marks(ar, c.numbers) if 0 < mark[1] < math.inf]
         self.centre, self.scale = map(float, min(self.marks, key=itemgetter(1), default=(0, 1)))
         even = owner.even_function and density.even and c.centred
@@ -360,18 +365,10 @@ class _AlongGraph(_Rule):
         return Sampled(rows, noise, features)
 
 
-def _table(quantities: Sequence, places: np.ndarray, which: Any) -> np.ndarray:
-    """An array [quantity, point, node], from quantities that are numbers or arrays."""
-    shape = len(quantities), 1 if which is None else len(which), places.shape[1]
-    table = np.empty(shape, places.dtype)
-    for row, values in enumerate(quantities):
-        table[row] = values
-    return table
-
-
 def _joined(spans: list, nodes: list, which: Any) -> Sequence:
     """Each quantity at all nodes, from the quantities at the nodes of each span."""
-    tables = [_table(own, places, which) for own, (places, _) in zip(spans, nodes, strict=True)]
+    count, pairs = 1 if which is None else len(which), zip(spans, nodes, strict=True)
+    tables = [stacked(own, (count, at.shape[1]), at.dtype) for own, (at, _) in pairs]
     return list(np.concatenate(tables, axis=2) if tables[1:] else tables[0])
 
 
@@ -389,7 +386,7 @@ def _parts(layout: Maps) -> list[tuple]:
 
 
 @lru_cache(maxsize=256)
-def is_even(layout: Maps) -> bool:
+def _is_even(layout: Maps) -> bool:
     """Whether the function is seen to be even, whatever its parameters."""
     mirror = [(-p.upper, -p.lower, p.expr.xreplace({x: -x})) for p in reversed(layout.pieces)]
     return bool(mirror) and mirror == list(map(tuple, layout.pieces))

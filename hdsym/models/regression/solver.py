@@ -160,7 +160,9 @@ def _start(system: System, precise: bool) -> Start:
         if (own := _own_point(system)) and (near := system.newton(*own, 1))[2] < CLOSE:
             return near[:2]
         q_d, step, size = system.newton(*system.start(), _STEPS, _LIKELY_CLOSE)
-        if size < _LIKELY_CLOSE:  # `fields` squares the error, and for many digits floats do so first
+        if (
+            size < _LIKELY_CLOSE
+        ):  # `fields` squares the error, and for many digits floats do so first
             return system.newton(q_d, step, 1)[:2] if precise else (q_d, step)
     except HdsymError:
         raise
