@@ -21,6 +21,7 @@ from hdsym.models.regression import covariant, solver
 from hdsym.models.regression.estimates import joint_spread
 from hdsym.models.regression.estimates.joint_average import Joint
 from hdsym.models.regression.estimates.joint_formula import joint_formula
+from hdsym.models.regression.estimates.joint_rule import quick_average
 from hdsym.models.regression.estimates.joint_tails import diverging_signs
 from hdsym.models.regression.mean_field import FIELDS, Setting
 from hdsym.numeric.answer import answer, wants_formula
@@ -186,6 +187,12 @@ def _in_numbers(ar: Arithmetic, question: _Question, setting: Setting) -> tuple[
     joint = _joint(ar, question)
     if signs := diverging_signs(joint if isinstance(joint, Joint) else joint.joint, *point):
         return math.nan if len(signs) > 1 else signs.pop() * math.inf, 0
+    if (
+        ar.kit is FLOATS
+        and isinstance(joint, Joint)
+        and (quick := quick_average(joint, point, slips))
+    ):
+        return quick
     _refuse_wild(ar, question, point)
     value, error = joint.average(*point)
     if 0 < error < math.inf and abs(value) <= error and _is_odd(ar, question):

@@ -78,7 +78,7 @@ class Map(NamedTuple):
         index = int(self.ends[0] != -sp.oo)
         for lower, upper, g in strip.pieces:
             low, high = self.image(lower, 1, index), self.image(upper, -1, index)
-            g = _without_holes(g).xreplace({x: self.estimates[index]})
+            g = without_holes(g).xreplace({x: self.estimates[index]})
             if cells and cells[-1][::2] == (g, low):  # a node marks its own knots
                 low = cells.pop()[1]
             cells.append((g, low, high))
@@ -92,7 +92,7 @@ class Map(NamedTuple):
         return cells
 
 
-def _without_holes(g: sp.Expr) -> sp.Expr:
+def without_holes(g: sp.Expr) -> sp.Expr:
     """A cell's expression with |·| under its roots and logarithms: rounding may leave the cell."""
 
     def is_partial(e: sp.Basic) -> bool:
@@ -245,7 +245,7 @@ class Joint:
         """The cells in û for that u exactly."""
         return strips(self.expr.xreplace({U: exact(place)}), self.map.ends, self.map.kinks)[0]
 
-    def _around(self, atom: Any) -> Strip:
+    def around(self, atom: Any) -> Strip:
         """The strip of an atom. Many atoms share those of the whole line, and their formulas."""
         at = exact(atom)
         if len(self.law.components) > _FEW_ATOMS and not self.expr.xreplace({U: at}).has(
@@ -261,7 +261,7 @@ class Joint:
         ar, blurred = self.ar, bool(c.blur != 0)
         sharp = c.density is None and not blurred
         if sharp and not c.sampled:
-            return self._at_atoms(self._around(ar.pick(c.part.location)), given, c.location)
+            return self._at_atoms(self.around(ar.pick(c.part.location)), given, c.location)
         cells = strips(self.expr, self.map.ends, self.map.kinks)
         if len(cells) == 1 or (not sharp and len({strip[2:] for strip in cells}) == 1):
             truth, prior = moments(c, x, _SIGMA**2)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.errors import InvalidInput
 from hdsym.models.regression.estimates.joint_average import Joint
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.growth import divergence, diverging_at
 from hdsym.numeric.inputs import exact
-from hdsym.symbolic.pieces import Oracle, Piece, cut, is_singular
+from hdsym.symbolic.leading import Asymptotics
+from hdsym.symbolic.pieces import Oracle, Piece, innermost_switch, is_singular, resolve
 from hdsym.symbolic.special import x
 from hdsym.symbolic.strips import U
 
@@ -31,10 +33,22 @@ def diverging_signs(joint: Joint, q: Any, step: Any) -> set[int]:
         index = joint.law.tail_index(side)
         if index < math.inf:
             far = joint.expr.xreplace({U: side * x, x: _asymptote(joint, side, q, step)})
-            tail = cut(far, Oracle({}), sp.S.One)[-1].expr
+            tail = _last_piece(far)
             law = x ** (-1 - sp.Rational(index).limit_denominator(_DENOMINATOR**3))
             signs |= diverging_at(tail * law, sp.oo, 1, Oracle({}))
     return signs
+
+
+def _last_piece(expr: sp.Expr) -> sp.Expr:
+    """The formula that holds for large x. Where it starts to hold is not worked out."""
+    rules, settled = Asymptotics(Oracle({})), frozenset[sp.Expr]()
+    while switch := innermost_switch(expr, settled, cuts_only=True):
+        node, gap = switch
+        signs = rules.signs(rules.towards(gap, sp.oo, 1).coefficient)
+        if len(signs) > 1:
+            raise InvalidInput(f"{node} switches infinitely often. Limit its range with Piecewise.")
+        expr, settled = resolve(expr, node, sum(signs)), settled | {node}
+    return expr
 
 
 def _asymptote(joint: Joint, side: int, q: Any, step: Any) -> sp.Expr:
