@@ -122,22 +122,22 @@ class BoundLaw:
         return law
 
     def posterior(
-        self, nodes: Nodes, q: Any, careful: bool = False, scored: bool = True
+        self, nodes: Nodes, q: Any, careful: bool = False, scored: bool = True, bulk: bool = False
     ) -> Posterior:
         """What y at the nodes tells of u. `q` is a number, or a column with a row for each panel.
 
         With q = 0 it gives the density and its score, without the atoms. `careful` bounds the
         rounding at each node, which an integral can see for itself. Unless `scored`, only the
-        density is needed.
+        density is needed. For the `bulk`, the noise may be large where there is next to no mass.
         """
         rows = max(1, _BLOCK // (len(self.components) * nodes.offset.shape[-1]))
         if len(self.components) > 1 and len(nodes.offset) > rows:
-            return self._in_blocks(nodes, q, rows, careful, scored)
+            return self._in_blocks(nodes, q, rows, careful, scored, bulk)
         ar, posteriors, unsmoothed = self.ar, [], _is_zero(q)
         for c in self.components:
             variance = q + c.blur
             if c.density is not None:
-                core = of_density(ar, c, nodes, variance, careful, scored)
+                core = of_density(ar, c, nodes, variance, careful, scored, bulk)
             elif unsmoothed and _is_zero(c.blur):
                 continue
             elif c.sampled:
@@ -244,12 +244,13 @@ class BoundLaw:
         lower: Any = -math.inf,
         upper: Any = math.inf,
         scored: bool = True,
+        bulk: bool = False,
         **options: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Averages over y of `rows`, and their errors, as arrays [row, entry of q].
 
-        Rows that do not read the posterior need not have it `scored`. The other options are those
-        of `integrate`.
+        Rows that do not read the posterior need not have it `scored`. Rows that grow no faster than
+        a power need only the `bulk`. The other options are those of `integrate`.
         """
         kit = self.ar.kit.array
         if options.get("absolute"):  # a formula keeps its digits at its poles, and scipy's does not
@@ -258,7 +259,9 @@ class BoundLaw:
             ) and all(c.density is None or type(c.density) is Density for c in self.components)
 
         def integrand(nodes: Nodes) -> tuple[Sequence, Any]:
-            posterior = self.posterior(nodes, q[nodes.owner] if np.ndim(q) else q, scored=scored)
+            posterior = self.posterior(
+                nodes, q[nodes.owner] if np.ndim(q) else q, scored=scored, bulk=bulk
+            )
             density = kit.exp(posterior.log_density)
             empty = density <= kit.tiny * 1e20
             # What lies just short of underflow speaks for what lies beyond it.

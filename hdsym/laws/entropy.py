@@ -14,6 +14,7 @@ from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw, is_nonzero
 from hdsym.laws.expectation import expectation, second_moment, weighted
 from hdsym.laws.posterior import Posterior, of_atom
+from hdsym.laws.score import even_average
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Nodes
@@ -32,8 +33,7 @@ def entropy(law: BoundLaw, q: Any, method: str | None = None) -> tuple[Any, Any]
         return -sp.oo if ar.symbolic else -math.inf, 0
     if by_formula(law, method, "entropy"):
         return _gaussian_entropy(ar, q + c.blur)
-    ends = () if smoothed else ((), *law.support())
-    return average_of_logs(law, q, lambda _, p: (-p.log_density, log_error(ar, p)), *ends)
+    return average_of_logs(law, q, lambda _, p: (-p.log_density, log_error(ar, p)))
 
 
 def mutual_information(law: BoundLaw, q: Any, method: str | None = None) -> tuple[Any, Any]:
@@ -117,10 +117,10 @@ def excess(kit: Kit, r: Any) -> Any:
 
 
 def average_of_logs(
-    law: BoundLaw, q: Any, rows: Callable[[Nodes, Posterior], tuple], *where: Any
+    law: BoundLaw, q: Any, rows: Callable[[Nodes, Posterior], tuple]
 ) -> tuple[Any, Any]:
-    """The average of a first row, whose rounding error is the second."""
-    values, errors = law.average(q, rows, *where, checked=1)
+    """The average of a first row, whose rounding error is the second. An even law evens both."""
+    values, errors = even_average(law, q, rows, checked=1)
     value, error = values[0], errors[0] + values[1]
     return (value, error) if np.ndim(q) else (value[0], error[0])
 
@@ -174,7 +174,7 @@ def _by_chain_rule(law: BoundLaw, q: np.ndarray) -> tuple[Any, Any]:
     def rows(nodes: Nodes, p: Posterior) -> tuple:
         total, rounding = within[nodes.owner], 0 * q[nodes.owner]
         for weight, each in alone:
-            own = each.posterior(nodes, q[nodes.owner])
+            own = each.posterior(nodes, q[nodes.owner], bulk=True)
             r = own.log_density - p.log_density
             seen = r > -3 * kit.digits
             r = np.where(seen, r, kit.number(-3 * kit.digits))

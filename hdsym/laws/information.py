@@ -11,7 +11,7 @@ from hdsym.errors import NoClosedForm
 from hdsym.laws.bound import BoundLaw, Component, is_nonzero
 from hdsym.laws.density import SCALE, SIGMA, Density, energy
 from hdsym.laws.expectation import BLUR, centred_pieces
-from hdsym.laws.score import is_even
+from hdsym.laws.score import even_average
 from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.growth import divergence
 from hdsym.numeric.inputs import exact
@@ -90,19 +90,14 @@ def information(law: BoundLaw, q: Any, method: str | None = None) -> Information
     ar.single()
     if not np.any(q != 0) and _is_infinite(law):
         return Information(math.inf, 0, 0, 0, 0, 0)
-    lower, upper = (-math.inf, math.inf) if np.any(q != 0) else law.support()
-    halved = not ar.kit.tiny and is_even(law)  # in floats the test costs more than it saves
-    values, errors = law.average(
+    values, errors = even_average(
+        law,
         q,
         lambda _, p: (p.score**2, p.variance, p.curvature**2, p.variance**2),
-        (),
-        0 if halved else lower,
-        upper,
         checked=2,
         # Such a posterior never switches between modes, so the marks are the only features.
         tame=not ar.kit.tiny and np.all(q != 0) and is_log_concave(law),
     )
-    values, errors = (1 + halved) * values, (1 + halved) * errors
     if not np.ndim(q):
         values, errors = values[:, 0], errors[:, 0]
     mmse_slope = values[3] / q if np.all(q != 0) else 0

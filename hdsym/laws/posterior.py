@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hdsym.laws.binned import DEGREE, WIDTHS, binned
 from hdsym.laws.convolution import Source, convolve
 from hdsym.laws.density import on_nodes, rounding
 from hdsym.laws.integrand import at_values
@@ -15,10 +16,12 @@ from hdsym.laws.samples import Samples, rule_error
 from hdsym.laws.scale_mixture import smoothed_student
 from hdsym.laws.tails import energy_at, is_far, mended
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.kits import Kit
+from hdsym.numeric.kits import ARRAYS, Kit
 from hdsym.numeric.quadrature import Nodes
 
 _CLOSED_UP_TO = 40  # variance/width², beyond which a smoothed density's formula cancels in floats
+_FINEST = 16  # under a Gaussian this many times narrower than the density, bins lose the score
+_NEGLIGIBLE = 1e-17  # an error of σ p(y) that no average of the bulk feels
 
 
 class Posterior(NamedTuple):
@@ -80,9 +83,7 @@ def _of_atoms(
 ) -> Posterior:
     """Each node sees only the atoms near enough to count, and one more on either side."""
     y, last_place = nodes.x, len(places) - 1
-    after = np.searchsorted(places, y).clip(max=last_place)
-    nearest = np.minimum(abs(y - places[after]), abs(y - places[(after - 1).clip(min=0)]))
-    reach = ar.kit.array.sqrt(nearest**2 + variance * (5 * ar.kit.digits + 40))
+    reach = ar.kit.array.sqrt(_nearest(places, y) ** 2 + variance * _window(ar.kit))
     first, last = np.searchsorted(places, [y - reach, y + reach])
     first = (first - 1).clip(min=0)
     lengths = (last + 1).clip(max=len(places)) - first
@@ -95,10 +96,53 @@ def _of_atoms(
         # Transposed, so that numpy adds up each window pairwise.
         window = (first[block, None] + np.arange(lengths[stop - 1])).T
         index = window.clip(max=last_place)
-        each = of_atom(ar, places[index], Nodes(*(v[block] for v in nodes)), variance[block])
-        logs = np.where(window > last_place, -math.inf, each.log_density + log_weights[index])
-        fields[:, block] = mixed(ar, each._replace(log_density=logs), variance[block])
+        logs = np.where(window > last_place, -math.inf, log_weights[index])
+        some = Nodes(*(v[block] for v in nodes))
+        fields[:, block] = _of_window(ar, places[index], logs, some, variance[block])
     return Posterior(*fields)
+
+
+def _window(kit: Kit) -> int:
+    """The square of the deviations by which an atom that counts may lie beyond the nearest."""
+    return 5 * kit.digits + 40
+
+
+def _nearest(places: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The distance of each y from the nearest of some rising places."""
+    after = np.searchsorted(places, y).clip(max=len(places) - 1)
+    return np.minimum(abs(y - places[after]), abs(y - places[(after - 1).clip(min=0)]))
+
+
+def _unseen(places: np.ndarray, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """In floats, the most that atoms outside a window add to Σ weight·exp(−gap²/2 variance)."""
+    edge = _nearest(places, y) ** 2 / variance + _window(ARRAYS)
+    farthest = np.maximum(y - places[0], places[-1] - y) ** 2 / variance
+    return np.where(farthest > edge, np.exp(edge / -2), 0)
+
+
+def _of_window(
+    ar: Arithmetic, places: np.ndarray, log_weights: np.ndarray, nodes: Nodes, variance: np.ndarray
+) -> Posterior:
+    """`mixed` for a column of atoms at each node. Distances are from the likeliest atom."""
+    kit, gaps = ar.kit.array, nodes.beyond(places)
+    logs = log_weights - gaps * gaps * (0.5 / variance)
+    best = logs.argmax(axis=0), np.arange(len(variance))
+    share = kit.exp(logs - logs[best])
+    total, offsets = share.sum(axis=0), places - places[best]
+    shift = (share * offsets).sum(axis=0) / total
+    offsets = abs(offsets - shift)
+    moments = share * offsets
+    spread = (moments * offsets).sum(axis=0) / total
+    felt = moments * (1 - np.where(share > 0, logs, 0))
+    return Posterior(
+        logs[best] + kit.log(total) - kit.log(2 * ar.pi * variance) / 2,
+        (gaps[best] - shift) / variance,
+        (1 - spread / variance) / variance,
+        places[best] + shift,
+        spread,
+        0 * variance,
+        kit.eps * (4 * abs(places[best]) + 16 * felt.sum(axis=0) / total),
+    )
 
 
 def blurred(core: Posterior, nodes: Nodes, q: Any, blur: Any) -> Posterior:
@@ -144,7 +188,13 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
 
 
 def of_density(
-    ar: Arithmetic, c: Any, nodes: Nodes, variance: Any, careful: bool, scored: bool = True
+    ar: Arithmetic,
+    c: Any,
+    nodes: Nodes,
+    variance: Any,
+    careful: bool,
+    scored: bool = True,
+    bulk: bool = False,
 ) -> Posterior:
     """A component with a density: by its formula if that keeps its digits, else by convolution."""
     kit, y = ar.kit.array, nodes.beyond(c.location)
@@ -169,7 +219,7 @@ def of_density(
             table = np.empty((len(Posterior._fields), *y.shape))
             for rows in closed, ~closed:
                 some = Nodes(*(v[rows] for v in nodes))
-                own = of_density(ar, c.at(rows), some, variance[rows], careful)
+                own = of_density(ar, c.at(rows), some, variance[rows], careful, bulk=bulk)
                 table[:, rows] = np.broadcast_arrays(*own)
             return Posterior(*table)
     if c.density.smoothed is not None and (spread < _CLOSED_UP_TO or not ar.kit.lazy):
@@ -178,12 +228,10 @@ def of_density(
     else:
         far = careful and is_far(ar, c, y, variance)
         near = np.where(far, marks[0][0] * c.scale, y)
-        centred = _scaled(
-            kit,
-            _by_mixing(ar, c, near / c.scale, variance / c.scale**2)
-            or _by_convolution(ar, c, near / c.scale, variance / c.scale**2, marks, support, width),
-            c.scale,
-        )
+        unit = near / c.scale, variance / c.scale**2
+        otherwise = _by_bins if bulk and kit.tiny else _by_convolution
+        found = _by_mixing(ar, c, *unit) or otherwise(ar, c, *unit, marks, support, width)
+        centred = _scaled(kit, found, c.scale)
     if careful:
         centred = Posterior(*mended(ar, c, y, variance, centred, far))
     return centred._replace(mean=centred.mean + c.location)
@@ -238,6 +286,41 @@ def _by_mixing(ar: Arithmetic, c: Any, y: np.ndarray, variance: Any) -> Posterio
     (number,) = at_values(ar, (degrees,), dict(zip(c.density.parameters, c.numbers, strict=True)))
     fields = smoothed_student(number, y, variance, ar.tolerance)
     return Posterior(*fields) if fields else None
+
+
+def _by_bins(
+    ar: Arithmetic, c: Any, ys: Any, variance: Any, marks: list, support: tuple, width: Any
+) -> Posterior:
+    """As `_by_convolution`, which does the points where the bins are not exact enough."""
+    y, variance = ys.ravel(), np.broadcast_to(variance, ys.shape).ravel()
+    sigma, eps = np.sqrt(variance), ar.kit.eps
+    fields, left = np.empty((len(Posterior._fields), len(y))), np.ones(len(y), bool)
+    widths = np.where(sigma > width / _FINEST, 2 ** np.floor(np.log2(WIDTHS * sigma)), 0)
+    for own in np.unique(widths[(widths > 0) & (widths < math.inf)]).tolist():
+        if (table := binned(c.density, tuple(c.numbers), own)) is None:
+            continue
+        rows = np.flatnonzero(widths == own)
+        nodes = Nodes(y[rows], 0 * y[rows], rows)
+        at = _of_atoms(ar, table.places, table.log_weights, nodes, variance[rows])
+        total = np.exp(at.log_density) * np.sqrt(2 * math.pi * variance[rows])
+        error = table.error(y[rows], sigma[rows]) + _unseen(table.places, y[rows], variance[rows])
+        # The error of the second moment is in units of σ², which may be far more than the variance.
+        least = np.minimum(width**2, variance[rows])
+        error *= 1 + DEGREE * variance[rows] / (at.variance + least)
+        left[rows] = ~(error <= ar.tolerance * total + _NEGLIGIBLE * least / (at.variance + least))
+        # Rounding moves each atom, and the score is a difference over the Gaussian's width.
+        spread = np.sqrt(at.variance)
+        noise = (
+            np.minimum(error / (total + ar.kit.tiny), 1 / ar.kit.tiny**0.5)
+            + table.noise
+            + 4 * eps * (1 + width / sigma[rows])
+        )
+        noise += 2 * eps * abs(at.mean) * spread / variance[rows]
+        slack = at.slack + 4 * np.minimum(noise, 1) * spread
+        fields[:, rows] = at._replace(noise=noise, slack=slack)
+    if left.any():
+        fields[:, left] = _by_convolution(ar, c, y[left], variance[left], marks, support, width)
+    return Posterior(*fields.reshape(-1, *ys.shape))
 
 
 def _by_convolution(

@@ -289,7 +289,7 @@ def _in_floats(law: BoundLaw, q: Any, flats: Flats) -> Information:
         miss = at.score - psi
         return psi * (psi + 2 * miss), at.variance + (q * miss) ** 2, bend * bend, kept * kept
 
-    values, errors = law.average(q, rows, breaks(flats), checked=2)
+    values, errors = law.average(q, rows, breaks(flats), bulk=True, checked=2)
     (fisher, mmse, bend, kept), slip = values[:, 0], 4 * misfit(law.ar, flats)
     if q:  # the ends of the flats are rounded, which counts once √q is as small
         slip += fisher * sum((8 * law.ar.kit.eps * end) ** 2 for end, _ in breaks(flats)) / q

@@ -79,31 +79,49 @@ class Samples:
 def _condensed(
     places: np.ndarray, weights: np.ndarray, width: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The Lanczos recursion in all crowded bins at once, then the Golub-Welsch rule of each."""
+    """The samples, with a Gauss rule in the place of those in each crowded bin."""
     bins = np.floor(places / width)
     sizes = np.unique(bins, return_counts=True)[1]
     crowded = np.repeat(sizes > 2 * ORDER, sizes) & (abs(bins) < 2**40)
     if not crowded.any():
         return places, weights
-    keys, starts, owner = np.unique(bins[crowded], return_index=True, return_inverse=True)
-    centres = (keys + 0.5) * width
-    t = (places[crowded] - centres[owner]) / width
-    mass = np.add.reduceat(weights[crowded], starts)
-    jacobi = np.zeros((len(keys), ORDER + 1, ORDER + 1))
-    back, vector = 0 * t, np.sqrt(weights[crowded] / mass[owner])
-    for k in range(ORDER):
+    owner = np.unique(bins[crowded], return_inverse=True)[1]
+    nodes, shares, _, _ = gauss_rules(places[crowded], weights[crowded], owner, ORDER)
+    places = np.append(places[~crowded], nodes)
+    weights = np.append(weights[~crowded], np.bincount(owner, weights[crowded])[:, None] * shares)
+    order = np.argsort(places)
+    order = order[weights[order] > 0]
+    return places[order], weights[order]
+
+
+def gauss_rules(
+    places: np.ndarray, weights: np.ndarray, owner: np.ndarray, order: int
+) -> tuple[np.ndarray, ...]:
+    """The Gauss rule of each owner's weighted places, by the methods of Lanczos and Golub-Welsch.
+
+    It gives a row for each owner of: the nodes, their shares of its mass, and the ratios of the
+    norms of successive orthogonal polynomials. Last comes the relative error of two moments.
+    """
+    by_owner = np.argsort(owner, kind="stable")
+    places, weights, owner = places[by_owner], weights[by_owner], owner[by_owner]
+    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    weights = weights / np.add.reduceat(weights, starts)[owner]
+    centres = np.add.reduceat(weights * places, starts)
+    t, jacobi = places - centres[owner], np.zeros((len(starts), order + 1, order + 1))
+    back, vector = 0 * t, np.sqrt(weights)
+    for k in range(order):
         after = t * vector - back
         jacobi[:, k, k] = np.add.reduceat(after * vector, starts)
         after -= jacobi[owner, k, k] * vector
         jacobi[:, k + 1, k] = np.sqrt(np.add.reduceat(after * after, starts))
         norm = jacobi[owner, k + 1, k]
         back, vector = norm * vector, after / np.where(norm > 0, norm, math.inf)
-    nodes, vectors = np.linalg.eigh(jacobi[:, :ORDER, :ORDER])
-    places = np.append(places[~crowded], centres[:, None] + width * nodes)
-    weights = np.append(weights[~crowded], mass[:, None] * vectors[:, 0] ** 2)
-    order = np.argsort(places)
-    order = order[weights[order] > 0]
-    return places[order], weights[order]
+    nodes, vectors = np.linalg.eigh(jacobi[:, :order, :order])
+    shares, norms = vectors[:, 0] ** 2, np.diagonal(jacobi, -1, 1, 2)
+    with np.errstate(all="ignore"):
+        standard = (nodes - jacobi[:, 0, :1]) / norms[:, :1]
+        drift = abs((shares * standard).sum(axis=1)) + abs((shares * standard**2).sum(axis=1) - 1)
+    return centres[:, None] + nodes, shares, norms, np.nan_to_num(drift)
 
 
 def rule_error(distance: np.ndarray) -> np.ndarray:

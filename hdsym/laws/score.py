@@ -139,7 +139,12 @@ def is_even(law: BoundLaw) -> bool:
             if c.part.location.even:
                 continue
             return False
-        location, scale = (exact(law.ar.pick(v)) for v in (c.part.location, c.part.scale))
+        if c.centred and (c.density is None or c.density.even):
+            continue
+        location, scale = (law.ar.pick(v) for v in (c.part.location, c.part.scale))
+        if np.ndarray in map(type, (location, scale, c.weight, c.blur, *c.numbers)):
+            return False
+        location, scale = exact(location), exact(scale)
         if c.density is not None and not c.density.even:
             first, *others = getattr(c.density, "pieces", [None])
             if first is None or others or Tuple(*first).free_symbols:
@@ -148,6 +153,14 @@ def is_even(law: BoundLaw) -> bool:
         shape = c.density, c.weight, c.blur, c.scale, tuple(c.numbers)
         places.setdefault(shape, []).append(location)
     return all(sorted(own) == sorted(-at for at in own) for own in places.values())
+
+
+def even_average(law: BoundLaw, q: Any, rows: Callable, **options: Any) -> tuple[Any, Any]:
+    """`law.average` of the bulk, for rows that are even if the law is. Half the line serves."""
+    lower, upper = (-math.inf, math.inf) if np.any(q != 0) else law.support()
+    halved = is_even(law)
+    values, errors = law.average(q, rows, (), 0 if halved else lower, upper, bulk=True, **options)
+    return (1 + halved) * values, (1 + halved) * errors
 
 
 def extent(law: BoundLaw, q: Any) -> tuple[Any, Any]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from hdsym.errors import AccuracyError
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.gauss import rule, stretched
+from hdsym.numeric.gauss import extrapolated, last_coefficients, rule, stretched
 
 _FLOAT_ORDER, _SCOUT_ORDER = 32, 12
 _CHEAP_ORDER = 256  # beyond it, making the rule costs more than it saves
@@ -96,15 +96,39 @@ def integrate(
 
     Raises AccuracyError where more digits would not help.
     """
+    kind = _Kind(checked, tame, absolute, bounded)
+    return _settled(ar, integrand, marks, (lower, upper), kind, anchored)[1:]
+
+
+def settled_rule(
+    ar: Arithmetic, integrand: Integrand, marks: Sequence[Mark], lower: Any, upper: Any
+) -> tuple[Nodes, np.ndarray, np.ndarray]:
+    """The nodes and weights at which `integrate` ends in floats, and its error estimates."""
+    kind = _Kind(None, tame=False, absolute=False, bounded=False)
+    panels, _, errors = _settled(ar, integrand, marks, (lower, upper), kind, False)
+    table = _stretches(ar, panels)[..., :-2] * panels.scale[:, None, None]
+    weights = abs(table[:, 1]) * rule(ar.kit.array, _FLOAT_ORDER)[1][0]
+    return Nodes(panels.origin[:, None], table[:, 0], panels.owner[:, None]), weights, errors
+
+
+def _settled(
+    ar: Arithmetic,
+    integrand: Integrand,
+    marks: Sequence[Mark],
+    ends: tuple,
+    kind: _Kind,
+    anchored: bool,
+) -> tuple[_Panels, np.ndarray, np.ndarray]:
+    """The last panels, the integrals and their errors."""
     ar.single()
     ar.memo["integrated"] = True
     with np.errstate(all="ignore"):
-        new, count = _first_panels(ar, marks, lower, upper, anchored)
+        new, count = _first_panels(ar, marks, *ends, anchored)
         limit = len(new.owner) * 4 + _MAX_GROWTH * count
-        limit += _MAX_FLOAT_GROWTH * (bounded and ar.kit.lazy)
+        limit += _MAX_FLOAT_GROWTH * (kind.bounded and ar.kit.lazy)
         state: list[Any] = []
         for _ in range(_MAX_ROUNDS):
-            fresh = [*new, *_measure(ar, integrand, new, _Kind(checked, tame, absolute, bounded))]
+            fresh = [*new, *_measure(ar, integrand, new, kind)]
             state = (
                 [np.concatenate(pair) for pair in zip(state, fresh, strict=True)]
                 if state
@@ -122,19 +146,25 @@ def integrate(
             if not (rough | short).any():
                 break
             if len(rough) > limit:
-                if bounded or not ar.kit.tiny:
+                if kind.bounded or not ar.kit.tiny:
                     _refuse(ar, error[rough], size, panels.owner[rough], panels.owner, count)
                 break
-            new = _refined(ar, panels, rough, short, size / np.where(wanted > 0, wanted, 1), tame)
+            new = _refined(
+                ar, panels, rough, short, size / np.where(wanted > 0, wanted, 1), kind.tame
+            )
             tail[short] = panels.end[short] = 0
             state = [column[~rough] for column in state]
         else:
-            return _totals(values, panels.owner, count).T * math.nan, np.full(
-                (size.shape[1], count), math.inf
+            return (
+                panels,
+                _totals(values, panels.owner, count).T * math.nan,
+                np.full((size.shape[1], count), math.inf),
             )
-        return _totals(values, panels.owner, count).T, _totals(
-            np.maximum(error, floor) + tail, panels.owner, count
-        ).T
+        return (
+            panels,
+            _totals(values, panels.owner, count).T,
+            _totals(np.maximum(error, floor) + tail, panels.owner, count).T,
+        )
 
 
 def _refuse(
@@ -240,15 +270,19 @@ def _measure(
     return [np.concatenate(column)[back] for column in zip(*parts, strict=True)]
 
 
+def _stretches(ar: Arithmetic, panels: _Panels) -> np.ndarray:
+    """The table of `gauss.stretched` for each panel. They are all of one order."""
+    kit, order = ar.kit.array, int(panels.order[0])
+    spans, which = np.unique(panels.lower + 1j * panels.upper, return_inverse=True)
+    return np.array([stretched(kit, order, at.real, at.imag) for at in spans.tolist()])[which]
+
+
 def _batch(ar: Arithmetic, integrand: Integrand, panels: _Panels, kind: _Kind) -> list[np.ndarray]:
     checked, tame, absolute, bounded = kind
     kit, order = ar.kit.array, int(panels.order[0])
     if ar.progress:
         ar.progress.advance(0 if ar.progress.total else 1)
-    spans, which = np.unique(panels.lower + 1j * panels.upper, return_inverse=True)
-    table = np.array([stretched(kit, order, span.real, span.imag) for span in spans.tolist()])[
-        which
-    ]
+    table = _stretches(ar, panels)
     at_mark = np.array([panels.lower == 0, panels.upper == panels.end]).T
     # The two last columns probe the ends, but not at a mark, where the integrand may jump.
     table[:, 0, -2:] = np.where(at_mark, table[:, 0, :2], table[:, 0, -2:])
@@ -262,15 +296,12 @@ def _batch(ar: Arithmetic, integrand: Integrand, panels: _Panels, kind: _Kind) -
     integrals = kit.dot(inner, rules[:1])[..., 0]
     size = kit.dot(abs(inner[:checked]), rules[:1])[..., 0]
     null = kit.dot(inner[:checked], rules[1 : 5 if tame else 7])
-    error = abs(null[..., 0]) + abs(null[..., 1])
-    decay = np.minimum(kit.div(error, abs(null[..., 2]) + abs(null[..., 3])), 1)
-    decay = np.where(error > 0, decay, 0)
+    error, decay = last_coefficients(kit, null)
     # Coefficients that are small and have stopped falling are rounding noise.
     stalled = (decay > 0.2) & (error < size * kit.eps**0.5) & (panels.depth > 1)
     floor = size * (4 * kit.eps) + np.where(stalled, error, 0)
     if tame:
-        relative = np.where(size > 0, kit.div(error, size), 0)
-        error = error * np.maximum(decay**3, np.minimum(kit.power(relative, 0.7), 1))
+        error = extrapolated(kit, error, decay, size)
     else:  # a step may hide between an end and the first node
         missed = np.where(at_mark, 0, abs(null[..., 4:] - probes)).sum(axis=-1) * (1 - nodes[-1])
         error = np.maximum(error, missed)

@@ -165,8 +165,6 @@ def _power(base: Any, exponent: Any) -> arf:
     if ball.is_finite() and ball.rel_accuracy_bits() >= ctx.prec - SPARE_BITS:
         return arf(ball.mid().man_exp())
     try:
-        return from_parts(
-            libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec)
-        )
+        return from_parts(libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec))
     except libmp.ComplexResult:
         return arf(math.nan)

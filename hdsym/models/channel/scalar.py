@@ -13,6 +13,7 @@ from hdsym.laws.bound import BoundLaw, is_nonzero
 from hdsym.laws.expectation import second_moment
 from hdsym.laws.information import information
 from hdsym.laws.posterior import Posterior, of_atom
+from hdsym.laws.score import even_average
 from hdsym.numeric.answer import Digits, answer, route
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Frozen, Value, read
@@ -134,7 +135,7 @@ def gain(law: BoundLaw, snr: np.ndarray, mean: Any, variance: Any) -> Gain:
         spreads = (p.variance - linear[i]) ** 2, p.variance**2
         return gap * gap + level[i], p.variance, *spreads, slip * (2 * abs(gap) + slip)
 
-    values, errors = law.average(1 / snr, rows, checked=2)
+    values, errors = even_average(law, 1 / snr, rows, checked=2)
     value = values[0] - level
     slope = snr * values[2] - 2 * trust * value
     return Gain(value, slope, errors[0] + values[4], values[1], -snr * values[3], errors[1])

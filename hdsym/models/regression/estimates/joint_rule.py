@@ -140,18 +140,18 @@ def _over_density(law: BoundLaw, given: "_GivenTruth", whole: tuple[Strip, ...])
     cuts = [float(strip.upper) for strip in whole[:-1]]
     seen: list[list] = [[] for _ in whole]
 
-    def rows(nodes: Nodes, at: Posterior) -> np.ndarray:
+    def rows(nodes: Nodes, at: Posterior) -> list:
         u, results = nodes.x, np.zeros((2, *nodes.offset.shape))
         which = np.where(np.exp(at.log_density) > 0, np.searchsorted(cuts, u), -1)
         for i, strip in enumerate(whole):
             if (inside := which == i).any():
                 results[:, inside], moving = given.average(strip, u[inside])
                 seen[i].append([u[inside], *moving])
-        return results
+        return list(results)
 
-    marks = given.marks(whole, cuts)
+    marks, (lower, upper) = given.marks(whole, cuts), law.support()
     values, errors = law.average(
-        0.0, rows, marks, *law.support(), scored=False, checked=1, bounded=True
+        0.0, rows, marks, lower, upper, scored=False, checked=1, bounded=True
     )
     hidden = any(_hides_an_edge(np.hstack(table)) for table in seen if table)
     return [values[0, 0], math.inf if hidden else errors[0, 0]]

@@ -151,7 +151,9 @@ def _power(law: BoundLaw, q: Any, q_error: Any, concave: bool) -> tuple[Any, Any
             square = np.where(flat, square - at.mean**2 + estimate**2, square)
         return square, estimate**2 * (at.score**2 - at.curvature)
 
-    (value, heat), (error,) = law.average(q, rows, breaks(flats) if flats else (), checked=1)
+    (value, heat), (error,) = law.average(
+        q, rows, breaks(flats) if flats else (), bulk=True, checked=1
+    )
     # The heat equation moves the density with q. ψ moves no faster.
     error = error + q_error * (4 * value / q + abs(heat)) + 2 * (gain * slip + abs(centre) * shift)
     if flats:
