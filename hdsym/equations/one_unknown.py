@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -16,8 +17,9 @@ from hdsym.averages.plan import Plan, at_values, compiled
 from hdsym.equations.system import Given, System, exactly, has_value, tabulated
 from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import FLOATS
-from hdsym.solvers.isolation import RESOLUTION, Equation, Mark, Samples, isolate
+from hdsym.solvers.isolation import NEAREST, RESOLUTION, Equation, Mark, Samples, isolate
 from hdsym.symbolic.leading import Asymptotics
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, cut
 from hdsym.symbolic.sign import Undecided, negative_point
@@ -25,6 +27,8 @@ from hdsym.symbolic.special import x
 from hdsym.symbolic.switches import KINKS, STEPS, jumps, outside_averages
 
 _FINAL_DIGITS = None, 40, 400  # for a sign at one point; the last is too dear for an integral
+_FEW_DIGITS = 1e-3  # the error of a value that still shows its sign, and whether it grows
+_ROUGH = 1e-7  # the tolerance of integrals for that, unless they cancel
 
 
 def open_ends(ar: Arithmetic, system: System, given: Given) -> str:
@@ -74,8 +78,24 @@ def along_line(ar: Arithmetic, system: System, given: Given) -> list[Fraction]:
         if end.is_finite
     }
 
-    def sample(spans: list, nodes: np.ndarray, digits: int | None) -> Samples:
-        at = ar.at(digits, digits and f"1e-{digits - 8}")
+    def sample(spans: list, nodes: np.ndarray, digits: int | None, tolerance: Any = 0) -> Samples:
+        if digits is None:
+            return sampled(ar.at(None), spans, nodes, digits)
+        with working(digits) as kit:
+            aim = kit.number(tolerance or f"1e-{digits - 8}")
+            at = Arithmetic(kit, max(kit.number(ar.goal), aim), aim, ar.where, ar.memo, ar.progress)
+            return sampled(at, spans, nodes, digits)
+
+    def glance(spans: list, nodes: np.ndarray, digits: int | None) -> Samples:
+        # Floats tell apart all distances to 0. Elsewhere the digits are needed for the place alone.
+        near_zero = all(abs(centre) < NEAREST for centre, _ in spans)
+        for own in [None] * near_zero + [digits] * bool(plan.dimensions):
+            found = sample(spans, nodes, own, _ROUGH)
+            if (found.log_errors < found.logs + math.log(_FEW_DIGITS)).all():
+                return found
+        return sample(spans, nodes, digits)
+
+    def sampled(at: Arithmetic, spans: list, nodes: np.ndarray, digits: int | None) -> Samples:
         centres, radii = (
             at.vector([at.kit.number(v) for v in column]) for column in zip(*spans, strict=True)
         )
@@ -94,13 +114,18 @@ def along_line(ar: Arithmetic, system: System, given: Given) -> list[Fraction]:
             *(column.reshape(len(spans), -1) for column in (signs, *logs, abs(value) > 8 * error))
         )
 
-    def is_root(at: Fraction) -> bool:
-        place = exact_ends.get(at, sp.Rational(at.numerator, at.denominator))
+    def in_floats(at: Fraction) -> tuple[float, float]:
         numbers = {s: ar.number(v) for s, v in given.items()} | {unknown: ar.kit.number(at)}
         with suppress(InvalidInput, AccuracyError):
             (value, *_), (error, *_) = plan.generic(ar, numbers)
-            if abs(value) > error:
-                return False
+            return value, error
+        return math.nan, math.inf
+
+    def is_root(at: Fraction) -> bool:
+        place = exact_ends.get(at, sp.Rational(at.numerator, at.denominator))
+        value, error = in_floats(at)
+        if abs(value) > error:
+            return False
         return system.pinned({unknown: place}, values) is not None
 
     def keeps_sign(a: Fraction, b: Fraction) -> bool:
@@ -110,10 +135,19 @@ def along_line(ar: Arithmetic, system: System, given: Given) -> list[Fraction]:
 
     def final_sign(at: Fraction, side: int) -> int | None:
         place = exact_ends.get(at, sp.Rational(at.numerator, at.denominator))
+        if _is_continuous(plan.outputs[0]):  # then floats may tell, and new values need no sympy
+            value, error = in_floats(at)
+            if abs(value) > error:
+                return 1 if value > 0 else -1
         return _final_sign(at_values(plan.outputs[0], values), unknown, place, side)
 
-    equation = Equation(sample, is_root, keeps_sign, final_sign)
+    equation = Equation(sample, glance, is_root, keeps_sign, final_sign)
     return isolate(equation, lower, upper, _marks(ar, plan, unknown, given))
+
+
+@lru_cache(maxsize=256)
+def _is_continuous(residual: sp.Expr) -> bool:
+    return not list(jumps(residual))
 
 
 def _final_sign(residual: sp.Expr, unknown: sp.Symbol, place: sp.Expr, side: int) -> int | None:

@@ -12,6 +12,7 @@ from hdsym.averages.evaluate import plan_for
 from hdsym.averages.plan import at_values
 from hdsym.equations.one_unknown import along_line, open_ends
 from hdsym.equations.roots import locate
+from hdsym.equations.sketch import sketch
 from hdsym.equations.system import Given, System, exactly, has_value, tabulated
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
@@ -147,10 +148,10 @@ def _on_face(ar: Arithmetic, system: System, given: Given, near: Mapping, size: 
         with suppress(AccuracyError):
             return [(at,) for at in along_line(ar, system, given)]
     box, function = system.box(ar, given), system.function(given)
-    starts = spread(box, start_count(size))
+    starts, rough = spread(box, start_count(size)), sketch(system.residuals, system.unknowns, given)
     for i, symbol in enumerate(system.unknowns):
         starts[::4, i] = near.get(symbol, starts[::4, i])
-    waiting = [(point, True) for point in settle(ar, function, starts, box)]
+    waiting = [(point, True) for point in settle(ar, function, starts, box, rough)]
     found = limits = np.empty((0, size))
     while waiting:
         point, from_start = waiting.pop(0)

@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from hdsym.averages.evaluate import plan_for
 from hdsym.equations.faces import Face, face_with
+from hdsym.equations.sketch import sketch
 from hdsym.equations.system import Given, System, exactly, linearisation, tabulated
 from hdsym.errors import AccuracyError
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
 from hdsym.solvers.continuation import FINEST, Curve, Tracer
 from hdsym.solvers.multistart import settle, spread, start_count
-from hdsym.solvers.newton import Box, Linearised, applied, inverse
+from hdsym.solvers.newton import Box, Function, Linearised, applied, inverse
 
 _FAR = 1e8  # times its usual size: an unknown beyond this is on its way to infinity
 _ON_FACE = 1e-12  # an unknown this near to 0 or to an end, against its scale, may be pinned there
@@ -123,20 +124,22 @@ class Survey:
     def add_strays(self) -> None:
         """Let many starts settle on the nearest branch, to find the loops between the searches."""
 
-        def square(ar: Arithmetic, points: np.ndarray, which: np.ndarray) -> Linearised:
-            tables = self.whole.function(ar, points, which)
+        def square(function: Function, *arguments: Any) -> Linearised:
+            tables = function(*arguments)
             return Linearised(*(np.concatenate([t, np.zeros_like(t[:, :1])], 1) for t in tables))
 
+        rough = sketch(self.system.residuals, self.symbols, self.given)
         box = self.ranges(sum(self.span) / 2)
         count = start_count(len(self.symbols))
-        starts = np.concatenate([spread(box, count), self._unexplained(box)[:count]])
-        for point in settle(self.ar, square, starts, box):
+        starts = np.concatenate([spread(box, count), self._unexplained(box, rough)[:count]])
+        exact = partial(square, self.whole.function)
+        for point in settle(self.ar, exact, starts, box, rough and partial(square, rough)):
             lower, upper = self.ranges(point[-1])
             inside = (lower <= point) & (point <= upper) & (abs(point) < self.far)
             if inside.all() and not self.branches_near(point, _NEAR):
                 self.add(point)
 
-    def _unexplained(self, box: Box) -> np.ndarray:
+    def _unexplained(self, box: Box, rough: Function | None) -> np.ndarray:
         """Points at which the equations put a branch much nearer than any that is known.
 
         One look at very many points is cheap, and a small loop bends the equations around it. The
@@ -146,7 +149,7 @@ class Survey:
 
         integrals = plan_for(self.system.residuals, None).dimensions
         points = spread(box, _SCREENED.get(integrals, 2), by_value=True)
-        residuals, errors, jacobian = self.whole.function(
+        residuals, errors, jacobian = (rough or self.whole.function)(
             self.ar, points, np.zeros(len(points), int)
         )
         unit = np.minimum(box.upper - box.lower, np.maximum(self.floor, self.far / _FAR))

@@ -66,6 +66,7 @@ class Equation(NamedTuple):
     """A function's samples, and what only its formula can tell."""
 
     sample: Sampler
+    glance: Sampler  # the same to a few digits, from the cheapest arithmetic up to those given
     is_root: Callable[[Fraction], bool]  # whether it is exactly 0 at a point
     keeps_sign: Callable[[Fraction, Fraction], bool]  # whether that is proved between two
     final_sign: Callable[[Fraction, int], int | None]  # on nearing a point from one side
@@ -78,7 +79,7 @@ def isolate(
     marks: Sequence[Mark],
 ) -> list[Fraction]:
     """A point near each root, rising: so near that Newton's method goes to that root."""
-    sample, is_root, *_ = equation
+    sample, _, is_root, *_ = equation
     low, high = (
         _reached(sample, end) if abs(end) == math.inf else Fraction(end) for end in (lower, upper)
     )
@@ -97,7 +98,7 @@ def isolate(
     unreached = set()
     for at, side in product(places, (-1, 1)):
         if low <= at <= high and at != (low if side < 0 else high):
-            more, edge = _approach(sample, at, side, at in special, float(at) in singular)
+            more, edge = _approach(equation, at, side, at in special, float(at) in singular)
             breaks |= more
             barren += [(at, edge)] * (edge is not None)
             if at in special and (edge is not None or float(at) in singular):
@@ -147,7 +148,7 @@ def _last_root(equation: Equation, at: Fraction, side: int) -> list[tuple[Fracti
     if (final := equation.final_sign(at, side)) is None:
         return []
     gap = _gap(at)
-    signs, _, _, sure = equation.sample([(at + side * gap, gap)], np.zeros(1), _PRECISIONS[-1])
+    signs, _, _, sure = equation.glance([(at + side * gap, gap)], np.zeros(1), _PRECISIONS[-1])
     return [(at + side * gap, gap)] if sure[0, 0] and _differ(signs[0, 0], final) else []
 
 
@@ -177,7 +178,7 @@ def _first_breaks(
 
 
 def _approach(
-    sample: Sampler, at: Fraction, side: int, exact: bool, singular: bool
+    equation: Equation, at: Fraction, side: int, exact: bool, singular: bool
 ) -> tuple[set[Fraction], Any]:
     """More breaks on one side of a place, wherever the function grows towards it or changes sign.
 
@@ -186,10 +187,10 @@ def _approach(
     """
     span = [(at, side * (abs(at) or Fraction(1)))]
     rungs = _RUNGS if at else _RUNGS_TO_ZERO
-    signs, logs, _, sure = (row[0] for row in sample(span, rungs, None))
+    signs, logs, _, sure = (row[0] for row in equation.sample(span, rungs, None))
     if at and (singular or logs[-1] - logs[-2] > _POLE_GROWTH):
         nearer = np.geomspace(rungs[-1], float(RESOLUTION) if exact else rungs[-1] / 1000, 4)[1:]
-        inner = sample(span, nearer, _PRECISIONS[1])
+        inner = equation.glance(span, nearer, _PRECISIONS[1])
         rungs, signs = np.append(rungs, nearer), np.append(signs, inner.signs)
         logs, sure = np.append(logs, inner.logs), np.append(sure, inner.sure)
     known = sure[:-1] & sure[1:]

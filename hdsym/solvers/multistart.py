@@ -17,6 +17,9 @@ _FEWEST, _MOST = 32, 1024  # starts: for one unknown, and what a few seconds all
 _NEARLY = 1e-5  # a start whose full step is shorter is at a root, and not just held by an end
 _NEAR_ZERO = 1e-4  # of its scale: below this, an unknown's steps are measured absolutely
 _FAINT_ROW = 1e-3  # of the largest: a row of the Jacobian below this is not scaled up
+_SKETCHED = 1e-7  # of its linear terms: a smaller residual may be a sketch's own error
+_STRIDE = 0.5  # of an unknown's size: a start with a longer step is still far from any root
+_CELL = 0.4  # in logarithms: striding starts that are this near each other are on one road
 TINY = 1e-300  # keeps a divisor from being 0
 
 
@@ -80,18 +83,55 @@ def distinct(points: np.ndarray, floor: np.ndarray, least: float = _SAME) -> np.
     return np.flatnonzero(~np.tril(gaps.all(axis=-1), -1).any(axis=1))
 
 
-def settle(ar: Arithmetic, function: Function, starts: np.ndarray, box: Box) -> np.ndarray:
+class _Trails:
+    """The start that first went through each cell in each direction.
+
+    Cells are even in the logarithms of the distances to 0 and to the ends.
+    """
+
+    def __init__(self, box: Box) -> None:
+        self.box = box
+        self.first: dict[tuple, int] = {}
+
+    def are_new(self, names: np.ndarray, points: np.ndarray, steps: np.ndarray) -> list[bool]:
+        """Note some starts' steps, and tell for each whether no other start has taken it."""
+        gaps = np.hstack([abs(points), points - self.box.lower, self.box.upper - points])
+        cells = np.hstack([np.round(np.log(gaps) / _CELL), np.sign(points), np.sign(steps)])
+        pairs = zip(cells.tolist(), names.tolist(), strict=True)
+        return [self.first.setdefault(tuple(cell), name) == name for cell, name in pairs]
+
+
+def settle(
+    ar: Arithmetic, function: Function, starts: np.ndarray, box: Box, sketch: Function | None = None
+) -> np.ndarray:
     """The distinct points at which damped Newton steps come to rest, inside the box or at its edge.
 
-    A step is halved until the next one, with the same Jacobian, is shorter. That test does not
-    depend on the units of the equations.
+    Equations that are dear may have a `sketch`: the same to about eight digits, without errors.
+    It takes the starts most of the way.
+    """
+    if sketch and len(starts):
+        starts = _at_rest(ar, sketch, starts, box, is_sketch=True)
+    return _at_rest(ar, function, starts, box, is_sketch=False) if len(starts) else starts
+
+
+def _at_rest(
+    ar: Arithmetic, function: Function, starts: np.ndarray, box: Box, is_sketch: bool
+) -> np.ndarray:
+    """A step is halved until the next one, with the same Jacobian, is shorter.
+
+    That test does not depend on the units of the equations. In a sketch, where each point counts,
+    a start that is far from any root gives up once it follows the trail of another.
     """
     floor, rested = scales(box), []
     point, origin = starts.copy(), starts.copy()
     solver = np.full((len(point), point.shape[1], 0), math.nan)
     length, halvings = np.full(len(point), math.inf), np.zeros(len(point))
+    names, trails = np.arange(len(point)), _Trails(box)
     for _ in range(_STEPS):
         residuals, errors, jacobian = function(ar, point, np.zeros(len(point), int))
+        if is_sketch:
+            room = np.minimum(abs(point), np.minimum(point - box.lower, box.upper - point))
+            errors = _SKETCHED * applied(abs(jacobian), room)
         fresh = inverse(ar.kit, jacobian)
         if (
             singular := np.isnan(fresh).any(axis=(1, 2)) & np.isfinite(jacobian).all(axis=(1, 2))
@@ -108,7 +148,7 @@ def settle(ar: Arithmetic, function: Function, starts: np.ndarray, box: Box) -> 
         still = abs(taken) <= _SETTLED * (abs(point) + floor * _NEAR_ZERO)
         rests = valid & (still.all(axis=1) | (abs(residuals) <= errors).all(axis=1))
         rested.append(
-            (point + taken * still)[
+            (point + taken * (still | (is_sketch & (full < _NEARLY))[:, None]))[
                 rests & ((full < _NEARLY) | (abs(residuals) <= errors).all(axis=1))
             ]
         )
@@ -116,10 +156,14 @@ def settle(ar: Arithmetic, function: Function, starts: np.ndarray, box: Box) -> 
         origin = np.where(back[:, None], origin, point)
         solver = np.where(back[:, None, None], solver, fresh)
         length, halvings = np.where(back, length, full), np.where(back, halvings + 1, 0)
-        going = np.flatnonzero(~rests & (halvings < 6) & (abs(moved) < _RUNAWAY).all(axis=1))
+        goes_on = ~rests & (halvings < 6) & (abs(moved) < _RUNAWAY).all(axis=1)
+        if is_sketch:
+            far = goes_on & ~back & (full > _STRIDE)
+            goes_on[far] = trails.are_new(names[far], point[far], step[far])
+        going = np.flatnonzero(goes_on)
         going = going[distinct(moved[going], floor)]
-        point, origin, solver, length, halvings = (
-            v[going] for v in (moved, origin, solver, length, halvings)
+        point, origin, solver, length, halvings, names = (
+            v[going] for v in (moved, origin, solver, length, halvings, names)
         )
         if not len(point):
             break
