@@ -22,11 +22,13 @@ from hdsym.numeric.inputs import exact
 from hdsym.symbolic.gaussian.average import gaussian_average
 from hdsym.symbolic.gaussian.cells import Curved
 from hdsym.symbolic.gaussian.joint import Undefined
+from hdsym.symbolic.nodes import Computed
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.special import phi, x
 from hdsym.symbolic.switches import outside_averages
 
 Assumed = tuple[sp.Rel, ...]
+_PICKING = sp.DiracDelta, sp.Piecewise  # these may leave no integral of what stands beside them
 
 
 @exclusive
@@ -71,7 +73,7 @@ def _as_far_as_known(function: sp.Expr, bindings: tuple[Binding, ...], assume: A
         others = tuple(b for b in listed if b not in group)
         with suppress(NoClosedForm):
             return _chain(over(function, group, assume), others, assume)
-    return sp.S.Zero if is_odd(node) and is_tame(node) else node
+    return sp.S.Zero if is_tame(node) and is_odd(node) else node
 
 
 def over(function: sp.Expr, group: list[Binding], assume: Assumed = ()) -> sp.Expr:
@@ -81,6 +83,9 @@ def over(function: sp.Expr, group: list[Binding], assume: Assumed = ()) -> sp.Ex
     inner = [e for e in outside_averages(function) if isinstance(e, Average | sp.Integral)]
     if any(e.free_symbols & set(variables) for e in inner):
         raise NoClosedForm("hdsym knows no closed form for an average of an open average.")
+    routines = (e for e in function.atoms(Computed) if e.free_symbols & set(variables))
+    if group[0].measure.gaussian and any(routines) and not function.has(*_PICKING):
+        raise NoClosedForm("hdsym knows no closed form for an average of what it has in numbers.")
     hidden = {e: sp.Dummy(real=True) for e in inner}
     result = _over(function.xreplace(hidden), group, variables, assume)
     return factor * result.xreplace({dummy: e for e, dummy in hidden.items()})

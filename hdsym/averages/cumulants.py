@@ -25,7 +25,8 @@ from hdsym.averages.evaluate import evaluate
 from hdsym.averages.integrated_share import GAP, IntegratedShare
 from hdsym.averages.measure import FLAT, STANDARD
 from hdsym.averages.node import Average, fresh
-from hdsym.averages.shares import FIELD, Share, Total, closed_share
+from hdsym.averages.normal_shares import closed_share
+from hdsym.averages.shares import FIELD, Share, Total
 from hdsym.errors import InvalidInput, NoClosedForm
 from hdsym.numeric.cases import lift
 from hdsym.symbolic.nodes import Computed

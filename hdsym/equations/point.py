@@ -1,7 +1,7 @@
 """A solution of some equations: its unknowns and parameters, and what follows from them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +77,11 @@ class Point(Frozen):
         except KeyError:
             raise KeyError(f"{name} is none of {', '.join(self._given)}") from None
 
+    def _without(self, names: Container[str]) -> "Point":
+        """The same solution, which does not show these parameters."""
+        context = {name: value for name, value in vars(self).items() if name != "_given"}
+        return Point({k: v for k, v in self._given.items() if k not in names}, **context)
+
     def to_dict(self) -> dict[str, Any]:
         """The unknowns, then the parameters, by name.
 
@@ -137,7 +142,8 @@ class Point(Frozen):
         order = self.equations._explicit
         if order is None:
             return None
-        system, fields = self.equations._system, self._given
+        system = self.equations._system
+        fields = {s.name: value for s, value in self._parameters.items()} | self._given
         columns = np.broadcast_arrays(*(np.asarray(v, float) for v in fields.values()))
         table = dict(zip(fields, columns, strict=True))
         verdicts = np.empty(columns[0].shape, object)

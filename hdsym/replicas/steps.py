@@ -58,7 +58,8 @@ def replica_limit(expression: Any, n: Any) -> sp.Expr:
                 raise NoSolution(f"The expression has a term {shown}, so the limit is infinite.")
         return _gathered(share for share in shares if not share.has(small))
 
-    return slope(series(expr.xreplace({symbol: small}), small, 0, 2))  # n may be declared whole
+    expr = expr.xreplace({symbol: small})  # n may be declared whole
+    return slope(sp.expand(expr) if expr.is_polynomial(small) else series(expr, small, 0, 2))
 
 
 def _gathered(terms: Iterable[sp.Expr]) -> sp.Expr:

@@ -1,24 +1,33 @@
 """What the Gibbs measures of convex estimators share: their parameters, unknowns and search."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hdsym.averages.reading import formula, unified
+from hdsym.averages.reading import by_name, formula, unified
 from hdsym.convex.function import substitute
+from hdsym.equations.point import Point
 from hdsym.equations.search import Found
+from hdsym.equations.sketch import sketch
 from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.models.gibbs.model import GibbsMeasure, refuse_reserved
 from hdsym.models.gibbs.saddles import ReplicaPotential, Values, settled
+from hdsym.models.gibbs.sizes import with_symbols
+from hdsym.numeric.answer import Digits
+from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import POSITIVE, exact, read
+from hdsym.numeric.kits import FLOATS
 from hdsym.replicas.calculation import V, V_hat, q_hat, tidied
+from hdsym.solvers.newton import Linearised
+from hdsym.solvers.relaxation import relax
 
 q_d, lambda_rho, lambda_sigma = sp.symbols("q_d lambda_rho lambda_sigma", positive=True)
-_ITERATIONS = 30  # of the equations, where Newton's method does not converge from the estimator's
+_ITERATIONS = 40  # steps of up to a factor e², which span any sensible temperature
 
 
 def boltzmann_weight(energy: sp.Expr, beta: sp.Expr) -> sp.Expr:
@@ -61,6 +70,17 @@ class EstimatorGibbs(GibbsMeasure):
         )
         return signed
 
+    def solve(
+        self, values: Any = None, near: Any = None, digits: Digits = None, *, errors: str = "raise"
+    ) -> Point:
+        named, (arguments, sizes) = by_name(values), with_symbols(self._given)
+        general = _measure((type(self), *arguments.values())).potential
+        if named.keys() != {s.name for s in general.parameters} - sizes.keys():
+            return self.potential.solve(values, near, digits, errors=errors)  # to name the fault
+        return general.solve(named | sizes, near, digits, errors=errors)._without(sizes)
+
+    solve.__doc__ = GibbsMeasure.solve.__doc__
+
     @property
     def _steps(self) -> dict[sp.Symbol, sp.Expr]:
         """The order parameters that scale with β, in unknowns that do not."""
@@ -72,7 +92,7 @@ class EstimatorGibbs(GibbsMeasure):
         equations, table, right = [], self._substitution, sp.Dummy(positive=True)
         moving = ((old, new) for old, new in table.items() if new != 0)
         for unknown, (old, new) in zip(unknowns, moving, strict=True):
-            (solved,) = sp.solve(new - right, unknown)
+            (solved,) = sp.solve(new - right, unknown, simplify=False, check=False)
             value = solved.xreplace({right: self._calculation.updates[old].xreplace(table)})
             equations.append(sp.Eq(unknown, tidied(value), evaluate=False))
         return equations
@@ -98,6 +118,12 @@ class EstimatorGibbs(GibbsMeasure):
             raise NoSolution("Without a penalty, the measure has a finite mass only for alpha > 1.")
 
 
+@lru_cache(maxsize=64)
+def _measure(call: tuple) -> EstimatorGibbs:
+    kind, *arguments = call
+    return kind(*arguments)
+
+
 def refuse_arrays(free: list) -> None:
     if any(isinstance(item, np.ndarray) for item in free):
         raise InvalidInput(
@@ -120,23 +146,35 @@ class _RegressionPotential(ReplicaPotential):
             if self.measure._has_heavy_tail(named):
                 raise
             cause = str(error)
-        for start in self._guesses(cold, values):
-            if len(found := settled(self._system, start, values)):
-                words = "near the estimator; convexity leaves one solution"
-                return Found([tuple(found[0].tolist())], words)
+        if (root := self._root_from(cold, values)) is not None:
+            words = "near the estimator; convexity leaves one solution"
+            return Found([tuple(root.tolist())], words)
         if cause:
             raise NoSolution(f"The measure has no solution, and the estimator has none. {cause}")
         raise AccuracyError(
             "No solution was reached from the estimator's. Give near=, or another beta."
         )
 
-    def _guesses(self, cold: Any, values: Values) -> Iterator[np.ndarray]:
-        """The estimator's unknowns, and then where half steps of the equations lead from them."""
-        own = [getattr(cold, u.name, 1) for u in self.unknowns]
+    def _root_from(self, cold: Any, values: Values) -> np.ndarray | None:
+        """Where the equations lead when they are iterated from the estimator's unknowns."""
         # At exact recovery an estimator has zeros, where the equations have no value.
-        point = np.array([[v or 1e-3 for v in own]], float)
-        yield point
-        halfway = {e.lhs: (e.lhs + e.rhs) / 2 for e in self if e.lhs in self.unknowns}
-        for _ in range(_ITERATIONS):
-            point = self._updated(point, halfway, values)
-        yield point
+        start = np.array([[getattr(cold, u.name, 1) or 1e-3 for u in self.unknowns]], float)
+        system = self._system
+        function = sketch(system.residuals, system.unknowns, values) or system.function(values)
+        is_solved = np.array([e.lhs == u for e, u in zip(self, self.unknowns, strict=True)])
+        units = np.array([[0 if u.is_positive else 1 for u in self.unknowns]])
+
+        def update(ar: Arithmetic, points: np.ndarray, which: np.ndarray) -> Linearised:
+            """An equation that is not solved for its unknown takes Newton's step in that alone."""
+            residuals, errors, jacobian = function(ar, points, which)
+            scale = np.where(is_solved, 1, np.diagonal(jacobian, axis1=1, axis2=2))
+            slopes = np.eye(len(is_solved)) - jacobian / scale[..., None]
+            return Linearised(points - residuals / scale, errors / abs(scale), slopes)
+
+        with np.errstate(all="ignore"):
+            relaxed = relax(Arithmetic(FLOATS), update, start, lambda *_: units, _ITERATIONS)
+        if relaxed.settled[0]:
+            return relaxed.points[0]
+        # Logarithms cannot reach an error of exactly 0, as noiseless least squares has.
+        roots = (settled(system, points, values) for points in (relaxed.points, start))
+        return next((found[0] for found in roots if len(found)), None)

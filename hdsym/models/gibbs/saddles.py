@@ -17,6 +17,7 @@ from hdsym.equations.equations import Equations
 from hdsym.equations.point import Point
 from hdsym.equations.potential import Potential
 from hdsym.equations.search import Found, search
+from hdsym.equations.sketch import sketch, sketched
 from hdsym.equations.system import System, tabulated
 from hdsym.errors import InvalidInput
 from hdsym.models.gibbs.existence import Weight
@@ -34,7 +35,6 @@ _SPREAD = 30  # how many times its own mean square an unbounded component reache
 _ALIKE = 0.1  # iterates whose logarithms are this near lead to one solution
 _ITERATIONS = 20  # of the equations, which bring a start near a stable solution
 _ON_FACE = 1e-9  # a q below this share of the self-overlap is on its way to the solution q = 0
-_ROUGH = 1e-7  # the tolerance of the integrals while roots are looked for
 _TIE = 1e-9  # potentials that floats cannot be trusted to tell apart
 
 
@@ -82,20 +82,22 @@ class ReplicaPotential(Potential):
         return np.where(errors < math.inf, found, math.nan)
 
     def _updated(self, points: np.ndarray, formulas: Values, values: Values) -> np.ndarray:
-        """The points with new values of some unknowns, but for those that have none."""
+        """The points with rough new values of some unknowns, but for those that have none."""
         points, columns = points.astype(float), [self.unknowns.index(u) for u in formulas]
-        points[:, columns] = self._tabulated(list(formulas.values()), points, values)
+        if len(points):
+            plan = plan_for(tuple(map(self._internal, formulas.values())), None)
+            with np.errstate(all="ignore"):
+                new = sketched(Arithmetic(FLOATS), plan, self._system.unknowns, points, values)
+            points[:, columns] = new
         return points[np.isfinite(points).all(axis=1)]
 
 
 def settled(system: System, starts: Any, values: Values) -> np.ndarray:
-    """The distinct roots that Newton's method reaches from some starts: roughly, then finely."""
-    points = np.array(starts, float)
-    for ar in Arithmetic(FLOATS, tolerance=_ROUGH), Arithmetic(FLOATS):
-        with np.errstate(all="ignore"):
-            if len(points):
-                points = settle(ar, system.function(values), points, system.box(ar, values))
-    return points
+    """The distinct roots that Newton's method reaches from some starts."""
+    ar, rough = Arithmetic(FLOATS), sketch(system.residuals, system.unknowns, values)
+    with np.errstate(all="ignore"):
+        points = np.array(starts, float)
+        return settle(ar, system.function(values), points, system.box(ar, values), rough)
 
 
 class _Saddle(ReplicaPotential):
