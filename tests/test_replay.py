@@ -17,7 +17,7 @@ from hdsym.numeric.replay import Recordings
 
 def learnt(compute, inputs):
     recordings = Recordings(compute)
-    recordings.learn(inputs, answer(lambda ar: compute(inputs, ar), []))
+    recordings.learn(inputs)
     return recordings
 
 

@@ -24,6 +24,7 @@ from hdsym.numeric.arithmetic import FLOAT_GOAL, Arithmetic, Formulas, PointByPo
 from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kits import ARRAYS, FLOATS, Kit, multi
+from hdsym.numeric.real import Real
 from hdsym.numeric.shapes import derive, piecewise
 from hdsym.symbolic.nodes import is_zero
 from hdsym.symbolic.precision import exclusive
@@ -121,9 +122,9 @@ def route(method: str | None) -> str | None:
 
 def _met(values: Sequence, errors: Sequence, goal: Any, floor: float) -> Any:
     """Where every value is within the goal. An infinite value must be exactly so."""
-    met: Any = True
+    met = sum(errors) < math.inf
     for value, error in zip(values, errors):  # noqa: B905 (strict costs a tenth of this check)
-        met = met & ((error <= goal * abs(value) + floor) & (error < math.inf))
+        met = met & (error <= goal * abs(value) + floor)
     return met
 
 
@@ -172,7 +173,7 @@ def _point(
         values = _refined(attempt, first, None if digits is None else int(digits), precise)
     if digits is not None:  # 0, ±inf and nan have no mantissa
         return [
-            sp.Float(value._mpf_, int(digits)) if value._mpf_[1] else exact(float(value))
+            sp.Float(raw, int(digits)) if (raw := value._mpf_)[1] else exact(float(value))
             for value in values
         ]
     return list(map(float, values))
@@ -210,7 +211,7 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
             is_short = tries > 0 or first.longest_input <= wanted  # or has had its digits added
             held = longest == first.longest_input or (is_short and 0 not in values)
             if held and _met(values, errors, goal, floor):
-                return [kit.context.convert(value) for value in values]
+                return [v if type(v) is Real else kit.context.convert(v) for v in values]
     raise AccuracyError(
         f"The answer was not reached to {wanted - 1} digits: {cause}. "
         f"Try {_FEWER if digits else ''}parameters further from a limit."
@@ -245,7 +246,8 @@ def _sweep(
 ) -> Sequence:
     shape = sweep_shape(free)
     size = math.prod(shape)
-    results = np.full((count, size), math.nan if digits is None else sp.nan)
+    missing = math.nan if digits is None else sp.nan
+    results = np.full((count, size), missing)
     failed: dict[int, HdsymError] = {}
     with Progress(size) as progress, np.errstate(all="ignore"):
         for start in range(0, size, _CHUNK):
@@ -257,6 +259,7 @@ def _sweep(
                     where = shape, np.unravel_index(point, shape)
                     results[:, point] = _point(attempt, digits, where, progress, precise)
                 except (NoSolution, AccuracyError) as error:
+                    results[:, point] = missing
                     if errors == "raise":
                         failed[point] = error
                     if len(failed) > 5:
@@ -281,9 +284,11 @@ def _together(
         valid = np.broadcast_to(ar.valid, points.shape) | (points == points[0])
         met = ar.valid & valid & _met(values, errors, FLOAT_GOAL, _UNDERFLOW)
         met = met & _steady(attempt, ar, values)
+        # What is not met is written too, and overwritten when its point is done again.
+        places = slice(points[0], points[-1] + 1) if len(points) > np.ptp(points) else points
         for row, value in zip(results, values, strict=True):
-            row[points] = np.where(met, value, math.nan)
-        progress.advance(int(met.sum()))
+            row[places] = value
+        progress.advance(np.count_nonzero(met))
         left.append(points[valid & ~met])
         points = points[~valid]
     return np.sort(np.concatenate([*left, points]))

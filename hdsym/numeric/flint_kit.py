@@ -138,8 +138,8 @@ def _kit(digits: int) -> Kit:
         for name, on_balls in (ON_BALLS | {"power": pow}).items()
     }
     lambert_w = functions["LambertW"]
+    functions["LambertW"] = lambda z, branch=0: lambert_w(z, branch)
     functions |= {
-        "LambertW": lambda z, branch=0: lambert_w(z, branch),
         "div": _elementwise(divided, 2),
         "dot": lambda values, rules: values @ rules.T,
         "no_nan": _elementwise(lambda z: arf(0) if z.is_nan() else z, 1),

@@ -101,19 +101,23 @@ def has_mask(data: Any, axes: int = 2) -> bool:
 def _standard(value: Value, name: str) -> Value:
     """A parameter as an int, a float, a Fraction, a sympy expression or a read-only array."""
     value = _converted(value, name)
-    if (
-        isinstance(value, int | Fraction)
-        and value
-        and not _SMALLEST < max(value, -value) < _LARGEST
-    ):
+    if isinstance(value, int | Fraction) and not _in_range(*value.as_integer_ratio()):
         raise InvalidInput(f"{name} is outside the range of floats. Change the units.")
     return value
+
+
+def _in_range(numerator: int, denominator: int) -> bool:
+    """Whether a fraction is 0, or has a size that normal floats hold."""
+    try:
+        return not numerator or _SMALLEST < abs(numerator) / denominator < _LARGEST
+    except OverflowError:
+        return False
 
 
 def _converted(value: Value, name: str) -> Value:
     if isinstance(value, str):
         if _DECIMAL.fullmatch(value):
-            return Fraction(value)
+            return Fraction(*Decimal(value).as_integer_ratio())
         value = parse(value)
     if isinstance(value, bool | np.bool_ | np.datetime64 | np.timedelta64):
         raise InvalidInput(f"{name} must be a number, not {value}.")

@@ -16,6 +16,7 @@ from mpmath import libmp
 
 from hdsym.numeric.erfc import erfc as raw_erfc
 from hdsym.numeric.erfc import scaled_erfc
+from hdsym.plain import everywhere
 from hdsym.symbolic.ball_functions import ON_BALLS, from_raw, rounded
 from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.special import owen_t_in_floats
@@ -194,7 +195,7 @@ ARRAYS = Kit(
     power=np.power,
     div=np.divide,
     where=np.where,
-    all=np.all,
+    all=everywhere,
     dot=lambda values, rules: values @ rules.T,
     number=lambda value: value.astype(float) if isinstance(value, np.ndarray) else float(value),
     dtype=float,
@@ -338,7 +339,7 @@ def multi(digits: int) -> Kit:
         power=np.frompyfunc(power, 2, 1),
         div=np.frompyfunc(lambda a, b: a / b if b else a * inf, 2, 1),
         where=lambda c, a, b: np.where(c, a, b) if isinstance(c, np.ndarray) else a if c else b,
-        all=np.all,
+        all=everywhere,
         dot=dot,
         number=number,
         context=ctx,

@@ -15,6 +15,7 @@ from flint import arb, arf, ctx
 from mpmath import libmp
 
 _SPECIAL = {libmp.finf: math.inf, libmp.fninf: -math.inf, libmp.fnan: math.nan, libmp.fzero: 0.0}
+_NATIVE = int, float  # flint takes these as they are
 SPARE_BITS = 24  # beyond those of a kit, for what flint's functions lose
 _FLOAT_RANGE = 1e-300, 1e300  # inside it flint rounds to floats as Python does
 
@@ -47,7 +48,7 @@ def real(value: arf) -> "Real":
 
 def _mixed(operation: Callable, number: "Real", other: Any, reflected: bool = False) -> Any:
     """An operation with something that is not a `Real`."""
-    second = other if type(other) in (int, float) else raw(other)
+    second = other if type(other) in _NATIVE else raw(other)
     if second is None:
         return NotImplemented
     return real(operation(second, number.arf) if reflected else operation(number.arf, second))
@@ -79,24 +80,30 @@ class Real:
     arf: arf
 
     def __add__(self, other: Any) -> "Real":
-        if type(other) is not Real:
+        if type(other) is Real:
+            other = other.arf
+        elif type(other) not in _NATIVE:
             return _mixed(operator.add, self, other)
         result = Real()
-        result.arf = self.arf + other.arf
+        result.arf = self.arf + other
         return result
 
     def __sub__(self, other: Any) -> "Real":
-        if type(other) is not Real:
+        if type(other) is Real:
+            other = other.arf
+        elif type(other) not in _NATIVE:
             return _mixed(operator.sub, self, other)
         result = Real()
-        result.arf = self.arf - other.arf
+        result.arf = self.arf - other
         return result
 
     def __mul__(self, other: Any) -> "Real":
-        if type(other) is not Real:
+        if type(other) is Real:
+            other = other.arf
+        elif type(other) not in _NATIVE:
             return _mixed(operator.mul, self, other)
         result = Real()
-        result.arf = self.arf * other.arf
+        result.arf = self.arf * other
         return result
 
     def __truediv__(self, other: Any) -> "Real":
@@ -127,7 +134,7 @@ class Real:
         return self
 
     def __abs__(self) -> "Real":
-        return real(abs(self.arf))
+        return real(-self.arf) if self.arf < 0 else self
 
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)

@@ -5,12 +5,13 @@ the arithmetic alone, with its error bounds and their check. Inputs that would t
 another way fail a guard, and are left to `answer`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from hdsym.numeric.answer import in_floats
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import FLOATS
 from hdsym.numeric.tape import RECORDED, Tape
 
 _MAX_RECORDINGS = 8
@@ -39,7 +40,7 @@ class Recordings:
                 return values
         return None
 
-    def learn(self, inputs: tuple, expected: Sequence) -> None:
+    def learn(self, inputs: tuple) -> None:
         """Record the 1st, 2nd, 4th, 8th, … inputs that did not fit, which bounds the cost."""
         self.misses += 1
         if self.misses.bit_count() > 1:
@@ -47,9 +48,12 @@ class Recordings:
         tape = Tape()
         try:
             attempt = partial(self.compute, tape.watch(inputs, "inputs"))
-            values = in_floats(attempt, Arithmetic(RECORDED))
-            faithful = values and (function := tape.function("inputs", values))(inputs) == expected
-        except Exception:  # it has just run on floats, so this is something that stand-ins lack
+            if not (values := in_floats(attempt, Arithmetic(RECORDED))):
+                return
+            function = tape.function("inputs", values)
+            expected = in_floats(partial(self.compute, inputs), Arithmetic(FLOATS))
+            faithful = expected and function(inputs) == expected
+        except Exception:  # it has just been solved, so this is something that stand-ins lack
             return
         if faithful:
             self.functions = [function, *self.functions][:_MAX_RECORDINGS]

@@ -4,6 +4,7 @@ Every result encloses the true values over its arguments, or is nan.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from flint import acb, arb, ctx
@@ -21,12 +22,18 @@ def erfc(z: arb) -> arb:
     return z.erfc()
 
 
+@lru_cache(maxsize=16)
+def _normal_constants(bits: int) -> tuple[arb, arb]:
+    """−1/√2 and 1/√(2π), at flint's precision, which is `bits`."""
+    return -arb(2).rsqrt(), (2 * arb.pi()).rsqrt()
+
+
 def normal_cdf(z: arb) -> arb:
-    return erfc(-z / arb(2).sqrt()) / 2
+    return erfc(z * _normal_constants(ctx.prec)[0]) / 2
 
 
 def normal_density(z: arb) -> arb:
-    return (-z * z / 2).exp() / (2 * arb.pi()).sqrt()
+    return (z * z / -2).exp() * _normal_constants(ctx.prec)[1]
 
 
 def scaled_normal_cdf(z: arb) -> arb:

@@ -111,7 +111,7 @@ class System:
     ) -> None:
         """`sides` are the noise's and, with a penalty, the signal's, if they are already made.
 
-        `usual_step` is the first guess of λ_σ, if another arithmetic has made it.
+        `usual_step` is a step no longer than the solution's. By default it is the first guess.
         """
         alpha, noise, signal, loss, penalty, method, features, _ = self.setting = setting
         self.ar, self.alpha = ar, ar.number(alpha)

@@ -1,7 +1,7 @@
 """From a setting to its solution: Newton's method, the search where that fails, and more digits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -46,6 +46,7 @@ class _Known:
     start: Start | None = None
     found: Found | None = None  # by the search, if it has run
     anchor: Start | None = None  # that point, improved
+    usual_step: float | None = None  # see `System`
 
 
 def _known(ar: Arithmetic) -> _Known:
@@ -53,29 +54,35 @@ def _known(ar: Arithmetic) -> _Known:
 
 
 def answered(setting: Setting, free: list, digits: Digits, errors: str) -> tuple[Sequence, str]:
-    """The fields by the rule for answers, and their route. Floats try a recording first."""
-    _, noise, signal, loss, penalty, method = setting[:6]
-    recordings, routes = None, [method or "formula"]
-    if digits is None and not free and errors in ERRORS:
-        kinds: tuple = type(noise), type(signal), loss._form, penalty and penalty._form
-        recordings = _recordings(kinds)
-        if replayed := recordings.replay(setting):
+    """The fields by the rule for answers, and their route.
+
+    A single point tries a recording first. That gives the answer in floats, or a start for digits.
+    """
+    _, noise, signal, loss, penalty, method, _, _ = setting
+    recordings = replayed = None
+    if not free and errors in ERRORS:
+        recordings = _recordings(type(noise), type(signal), loss._form, penalty and penalty._form)
+        replayed = recordings.replay(setting)
+        if replayed and digits is None:
             return replayed, "formula"
+    routes = [method or "formula"]
 
     def attempt(ar: Arithmetic) -> tuple:
+        if replayed and (known := _known(ar)).start is None:
+            known.start, known.usual_step = (replayed[_Q_D], replayed[_SIGMA]), replayed[_RHO]
         values, bounds, used = solve(setting, ar)
         if used == "quadrature":
             routes[0] = used
         return values, bounds
 
     values = answer(attempt, free, digits, errors, len(FIELDS) - (signal is None), method)
-    if recordings and routes[0] == "formula":
-        recordings.learn(setting, values)
+    if recordings and not replayed and routes[0] == "formula":
+        recordings.learn(setting)
     return values, routes[0]
 
 
 @lru_cache(maxsize=256)
-def _recordings(kinds: tuple) -> Recordings:
+def _recordings(*kinds: Hashable) -> Recordings:
     """The kinds only keep unlike settings apart. Each recording checks for itself what it fits."""
     return Recordings(lambda setting, ar: solve(setting, ar)[:2])
 
@@ -84,13 +91,15 @@ def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
     """The fields, their errors, and the route that gave them."""
     if ar.symbolic:
         raise NoClosedForm("Newton's method gives numbers only.")
-    system = System(setting, ar)
     if ar.sweep:
+        system = System(setting, ar)
         q_d, step, _ = system.newton(*system.start(), _SWEEP_STEPS)
         last = next(steps(ar.kit, system.evaluated, (q_d, step), 1))
         return *system.fields(last), system.method
+    known = _known(ar)
+    system = System(setting, ar, usual_step=known.usual_step)
     require_rows(setting, ar)
-    known, in_floats = _known(ar), system.in_floats
+    in_floats = system.in_floats
     if known.start is None:
         rough = system if in_floats else System(setting, ar.at(None))
         known.start = _start(rough, not in_floats)
