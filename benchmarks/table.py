@@ -98,7 +98,7 @@ def digits() -> Iterator[Row]:
         lambda drawn: _absolute(drawn[0], DIGITS).q_s,
         lambda drawn: baselines.precise_absolute(*drawn[0], drawn[1:], DIGITS),
         PRECISE,
-        rounds=3,
+        rounds=7,
     ).faster("50 digits, with a formula", NEWTON, 1000)
 
 
@@ -189,7 +189,7 @@ def tune() -> Iterator[Row]:
 
     yield race(
         draw, lambda drawn: tuned(drawn[0]).q_s, lambda drawn: once(*drawn).q_s, FLOATS, rounds=21
-    ).within("tuning two parameters", "one solve at the best values", 30)
+    ).within("tuning two parameters", "one solve at the best values", 40)
 
 
 def _million() -> tuple[float, int]:

@@ -17,6 +17,7 @@ from hdsym.numeric.replay import Recordings
 
 def learnt(compute, inputs):
     recordings = Recordings(compute)
+    answer(lambda ar: compute(inputs, ar), [])  # stand-ins cannot derive formulas
     recordings.learn(inputs)
     return recordings
 
@@ -113,3 +114,18 @@ def test_a_loop_takes_the_turns_that_it_needs():
 def test_a_value_cannot_enter_as_a_constant(leak):
     recordings = learnt(lambda inputs, ar: ([inputs[0] * leak(inputs[0])], [0]), (1.5,))
     assert recordings.replay((1.5,)) is None
+
+
+@pytest.mark.parametrize("shape", SHAPES[:2])
+def test_a_recording_at_many_digits_gives_the_digits_of_the_solve(shape, monkeypatch):
+    def solved(alpha, *numbers, digits=40):
+        noise, signal, loss, penalty = shape(*numbers)
+        return hd.Problem(alpha, noise, signal).solve(loss, penalty, digits=digits).to_dict()
+
+    inputs = Fraction(7, 3), 0.9, Fraction(4, 3), 1.2
+    solver._recordings.cache_clear()
+    plain = solved(*inputs)
+    for digits in None, 40:
+        solved(2.4, 0.8, 1.3, 1.1, digits=digits)
+    monkeypatch.setattr(solver, "solve", None)  # only a replay can answer now
+    assert solved(*inputs) == plain

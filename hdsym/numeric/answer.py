@@ -128,12 +128,12 @@ def _met(values: Sequence, errors: Sequence, goal: Any, floor: float) -> Any:
     return met
 
 
-def in_floats(attempt: Attempt, ar: Arithmetic) -> list | None:
-    """The values at one point, if floats reach their goal."""
+def if_accurate(attempt: Attempt, ar: Arithmetic) -> list | None:
+    """The values at one point, if this arithmetic reaches its goal."""
     try:
         with np.errstate(all="ignore"):
             values, errors = attempt(ar)
-            if _met(values, errors, FLOAT_GOAL, _UNDERFLOW):
+            if _met(values, errors, ar.goal, _UNDERFLOW if ar.kit.tiny else 0):
                 return list(map(ar.kit.number, values))
     except HdsymError:
         raise
@@ -166,7 +166,7 @@ def _point(
     attempt: Attempt, digits: int | None, where: Any, progress: Progress | None, precise: Precise
 ) -> Sequence:
     first = Arithmetic(FLOATS, where=where, progress=progress)
-    floats = in_floats(attempt, first) if digits is None else None
+    floats = if_accurate(attempt, first) if digits is None else None
     if floats is not None and _steady(attempt, first, floats):
         return floats
     with np.errstate(all="ignore"):
@@ -288,7 +288,7 @@ def _together(
         places = slice(points[0], points[-1] + 1) if len(points) > np.ptp(points) else points
         for row, value in zip(results, values, strict=True):
             row[places] = value
-        progress.advance(np.count_nonzero(met))
+        progress.advance(int(np.count_nonzero(met)))
         left.append(points[valid & ~met])
         points = points[~valid]
     return np.sort(np.concatenate([*left, points]))

@@ -7,12 +7,13 @@ of it raises, so that no code takes a branch on a guess.
 import math
 import operator
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import arb
+from flint import arb, fmpq
 
 from hdsym.errors import AccuracyError, NoClosedForm
 from hdsym.numeric.inputs import exact
@@ -37,13 +38,16 @@ class _Undecided:
 
 
 UNDECIDED = _Undecided()
+_new = object.__new__
 
 
 def _arithmetic(operation: Callable) -> tuple[Callable, Callable]:
     def forward(a: "Ball", b: Any) -> Any:
-        if type(b) is Ball:
-            return Ball(operation(a.arb, b.arb))
-        return NotImplemented if isinstance(b, np.ndarray) else Ball(operation(a.arb, _arb(b)))
+        if type(b) is not Ball and isinstance(b, np.ndarray):
+            return NotImplemented
+        result = _new(Ball)  # a call of __init__ would cost as much as the operation
+        result.arb = operation(a.arb, b.arb if type(b) is Ball else _arb(b))
+        return result
 
     return forward, lambda a, b: Ball(operation(_arb(b), a.arb))
 
@@ -109,6 +113,8 @@ class _Balls(np.ndarray):
 def _arb(value: Any) -> arb:
     if type(value) is Ball:
         return value.arb
+    if type(value) is float and math.isfinite(value):  # it means its shortest decimal
+        return arb(fmpq(*Decimal(repr(value)).as_integer_ratio()))
     return arb(value) if type(value) is int else _constant(exact(value))
 
 

@@ -23,6 +23,7 @@ from hdsym.symbolic.ball_functions import ON_BALLS
 from hdsym.symbolic.precision import precision
 
 _ARGUMENTS = {"atan2": 2, "OwenT": 2, "MillsTail": 2, "polygamma": 2, "LambertW": 2, "power": 2}
+_INFINITY = arf(np.inf)
 _SMALL = arf(2**16)  # up to here the spare bits cover what a function's argument costs
 _MAX_EXTRA_BITS = 8100  # past this mpmath's kit has the limits of functions at once
 
@@ -68,7 +69,12 @@ def _wrapped(value: Any) -> Any:
 
 def _on_reals(function: Callable) -> Callable:
     """A function of `arf`s or arrays of them, for any other numbers. It gives `Real`s."""
-    return lambda *numbers: _wrapped(function(*map(_unwrapped, numbers)))
+
+    def on_reals(*numbers: Any) -> Any:
+        return _wrapped(function(*map(_unwrapped, numbers)))
+
+    on_reals.bare = function  # type: ignore[attr-defined]  # for a tape
+    return on_reals
 
 
 def _kernel_on_reals(kernel: Callable) -> Callable:
@@ -76,22 +82,17 @@ def _kernel_on_reals(kernel: Callable) -> Callable:
         results = kernel(*[z.arf if type(z) is Real else _unwrapped(z) for z in numbers])
         return tuple([real(z) if type(z) is arf else _dressed(z) for z in results])
 
+    on_reals.bare = kernel  # type: ignore[attr-defined]
     return on_reals
-
-
-def _elementwise(function: Callable, count: int) -> Callable:
-    """A function of one or two numbers, for arrays too. numpy is slow on single numbers."""
-    on_arrays, array = np.frompyfunc(function, count, 1), np.ndarray
-    if count == 1:
-        return lambda z: on_arrays(z) if type(z) is array else function(z)
-    return lambda a, b: on_arrays(a, b) if array in (type(a), type(b)) else function(a, b)
 
 
 def _function(name: str, on_balls: Callable[..., arb], slow: Kit) -> Callable:
     """A function of `arf`s: the centre of flint's ball, where that is narrow enough."""
     bits, fallback = slow.context.prec, getattr(slow, name)
 
-    def call(first: Any, *others: Any) -> arf:
+    def call(first: Any, *others: Any) -> Any:
+        if type(first) is np.ndarray or (others and type(others[0]) is np.ndarray):
+            return on_arrays(first, *others)
         ball = on_balls(arb(first), arb(*others)) if others else on_balls(arb(first))
         if ball.rel_accuracy_bits() >= bits and ball.is_finite():
             return arf(ball.mid().man_exp())
@@ -109,13 +110,27 @@ def _function(name: str, on_balls: Callable[..., arb], slow: Kit) -> Callable:
                         return arf(ball.mid().man_exp())
         return raw(fallback(*(slow.context.make_mpf(real(arf(z))._mpf_) for z in numbers)))
 
-    return _elementwise(call, _ARGUMENTS.get(name, 1))
+    on_arrays = np.frompyfunc(call, _ARGUMENTS.get(name, 1), 1)  # which is slow on single numbers
+    return call
+
+
+def _divided(a: Any, b: Any) -> Any:
+    if type(a) is np.ndarray or type(b) is np.ndarray:
+        return _all_divided(a, b)
+    return a / b if b else a * _INFINITY
+
+
+def _no_nan(z: Any) -> Any:
+    return _without_nans(z) if type(z) is np.ndarray else arf(0) if z.is_nan() else z
+
+
+_all_divided, _without_nans = np.frompyfunc(_divided, 2, 1), np.frompyfunc(_no_nan, 1, 1)
 
 
 @lru_cache(maxsize=64)
 def _kit(digits: int) -> Kit:
     """The kit on `Real`s. Its kernels run on bare `arf`s, which are several times quicker."""
-    slow, infinity = multi(digits), arf(np.inf)
+    slow = multi(digits)
 
     def number(value: Any) -> Any:
         if type(value) is Real:
@@ -130,9 +145,6 @@ def _kit(digits: int) -> Kit:
             return real(raw(slow.number(value)))
         return real(from_parts(from_rational(*value.as_integer_ratio(), slow.context.prec, "n")))
 
-    def divided(a: Any, b: Any) -> arf:
-        return a / b if b else a * infinity
-
     functions: dict[str, Callable] = {
         name: _function(name, on_balls, slow)
         for name, on_balls in (ON_BALLS | {"power": pow}).items()
@@ -140,9 +152,9 @@ def _kit(digits: int) -> Kit:
     lambert_w = functions["LambertW"]
     functions["LambertW"] = lambda z, branch=0: lambert_w(z, branch)
     functions |= {
-        "div": _elementwise(divided, 2),
+        "div": _divided,
         "dot": lambda values, rules: values @ rules.T,
-        "no_nan": _elementwise(lambda z: arf(0) if z.is_nan() else z, 1),
+        "no_nan": _no_nan,
     }
     constants = {"eps": raw(slow.eps), "tiny": arf(0), "flushed": arf(0)}
     bare = Kit(**vars(slow) | functions | constants | {"number": lambda c: number(c).arf})

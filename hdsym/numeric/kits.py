@@ -59,8 +59,8 @@ class Kit(SimpleNamespace):
     arrays of these numbers, and `with_digits(n)` the kit of n digits in the same library.
 
     A `lazy` kit is for scalars: it skips the branch not taken, and may raise where others give inf
-    or nan. A kit with `borrow` compiles no kernels: that adapts those of floats. `inner` may hold a
-    quicker kit for the kernels, with the function that adapts them.
+    or nan. `inner` may hold another kit to compile the kernels in, with the function that adapts
+    them.
     """
 
     __hash__ = object.__hash__  # type: ignore[assignment]

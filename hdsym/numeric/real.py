@@ -162,8 +162,8 @@ class Real:
         """The number in mpmath's raw form, by which mpmath and sympy read it."""
         if not self.arf.is_finite():
             return libmp.fnan if self.arf.is_nan() else libmp.from_float(float(self.arf))
-        mantissa, exponent = self.arf.man_exp()
-        return libmp.from_man_exp(int(mantissa), int(exponent))
+        mantissa, exponent = map(int, self.arf.man_exp())  # odd, as mpmath has it, or both 0
+        return int(mantissa < 0), libmp.MPZ(abs(mantissa)), exponent, mantissa.bit_length()
 
 
 def _power(base: Any, exponent: Any) -> arf:

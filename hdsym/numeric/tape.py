@@ -1,6 +1,6 @@
-"""Stand-ins for floats and inputs, which write what is done with them as lines of Python.
+"""Stand-ins for numbers and inputs, which write what is done with them as lines of Python.
 
-Whatever a computation looks at to choose its way becomes a guard. A stand-in for a float offers
+Whatever a computation looks at to choose its way becomes a guard. A stand-in for a number offers
 nothing but recorded operations, so its value cannot slip into the code as a constant.
 """
 
@@ -8,16 +8,18 @@ import operator
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from types import MethodType
 from typing import Any
 
 from hdsym.numeric.inputs import Frozen
 from hdsym.numeric.kits import FLOATS, Kit
 from hdsym.numeric.listing import Line, listing
+from hdsym.numeric.real import Real
 
 _NUMBERS = frozenset({float, int, Fraction, Decimal})
 _MAX_VARIABLES = 5000  # compiling more would not repay
-_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**"}
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/"}
 _SIGNS |= {"and": " and ", "or": " or "}  # floats have no & or |, so these join truth values
 _RELATIONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _NEUTRAL = {"+": 0, "*": 1}
@@ -30,7 +32,8 @@ class _Unrecordable(Exception):
 class Tape:
     """The lines so far. They name variables, attributes and constants, never a user's text."""
 
-    def __init__(self) -> None:
+    def __init__(self, kit: Kit) -> None:
+        self.kit = kit
         self.lines: list[Line] = []
         self.constants: dict[str, Any] = {}
         self.known: dict[str, Any] = {}
@@ -49,7 +52,9 @@ class Tape:
         if type(value) is _Number:
             return value.name
         if type(value) in (float, int) and abs(value) < 2**53:
-            return f"({float(value)})"  # Python is quickest with a float on both sides
+            # Python is quickest with a float on both sides, and flint with a whole number.
+            return f"({float(value) if self.kit is FLOATS else value})"
+        value = value.arf if type(value) is Real else getattr(value, "bare", value)
         self.constants[name := f"c{id(value)}"] = value
         return name
 
@@ -72,7 +77,7 @@ class Tape:
         kind = type(value)
         if kind in _NUMBERS and value:
             self.guard(f"type({name}) in {self.names(_NUMBERS)} and {name}")
-            return self.step(f"float({name})", float(value))
+            return self.step(f"number({name})", self.kit.number(value))
         if not (kind in _NUMBERS or isinstance(value, tuple | Frozen)):
             self.guard(f"{name} is {self.names(value)}")
             return value
@@ -87,9 +92,12 @@ class Tape:
         return tuple.__new__(kind, map(self.watch, value, names))
 
     def function(self, argument: str, results: Sequence) -> Callable:
-        """All that was recorded, as a function. It returns None where a guard fails."""
+        """All that was recorded, as a function of the inputs and of what converts a number.
+
+        It returns None where a guard fails. At many digits it works on flint's bare numbers.
+        """
         body = listing([*self.lines, ("", f"return [{self.names(*results)}]")])
-        exec("\n".join([f"def recording({argument}):", *body]), self.constants)
+        exec("\n".join([f"def recording({argument}, number):", *body]), self.constants)
         return self.constants["recording"]
 
 
@@ -114,7 +122,7 @@ class _Object:
 
 
 class _Number:
-    """A float or a truth value, with the variable that holds it."""
+    """A number or a truth value, with the variable that holds it."""
 
     ndim = 0
     __array_ufunc__ = None
@@ -131,6 +139,13 @@ class _Number:
 
     def __abs__(self) -> Any:
         return self.tape.step(f"abs({self.name})", abs(self.value))
+
+    def __pow__(self, exponent: Any) -> Any:
+        if self.tape.kit is FLOATS:
+            return _recorded(operator.pow, "{}**{}")(self, exponent)
+        if exponent != 2:  # flint's numbers have no powers
+            raise _Unrecordable
+        return operator.mul(self, self)
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
         raise _Unrecordable
@@ -187,14 +202,19 @@ def _iterate(advance: Callable, state: Sequence, limit: int) -> Sequence:
     return [_Number(tape, number.name, _value(v)) for number, v in zip(own, state, strict=True)]
 
 
-RECORDED = Kit(
-    **{name: _recorded(v) if callable(v) else v for name, v in vars(FLOATS).items()}
-    | {
-        "where": _recorded(FLOATS.where, "{1} if {0} else {2}"),
-        "number": lambda value: value if type(value) is _Number else float(value),
-        "all": lambda truth: truth,
-        "dtype": float,
-        "iterate": _iterate,
-        "borrow": _recorded,
-    }
-)
+@lru_cache(maxsize=64)
+def recorded(kit: Kit) -> Kit:
+    """A kit for single numbers, made to take stand-ins too."""
+    functions = {name: _recorded(v) for name, v in vars(kit).items() if callable(v)}
+    return Kit(
+        **vars(kit)
+        | functions
+        | {
+            "where": _recorded(kit.where, "{1} if {0} else {2}"),
+            "number": lambda value: value if type(value) is _Number else kit.number(value),
+            "all": lambda truth: truth,
+            "dtype": kit.dtype,
+            "iterate": _iterate,
+            "inner": (kit, _recorded),
+        }
+    )

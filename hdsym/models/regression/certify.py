@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hdsym.models.regression.solution import Solution
 
 UNKNOWNS = "q_d", "lambda_sigma"
+_SQUARE = x**2
 _NO_FORMULA = (
     "A certificate needs the equations in closed form: piecewise quadratic functions, under "
     "Gaussian, Laplace, uniform, discrete or empirical laws and their mixtures. "
@@ -94,10 +95,10 @@ class _Proof:
         error, kept = self._signal(q, step)
         q_s, rho = in_logarithms().handed_on(step, error.value, kept.value)
         _, _, q_eps, power = self.noise.at((*NOISE_MEANS, "error", "power"))(q_s, rho)
+        prior = self.setting.signal
+        prior = self.signal.law if self.signal else prior and prior.bind(self.ar)
         noise, *signal = (
-            expectation(law.bind(self.ar), x**2, method="formula")[0]
-            for law in (self.setting.noise, self.setting.signal)
-            if law
+            expectation(law, _SQUARE, method="formula")[0] for law in (self.noise.law, prior) if law
         )
         fields = [q_s, q, rho, step, q_eps.value, power.value, q_s + noise]
         fields += [math.inf if square == 0 else q_s / square for square in signal]

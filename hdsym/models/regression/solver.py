@@ -1,7 +1,7 @@
 """From a setting to its solution: Newton's method, the search where that fails, and more digits."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +15,7 @@ from hdsym.models.regression.search import Found, Search
 from hdsym.models.regression.sides import NOISE_MEANS
 from hdsym.numeric.answer import ERRORS, Digits, answer
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import Kit
 from hdsym.numeric.replay import Recordings
 from hdsym.solvers.positive import NEAR, Linearised, settled, steps
 from hdsym.solvers.precisions import ladder
@@ -31,6 +32,7 @@ _ANCHORED = 1e-15  # a step that leaves the point as good as floats can hold it
 _ANCHOR_PRECISION = 200, 1e-60  # working digits, and the tolerance: room for much cancellation
 _ANCHOR_STEPS = 200  # where all residuals are small, the search may have stopped far away
 _UNDERFLOW = -(2**1000)  # the logarithm below which λ_ρ is 0 at many digits too
+_PATIENCE = 16  # solves at many digits, which a recording in floats takes to repay its cost
 _FLOAT_DIGITS = 16.5  # with the rungs' margin: floats give 14 or 15
 _SHORT_DIGITS = 100  # a formula costs no less with fewer, so its system is not made again
 _RUNG_MARGINS = 3, 2  # digits to spare on the last rung and on the others, for the curvature
@@ -61,15 +63,21 @@ def answered(setting: Setting, free: list, digits: Digits, errors: str) -> tuple
     _, noise, signal, loss, penalty, method, _, _ = setting
     recordings = replayed = None
     if not free and errors in ERRORS:
-        recordings = _recordings(type(noise), type(signal), loss._form, penalty and penalty._form)
+        kinds: tuple = type(noise), type(signal), loss._form, penalty and penalty._form
+        recordings = _recordings(kinds)
         replayed = recordings.replay(setting)
         if replayed and digits is None:
             return replayed, "formula"
     routes = [method or "formula"]
 
     def attempt(ar: Arithmetic) -> tuple:
-        if replayed and (known := _known(ar)).start is None:
-            known.start, known.usual_step = (replayed[_Q_D], replayed[_SIGMA]), replayed[_RHO]
+        if replayed and not ar.symbolic and _known(ar).start is None:
+            precise = _precise_recordings(kinds, ar.kit, digits)
+            inputs = setting, replayed[_Q_D], replayed[_SIGMA], replayed[_RHO]
+            if values := precise.replay(inputs, ar):
+                return values, [0] * len(values)  # the recording has checked the errors
+            precise.learn(inputs, ar)
+            return _resumed(inputs, ar)
         values, bounds, used = solve(setting, ar)
         if used == "quadrature":
             routes[0] = used
@@ -77,14 +85,27 @@ def answered(setting: Setting, free: list, digits: Digits, errors: str) -> tuple
 
     values = answer(attempt, free, digits, errors, len(FIELDS) - (signal is None), method)
     if recordings and not replayed and routes[0] == "formula":
-        recordings.learn(setting)
+        recordings.learn(setting, patience=1 if digits is None else _PATIENCE)
     return values, routes[0]
 
 
 @lru_cache(maxsize=256)
-def _recordings(*kinds: Hashable) -> Recordings:
+def _recordings(kinds: tuple) -> Recordings:
     """The kinds only keep unlike settings apart. Each recording checks for itself what it fits."""
     return Recordings(lambda setting, ar: solve(setting, ar)[:2])
+
+
+@lru_cache(maxsize=256)
+def _precise_recordings(kinds: tuple, kit: Kit, digits: Digits) -> Recordings:
+    return Recordings(_resumed)
+
+
+def _resumed(inputs: tuple, ar: Arithmetic) -> tuple[list, list]:
+    """`solve` at many digits, from a setting and its q_d, λ_σ and λ_ρ in floats."""
+    known = _known(ar)
+    setting, *start, known.usual_step = inputs
+    known.start = tuple(start)
+    return solve(setting, ar)[:2]
 
 
 def solve(setting: Setting, ar: Arithmetic) -> tuple[list, list, str]:
