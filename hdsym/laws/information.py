@@ -120,7 +120,8 @@ def _is_infinite(law: BoundLaw) -> bool:
             place = location + scale * at.xreplace(table)
             jumps[place] = jumps.get(place, 0) + weight * size.xreplace(table) / scale
         for a, b, p in c.density.outline if len(law.components) == 1 else ():
-            piece = Piece(*(e.xreplace(table) for e in (a, b, p.diff(x) ** 2 / p)))
+            shape = p.as_independent(x, as_Add=False)[1]  # sympy would work out a normaliser
+            piece = Piece(*(e.xreplace(table) for e in (a, b, shape.diff(x) ** 2 / shape)))
             # A tail adds nothing steep, and a density such as 2 − erfc(x) rounds to 0 there.
             lower, upper = (piece.inside if end.is_infinite else end for end in piece[:2])
             steep |= lower != upper and bool(divergence(Piece(lower, upper, piece.expr)))

@@ -1,7 +1,7 @@
 """The score S = E′ of a smoothed law: at given points, and on a grid that shows where it falls."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from hdsym.laws.density import on_nodes
 from hdsym.laws.posterior import Posterior, points
 from hdsym.laws.switches import Switches
 from hdsym.numeric.inputs import exact
-from hdsym.numeric.quadrature import Nodes, integrate
+from hdsym.numeric.quadrature import Mark, Nodes, integrate
 
 _STRIDE = 0.3  # of the grid, in asinh(distance from a mark/its width)
 _ROUNDS = 30
@@ -155,11 +155,15 @@ def is_even(law: BoundLaw) -> bool:
     return all(sorted(own) == sorted(-at for at in own) for own in places.values())
 
 
-def even_average(law: BoundLaw, q: Any, rows: Callable, **options: Any) -> tuple[Any, Any]:
+def even_average(
+    law: BoundLaw, q: Any, rows: Callable, marks: Sequence[Mark] = (), **options: Any
+) -> tuple[Any, Any]:
     """`law.average` of the bulk, for rows that are even if the law is. Half the line serves."""
     lower, upper = (-math.inf, math.inf) if np.any(q != 0) else law.support()
     halved = is_even(law)
-    values, errors = law.average(q, rows, (), 0 if halved else lower, upper, bulk=True, **options)
+    values, errors = law.average(
+        q, rows, marks, 0 if halved else lower, upper, bulk=True, **options
+    )
     return (1 + halved) * values, (1 + halved) * errors
 
 
@@ -172,7 +176,7 @@ def extent(law: BoundLaw, q: Any) -> tuple[Any, Any]:
     return min(widths + own), max(places) - min(places) + max(widths + own)
 
 
-def grid(law: BoundLaw, q: Any, far: bool) -> np.ndarray:
+def grid(law: BoundLaw, q: Any, far: bool, stride: float = _STRIDE) -> np.ndarray:
     """Points that spread out from each mark. With `far` they pass the last change of tails."""
     ar, kit = law.ar, law.ar.kit.array
     least, greatest = extent(law, q)
@@ -191,7 +195,7 @@ def grid(law: BoundLaw, q: Any, far: bool) -> np.ndarray:
     for i, place in enumerate(at):
         for side, gap in (-1, gaps[i]), (1, gaps[i + 1]):
             top = float(kit.asinh(gap / (2 * width[i])))
-            steps = np.linspace(0, top, math.ceil(top / _STRIDE), endpoint=False)[1:]
+            steps = np.linspace(0, top, math.ceil(top / stride), endpoint=False)[1:]
             parts.append(place + side * width[i] * kit.number(np.sinh(steps)))
     return np.unique(np.concatenate([*parts, at[1:] - gaps[1:-1] / 2]))
 
@@ -212,7 +216,7 @@ def table(law: BoundLaw, q: Any, far: bool) -> Score:
             blur = blur[1:] + blur[:-1]
             wanted = [_dips(ar.kit.array, nodes, blur), *_turns(ar.kit.array, nodes, blur)]
             fresh = np.concatenate(wanted[: 3 if turn < 4 else 2])
-            fresh = np.union1d(fresh, _cut(ar.kit.array, nodes.y, switches.hidden(nodes.y)))
+            fresh = np.union1d(fresh, _cut(ar.kit.array, nodes, switches.hidden(nodes.y)))
             if not len(fresh):
                 break
             if len(nodes.y) > limit:
@@ -248,12 +252,13 @@ def _dips(kit: Any, nodes: Score, blur: Any) -> np.ndarray:
     dips = np.diff(score) + slow < h * least
     dips |= (least > 0) & ((rise + noise < h * score[:-1]) | (rise - noise > h * score[1:]))
     dips &= (h * most > slip) | (least * h > -slip)
-    return _cut(kit, y, dips)
+    return _cut(kit, nodes, dips)
 
 
-def _cut(kit: Any, y: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    h = np.diff(y)
-    cells = np.flatnonzero(chosen & (h > 64 * kit.eps * abs(y[1:])))
+def _cut(kit: Any, nodes: Score, chosen: np.ndarray) -> np.ndarray:
+    """Points within the chosen cells, unless y or its distance from u cannot tell them apart."""
+    y, h = nodes.y, np.diff(nodes.y)
+    cells = np.flatnonzero(chosen & (h > 64 * kit.eps * (abs(y) + abs(y - nodes.mean))[1:]))
     return (y[cells, None] + h[cells, None] * (np.arange(1, 8) / 8)).ravel()
 
 
@@ -270,4 +275,4 @@ def _turns(kit: Any, nodes: Score, blur: Any) -> tuple[np.ndarray, np.ndarray]:
     low = low[k[low + 1] < change[low + 1] - change[low]]
     left, right = kit.div(change[low], h[low]), kit.div(change[low + 1], h[low + 1])
     vertex = y[low] + h[low] / 2 + (h[low] + h[low + 1]) / 2 * kit.div(left, left - right)
-    return np.concatenate([zeros, _cut(kit, y, crossed)]), vertex
+    return np.concatenate([zeros, _cut(kit, nodes, crossed)]), vertex

@@ -41,7 +41,7 @@ _FEW_POINTS = 4  # a shorter sweep gains nothing from one shared trace
 _ROUND = 1000  # the greatest denominator of an α that is taken to be meant exactly
 _FLAT, _TAIL = 1e-3, 20  # once the slope is below the first, the curve rises by under 20 times it
 _AT_LIMIT = 1e-11  # floats cannot tell an α this near from the curve's limit
-_GOOD_START = 1e-3  # a rough root with this error saves steps on the exact curve
+_GOOD_START = 1e-2  # a rough root with this error saves steps on the exact curve
 
 
 class Laws(Protocol):
@@ -107,6 +107,20 @@ def needs_bandwidth(problem: Any) -> None:
                     f"The samples of the {name} are atoms, which the best estimator would exploit. "
                     "Give Empirical a bandwidth."
                 )
+
+
+def improved(branch: branches.Branch, ar: Arithmetic, start: Start, level: Any) -> Start:
+    """A start in floats, moved to the root of the rough curve if that is clearly found."""
+    if isinstance(start.t, float):
+        near = branches.newton(branch(rough := _rough(ar)), rough, start, float(level))
+        if near.error < _GOOD_START and start.lower < near.t < start.upper:
+            return start._replace(t=near.t)
+    return start
+
+
+def _rough(ar: Arithmetic) -> Arithmetic:
+    """The same point, for quicker and coarser integrals."""
+    return Arithmetic(FLOATS, 10 * _ROUGH, _ROUGH, ar.where, ar.memo, ar.progress)
 
 
 def _bound_laws(problem: Laws, ar: Arithmetic) -> tuple[BoundLaw, BoundLaw | None]:
@@ -274,15 +288,9 @@ class Equation:
             starts.insert(0, Start(t, -math.inf, bottom, surplus < 0))  # below what floats resolve
         return starts
 
-    @cached_property
-    def rough(self) -> tuple[Function, Arithmetic]:
-        """The curve by quicker and coarser integrals, and their arithmetic."""
-        ar = Arithmetic(FLOATS, 10 * _ROUGH, _ROUGH, self.ar.where, self.ar.memo)
-        return self._bound(ar), ar
-
     def trace(self, nodes: np.ndarray, levels: tuple) -> Trace:
         """The curve, with its folds between two values of log α."""
-        return branches.trace(self.g, nodes, levels, self.rough[0])
+        return branches.trace(self.g, nodes, levels, self._bound(_rough(self.ar)))
 
     def _deep(self, ar: Arithmetic) -> Function:
         """log((g − limit)/(log α − limit)): almost a line, where g nears its limit as a power."""
@@ -314,10 +322,7 @@ class Equation:
     def _polished(self, start: Start) -> Found:
         if start.lower == -math.inf and not (self.unique or self.known):
             return self._deep_root(start)
-        if isinstance(start.t, float):
-            near = branches.newton(*self.rough, start, float(self.level))
-            if near.error < _GOOD_START and start.lower < near.t < start.upper:
-                start = start._replace(t=near.t)
+        start = improved(self._bound, self.ar, start, self.level)
         root = branches.root(self.branch, self.ar, start, self.level)
         return _found(root, bool(start.falling))
 

@@ -11,7 +11,7 @@ from hdsym.laws.expectation import expectation, second_moment
 from hdsym.laws.optimal_function import faint, is_gaussian, optimal_function
 from hdsym.laws.posterior import Posterior
 from hdsym.laws.projection import breaks, misfit, near_flats, projected_information
-from hdsym.laws.score import mass_between, score_at
+from hdsym.laws.score import even_average, mass_between, score_at
 from hdsym.laws.shape import is_log_concave
 from hdsym.models.regression.formulas.closed_form import optimal_in_symbols
 from hdsym.models.regression.mean_field import FIELDS, completed
@@ -151,9 +151,7 @@ def _power(law: BoundLaw, q: Any, q_error: Any, concave: bool) -> tuple[Any, Any
             square = np.where(flat, square - at.mean**2 + estimate**2, square)
         return square, estimate**2 * (at.score**2 - at.curvature)
 
-    (value, heat), (error,) = law.average(
-        q, rows, breaks(flats) if flats else (), bulk=True, checked=1
-    )
+    (value, heat), (error,) = even_average(law, q, rows, breaks(flats) if flats else (), checked=1)
     # The heat equation moves the density with q. ψ moves no faster.
     error = error + q_error * (4 * value / q + abs(heat)) + 2 * (gain * slip + abs(centre) * shift)
     if flats:
