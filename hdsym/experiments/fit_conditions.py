@@ -16,6 +16,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cache
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,9 @@ from hdsym.symbolic.precision import released
 TOLERANCE = 1e-10  # the relative miss of the conditions that fit promises
 TINY = 1e-300  # added to a divisor that may be 0
 _BLOCK = 1024  # rows of A copied at a time
+_FEW_WEIGHTS = 4  # a quadratic gives one for each scale of the columns, and an intercept another
+
+Columns = NDArray[np.intp] | slice
 
 
 class Point(NamedTuple):
@@ -35,6 +40,13 @@ class Point(NamedTuple):
     z: Array
     w: Array
     slope: Array
+
+
+@cache
+def _blas() -> ModuleType:
+    from scipy.linalg import blas  # `import hdsym` loads no scipy
+
+    return blas
 
 
 def norm(vector: Array) -> float:
@@ -78,6 +90,9 @@ class Conditions:
         # Without a cap, huge coefficients that cancel would excuse any miss.
         self.most_terms = 1e8 * np.abs(y).max() or np.inf
         self.first_step = self._first_step()
+        # For `_known_product`: the kind of each row, one row of each kind, and their products.
+        self._kinds = self._firsts = np.empty(0, np.intp)
+        self._products = np.empty((0, self.n**2))
 
     def _first_step(self) -> float:
         """A ratio z/w of the right order: the size of the data over the slopes that they meet."""
@@ -101,9 +116,7 @@ class Conditions:
 
     def times(self, vector: Array, transpose: bool = False) -> Array:
         """A or Aᵀ times a vector, by the BLAS that factorises: numpy's has rival threads."""
-        from scipy.linalg import blas
-
-        return blas.dgemv(1.0, self.A.T, vector, trans=not transpose)
+        return _blas().dgemv(1.0, self.A.T, vector, trans=not transpose)
 
     def lift(self, x: Array) -> Array:
         return np.concatenate([self.times(x), x])
@@ -162,8 +175,8 @@ class Conditions:
         """The largest relative miss."""
         primal_miss, dual_miss = self.orient(*misses)
         primal_size, dual_size = self.sizes(point.z, point.w)
-        primal = np.max(np.abs(primal_miss) / primal_size)
-        dual = np.max(np.abs(dual_miss) / self.lengths) / (dual_size + TINY)
+        primal = (np.abs(primal_miss) / primal_size).max()
+        dual = (np.abs(dual_miss) / self.lengths).max() / (dual_size + TINY)
         return float(max(primal, dual)) if primal + dual < np.inf else np.inf
 
     def at_rest(self, z: Array, w: Array) -> Point | None:
@@ -186,6 +199,21 @@ class Conditions:
                 return None
         return point
 
+    def _known_product(self, weight: Array) -> Array | None:
+        """The lower triangle of Aᵀ diag(weight) A, if the weights are few, as a quadratic's are.
+
+        The rows that share a weight are the same at each step, and are multiplied only once.
+        """
+        if not np.array_equal(weight[self._firsts][self._kinds], weight):
+            if not weight.min() > 0 or len(np.unique(weight)) > _FEW_WEIGHTS:
+                return None
+            _, self._firsts, self._kinds = np.unique(weight, return_index=True, return_inverse=True)
+            self._products = np.empty((len(self._firsts), self.n**2))
+            for kind, row in enumerate(self._products):
+                row[:] = _product(self.A, 1.0 * (self._kinds == kind), slice(None)).T.ravel()
+        total = _blas().dgemv(1.0, self._products.T, weight[self._firsts])
+        return total.reshape(self.n, self.n).T
+
     def solve(self, weight: Array, right: Array) -> Array:
         """Solve (Aᵀ diag(weight[:m]) A + diag(weight[m:])) x = right.
 
@@ -194,8 +222,10 @@ class Conditions:
         from scipy.linalg import lapack
 
         x, free = np.zeros(self.n), np.flatnonzero(weight[self.m :] < np.inf)
+        product = self._known_product(weight[: self.m])
         while free.size:
-            triangle, lower = factor(self.A, weight[: self.m], weight[self.m :][free], free)
+            own = weight[self.m :][free]
+            triangle, lower = factor(self.A, weight[: self.m], own, free, product)
             if not lower:
                 lost = triangle.diagonal() ** 2 <= 1e-27 * np.einsum("ij,ij->j", triangle, triangle)
                 if (lost := lost & (weight[self.m :][free] == 0)).any():
@@ -206,32 +236,48 @@ class Conditions:
         return x
 
 
+def _blocks(A: Array, weight: Array, free: Columns) -> Iterator[Array]:
+    """Some columns of the rows of A that have a weight, times its root."""
+    rows = np.flatnonzero(weight)
+    for first in range(0, rows.size, _BLOCK):
+        chunk = rows[first : first + _BLOCK]
+        block = A[chunk] if isinstance(free, slice) else A[chunk].take(free, axis=1)
+        block *= np.sqrt(weight[chunk])[:, None]
+        yield block
+
+
 @released()
-def factor(A: Array, weight: Array, own: Array, free: NDArray[np.intp]) -> tuple[Array, bool]:
+def _product(A: Array, weight: Array, free: Columns) -> Array:
+    """The lower triangle of Bᵀ diag(weight) B, where B has the `free` columns of A."""
+    matrix = np.zeros((A[0, free].size,) * 2).T
+    for block in _blocks(A, weight, free):
+        matrix = _blas().dsyrk(1.0, block.T, 1.0, matrix, lower=True, overwrite_c=True)
+    return matrix
+
+
+def factor(
+    A: Array, weight: Array, own: Array, free: NDArray[np.intp], product: Array | None = None
+) -> tuple[Array, bool]:
     """A triangular factor of Bᵀ diag(weight) B + diag(own), where B has the `free` columns of A.
 
-    With it comes whether it is Cholesky's (lower) or QR's (upper).
+    With it comes whether it is Cholesky's (lower) or QR's (upper). `product` is the lower triangle
+    of Aᵀ diag(weight) A, if that is known.
     """
-    from scipy.linalg import blas, lapack
+    from scipy.linalg import lapack
 
-    rows = np.flatnonzero(weight)
-
-    def blocks() -> Iterator[Array]:
-        for first in range(0, rows.size, _BLOCK):
-            chunk = rows[first : first + _BLOCK]
-            block = A[chunk] if free.size == A.shape[1] else A[chunk].take(free, axis=1)
-            block *= np.sqrt(weight[chunk])[:, None]
-            yield block
-
-    matrix = np.diag(own).T
-    for block in blocks():
-        matrix = blas.dsyrk(1.0, block.T, 1.0, matrix, lower=True, overwrite_c=True)
-    diagonal = matrix.diagonal().copy()
-    matrix, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
-    if not failed and (matrix.diagonal() ** 2 > 1e-10 * diagonal).all():
-        return matrix, True
-    matrix[:] = 0  # the product has lost too many digits; QR never forms it
-    np.fill_diagonal(matrix, np.sqrt(own))
-    for block in blocks():
-        matrix = lapack.dtpqrt(0, min(32, free.size), matrix, block, 1, 1)[0]
+    columns: Columns = free if free.size < A.shape[1] else slice(None)
+    if product is None:
+        matrix = _product(A, weight, columns)
+    else:
+        matrix = np.array(product.T[columns][:, columns].T, order="F")
+    diagonal = matrix.diagonal() + own
+    np.fill_diagonal(matrix, diagonal)
+    with released():
+        matrix, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+        if not failed and (matrix.diagonal() ** 2 > 1e-10 * diagonal).all():
+            return matrix, True
+        matrix[:] = 0  # the product has lost too many digits; QR never forms it
+        np.fill_diagonal(matrix, np.sqrt(own))
+        for block in _blocks(A, weight, columns):
+            matrix = lapack.dtpqrt(0, min(32, free.size), matrix, block, 1, 1)[0]
     return matrix, False

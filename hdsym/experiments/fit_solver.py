@@ -27,6 +27,7 @@ _SHRINKING, _VANISHED = (
     10,
     1e8,
 )  # factors by which u has shrunk: a perfect fit is likely; all but sure
+_SAME_SLOPE = 1.01  # a chord within this factor of the tangent is that, but for rounding
 _ENOUGH_DESCENT = -0.05, 0.3  # the share of the slope that may be left at the end of a line search
 
 
@@ -105,7 +106,8 @@ def _lagrangian(problem: Conditions) -> Iterator[tuple[Array, Array]]:
         steps = step * shape
         weight = _softened(point.slope, steps)
         if w is not None and (problem.kinked or count > 5):
-            weight = np.maximum(weight, _secants(problem, point, w, steps, unit * shape))
+            secants = _secants(problem, point, w, steps, unit * shape)
+            weight = np.where(secants < _SAME_SLOPE * weight, weight, secants)
         weight[problem.m :] += damping / shape[problem.m :]
         gradient = problem.lower(point.w) - problem.target
         dx = -problem.solve(weight, gradient)
