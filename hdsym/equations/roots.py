@@ -6,6 +6,7 @@ are dropped.
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from hdsym.averages.shapes import as_exact
 from hdsym.equations.system import Given, System, exactly
 from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.solvers.direct import MAX_UNKNOWNS, towards_root
 from hdsym.solvers.newton import Located, newton, sharpened
 
 _SNAP = 1e-6  # how near Newton's method is sure to get to an end or to a multiple root
@@ -35,6 +37,7 @@ class Root(NamedTuple):
     start: tuple
     pins: dict[sp.Symbol, sp.Expr]
     sharp: bool = False  # whether floats have converged at the start
+    previous: float = math.nan  # the size of Newton's step that led there
 
 
 def locate(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Located:
@@ -60,6 +63,23 @@ def locate(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Loc
         values[symbol] = number, ar.kit.eps * abs(number)
     point, errors = zip(*(values[symbol] for symbol in system.unknowns), strict=True)
     return Located(ar.vector(point), ar.vector(errors), found.contraction)
+
+
+def approach(ar: Arithmetic, system: System, given: Given, start: Sequence) -> float | None:
+    """Take rough steps from `start`, from whose end `locate` goes on, if that is easy.
+
+    The result says how far from linear the first step was.
+    """
+    point = [ar.number(value) for value in start]
+    is_small = len(system.residuals) == len(point) <= MAX_UNKNOWNS
+    if not is_small or any(map(operator.contains, system.plain_ends, point)):
+        return None
+    lower, upper = (end.tolist() for end in system.box(ar, given))
+    with suppress(ArithmeticError, ValueError):
+        if near := towards_root(system.roughly(ar, given), point, lower, upper):
+            ar.memo["root", system] = Root(system, tuple(near.point), {}, False, near.size)
+            return near.contraction
+    return None
 
 
 def pins_of(ar: Arithmetic, system: System) -> dict[sp.Symbol, sp.Expr]:
@@ -98,7 +118,7 @@ def _newton(ar: Arithmetic, root: Root, given: Given) -> Located:
     if root.sharp and not ar.kit.tiny and all(isinstance(v, float) for v in root.start):
         found = sharpened(ar, function, start, lambda at: system.box(at, given), system.wanted)
     else:
-        found = newton(ar, function, start, system.box(ar, given), system.wanted)
+        found = newton(ar, function, start, system.box(ar, given), system.wanted, root.previous)
     return Located(*(column[0] for column in found))
 
 
@@ -129,7 +149,7 @@ def _other_readings(ar: Arithmetic, root: Root, given: Given, found: Located) ->
     ):
         for _ in range(len(system.residuals), _MAX_MULTIPLICITY):
             system = system.deflated()
-            yield root._replace(system=system, sharp=False)
+            yield Root(system, root.start, root.pins)
 
 
 def _pinnings(ar: Arithmetic, root: Root, given: Given, point: Any, reach: Any) -> Iterator[Root]:

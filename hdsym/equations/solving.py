@@ -13,7 +13,7 @@ from hdsym.averages.evaluate import numbers_for, plan_for
 from hdsym.averages.reading import by_name
 from hdsym.equations.own_solver import OwnSolver
 from hdsym.equations.point import Point, Points, at_root, locate_finely, numbers_only, observed
-from hdsym.equations.roots import locate
+from hdsym.equations.roots import approach, locate
 from hdsym.equations.search import Found, search
 from hdsym.equations.system import Given, System, exactly
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
@@ -208,6 +208,9 @@ def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors
     def from_target(ar: Arithmetic) -> tuple | None:
         _check_conditions(ar, equations, given)
         floats, start = Arithmetic(FLOATS, where=ar.where), [target[s] for s in system.unknowns]
+        contraction = approach(floats, system, given, start)
+        if contraction is not None and contraction >= _CONTRACTION:
+            return None
         values, bounds = _fields(floats, outputs, system, given, start)
         sure = all(e <= _SURE * abs(v) for v, e in zip(values, bounds, strict=True))
         if sure and floats.memo["contraction"] < _CONTRACTION:

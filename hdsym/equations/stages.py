@@ -24,6 +24,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.chain import Chain, Formulas, Routine
 from hdsym.numeric.kits import Kit
 from hdsym.plain import anywhere, everywhere, in_floats, stacked, where
+from hdsym.solvers.direct import Sloped
 from hdsym.solvers.newton import Function, Linearised, Located, applied, inverse
 from hdsym.symbolic.deadline import within
 
@@ -215,14 +216,6 @@ def _bounded(plan: Plan, ar: Arithmetic, numbers: Numbers) -> Results:
 
 
 _step = lru_cache(maxsize=1024)(_Step)
-
-
-class Sloped(NamedTuple):
-    """The numbers of some names, their errors, and for each its derivatives by the unknowns."""
-
-    values: Sequence
-    errors: Sequence
-    slopes: Sequence[Sequence]
 
 
 class Staged:

@@ -1,7 +1,7 @@
 """Residuals in unknowns, compiled with their Jacobian for the solvers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -21,6 +21,7 @@ from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kits import Kit
+from hdsym.solvers.direct import Sloped
 from hdsym.solvers.newton import Box, Function, Linearised
 from hdsym.symbolic.deadline import within
 
@@ -82,6 +83,20 @@ class System:
     def function(self, given: Given) -> Function:
         """The residuals and their Jacobian at these parameters."""
         return linearisation(self.residuals, self.unknowns, given)
+
+    def roughly(self, ar: Arithmetic, given: Given) -> Callable[[Sequence[float]], Sloped]:
+        """The same at one point in floats, with no errors."""
+        formula, count = with_slopes(self.residuals, self.unknowns).formula, len(self.residuals)
+        numbers, size = {s: ar.number(value) for s, value in given.items()}, len(self.unknowns)
+
+        def function(point: Sequence[float]) -> Sloped:
+            numbers.update(zip(self.unknowns, point, strict=True))
+            rows = formula.roughly(ar, numbers)
+            return Sloped(
+                rows[:count], (), [rows[i : i + size] for i in range(count, len(rows), size)]
+            )
+
+        return function
 
     def pinned(
         self, pins: Mapping[sp.Symbol, sp.Expr], values: Mapping[sp.Symbol, sp.Expr]

@@ -12,6 +12,7 @@ import numpy as np
 
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import Kit
+from hdsym.plain import least, most, where
 from hdsym.solvers.precisions import ladder
 
 _MAX_STEPS = 60  # enough to halve a distance down to rounding, as at a double root
@@ -184,7 +185,7 @@ def _judged(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The errors after a step that is `ratio` times the one before, and where to stop."""
     (residuals, errors, jacobian), _, full, taken, noise, after, scale, size, quiet = step
-    left = np.where(quiet[:, None], abs(full), _left(ar.kit, size, ratio)[:, None] * scale)
+    left = np.where(quiet[:, None], abs(full), left_after(size, ratio)[:, None] * scale)
     bound = 2 * noise + left
     within = bound <= abs(after) * (ar.goal / 4)
     met = _every(within[:, :wanted], -1) & _every(taken == full, -1)
@@ -197,11 +198,11 @@ def _judged(
     return bound, met | quiet | (size != size)
 
 
-def _left(kit: Kit, size: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+def left_after(size: Any, ratio: Any) -> Any:
     """The relative error after a step of this size, which is `ratio` times the one before."""
-    linear = np.where(ratio < 1, 2 * size * kit.array.div(ratio, 1 - ratio), math.inf)
-    squared = _CURVATURE_MARGIN * size * np.maximum(ratio * ratio, size)
-    return np.where(ratio < _QUADRATIC, np.minimum(linear, squared), linear)
+    linear = where(ratio < 1, 2 * size * ratio / where(ratio < 1, 1 - ratio, 1), math.inf)
+    squared = _CURVATURE_MARGIN * size * most(ratio * ratio, size)
+    return where(ratio < _QUADRATIC, least(squared, linear), linear)
 
 
 def sharpened(

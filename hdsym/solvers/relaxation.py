@@ -2,30 +2,23 @@
 
 A step is an implicit one of the flow dt/dτ = T(t) − t, in coordinates t that are logarithms of the
 unknowns. Its length in τ grows as the residual falls, so it ends as Newton's method does. This is
-pseudo-transient continuation. `directly` tries Newton's method alone, which serves most starts
-and costs far less.
+pseudo-transient continuation.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from operator import sub
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.kits import Kit
-from hdsym.plain import anywhere, least, where
 from hdsym.solvers.newton import Function, applied, inverse
-from hdsym.solvers.positive import Reached, moves
 
 _LONGEST = 2.0  # step in a coordinate: a Jacobian says little about a factor beyond e²
 _FAR = 8.0  # of a residual beyond this, half may be taken in one step
 _FARTHEST = 100.0  # the residual of an update that has underflowed, whose slopes say nothing
 _DAMPING = 0.3  # the inverse length in τ, for each unit of the residual
 _SETTLED = 1e-5  # after a step this short, the next would gain all the digits of a float
-NEAR = 2e-4  # after a step this short, one more leaves an error below the goal of floats
-_DIRECT_STEPS = 9  # two or three from far away, and then the digits double
 _STUCK = 1e-4  # a step that had to be cut to this length finds no value anywhere
 _RUNAWAY = 1e140  # beyond this, or below its inverse, the square of an unknown leaves the floats
 
@@ -76,39 +69,6 @@ def relax(ar: Arithmetic, update: Function, start: np.ndarray, units: Units, lim
         if not len(which):
             break
     return Relaxed(points, settled, abs(last).max(axis=1))
-
-
-def directly(kit: Kit, update: Callable, start: Sequence, units: Callable) -> Reached:
-    """Damped steps of Newton's method, on a float or an array over a sweep for each unknown.
-
-    `update(point)` gives the new values and their slopes, and `units(point)` has None for each
-    positive unknown. A point has arrived if the size of its last step is below `NEAR`.
-    """
-    point, count = start, len(start)
-    for _ in range(_DIRECT_STEPS):
-        (new, *_, slopes), own = update(point), units(point)
-        before, rates = zip(*map(_coordinate, [kit] * count, point, own), strict=True)
-        after, new_rates = zip(*map(_coordinate, [kit] * count, new, own), strict=True)
-        jacobian = [s * r / n for row, n in zip(slopes, new_rates) for s, r in zip(row, rates)]  # noqa: B905 (strict costs a tenth of a step)
-        for i in range(0, count * count, count + 1):
-            jacobian[i] = jacobian[i] - 1
-        changes = moves(jacobian, list(map(sub, after, before)))
-        size = sum(map(abs, changes))
-        share = least(1, _LONGEST * count / (size + kit.tiny))
-        point = [
-            at * kit.exp(share * change) if unit is None else unit * kit.sinh(t + share * change)
-            for at, t, change, unit in zip(point, before, changes, own, strict=True)
-        ]
-        if not anywhere(size >= NEAR):
-            break
-    return Reached(tuple(point), where(size == size, size, math.inf))
-
-
-def _coordinate(kit: Kit, value: Any, unit: Any) -> tuple[Any, Any]:
-    """An unknown's coordinate, and how fast the unknown changes with it."""
-    if unit is None:
-        return kit.log(value), value
-    return kit.asinh(value / unit), kit.sqrt(value * value + unit * unit)
 
 
 def _coordinates(values: np.ndarray, unit: np.ndarray) -> np.ndarray:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from operator import truediv
 from typing import Any
 
 import numpy as np
@@ -20,9 +22,11 @@ from hdsym.models.glm.start import MOST_STEPS, ROUGH, USUAL_STEPS, Evolution, by
 from hdsym.models.glm.statement import POWER, UNKNOWNS
 from hdsym.models.glm.system import FIELDS, field_names, field_stages, iteration
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.plain import everywhere, most, stacked, where
+from hdsym.plain import most, stacked, where
+from hdsym.solvers.direct import NEAR, confirmed
 from hdsym.solvers.newton import Box, Function, newton, sharpened
-from hdsym.solvers.relaxation import NEAR, Relaxed
+from hdsym.solvers.positive import Reached
+from hdsym.solvers.relaxation import Relaxed
 
 _MARGIN = 10  # of the root's accuracy over the goal, and of an integral's over the root's
 # Where errors are magnified less than this, one step from the root in floats reaches that goal.
@@ -47,7 +51,7 @@ class _Compiled:
         self.power = staged((stage({POWER: setting.data.power}),), (POWER,), ())
         self.has_signal = setting.data.power != 0
         self.places = list(map(UNKNOWNS.index, self.unknowns))
-        self.positive = np.array([bool(s.is_positive) for s in self.unknowns])
+        self.positive = [bool(s.is_positive) for s in self.unknowns]
         self.box = Box(np.where(self.positive, 0, -math.inf), np.full(len(self.places), math.inf))
 
     def with_updates(self, stages: Sequence[Stage], names: Sequence[sp.Symbol]) -> Staged:
@@ -115,80 +119,98 @@ class Solving:
         return self._at_root(self.compiled.with_updates(stages, names))
 
     def _at_root(self, names: Staged) -> tuple[list, list]:
-        ar, update, key = self.ar, self.compiled.update, ("root", self.unknowns)
-        previous: Any  # the length of the step that led to the start
-        if ar.kit.tiny:
-            (start, previous), tolerance = self._start(), ar.tolerance
-        else:
-            if update.dimensions > 2:
-                raise AccuracyError(
-                    "This model needs three integrals inside each other, which hdsym solves in "
-                    "floats only. Leave out digits, or try parameters further from a limit."
-                )
-            if key not in ar.memo:
-                floats = Solving(ar.at(None), self.model, self.loss, self.penalty, self.near)
-                floats._at_root(floats.compiled.update)
-            (start, magnified), previous = ar.memo[key], math.nan
-            # Floats have shown how much the equations magnify the errors of their integrals.
-            needed = max(ar.goal / (_MARGIN**2 * magnified), _MARGIN * ar.kit.eps)
-            tolerance = min(ar.tolerance, needed)
-            if magnified < _WELL_POSED and ar.goal > _ONE_STEP:
-                start, previous = ar.kit.number(start), 1
+        ar = self.ar
+        if not ar.kit.tiny:
+            return self._in_digits(names)
+        power, guess = self._guess()
+        numbers = self.compiled.update.numbers(ar, self.given)
+        update = partial(self.compiled.update.roughly, rough(ar), numbers=numbers)
+        reached = by_newton(ar, update, self.compiled.places, guess, power)
+        if not ar.sweep and reached.size < NEAR:
+            there = names(ar, reached.point, names.numbers(ar, self.given))
+            with suppress(ArithmeticError):
+                values, errors = confirmed(ar.kit, reached, there)
+                count = len(self.unknowns)
+                if self._noted(values[:count], errors[:count]) <= ar.goal / _MARGIN:
+                    return values[count:], errors[count:]
+        start, previous = self._start(reached, guess, power)
+        return self._by_newton(names, start, previous, ar.tolerance)
+
+    def _noted(self, point: Sequence[float], errors: Sequence[float]) -> float:
+        """Keep a root in floats for more digits and for the next solve, and give its error."""
+        sizes = (abs(at) + (not p) for at, p in zip(point, self.compiled.positive, strict=True))
+        share = max(map(truediv, errors, sizes))
+        magnified = max(1.0, share / self.ar.tolerance) if share < math.inf else 1.0
+        self.ar.memo["root", self.unknowns] = np.array([point]), magnified
+        self.settled = dict(zip(self.unknowns, point, strict=True))
+        return share
+
+    def _in_digits(self, names: Staged) -> tuple[list, list]:
+        ar, key = self.ar, ("root", self.unknowns)
+        if self.compiled.update.dimensions > 2:
+            raise AccuracyError(
+                "This model needs three integrals inside each other, which hdsym solves in "
+                "floats only. Leave out digits, or try parameters further from a limit."
+            )
+        if key not in ar.memo:
+            floats = Solving(ar.at(None), self.model, self.loss, self.penalty, self.near)
+            floats._at_root(floats.compiled.update)
+        (start, magnified), previous = ar.memo[key], math.nan
+        # Floats have shown how much the equations magnify the errors of their integrals.
+        needed = max(ar.goal / (_MARGIN**2 * magnified), _MARGIN * ar.kit.eps)
+        if magnified < _WELL_POSED and ar.goal > _ONE_STEP:
+            start, previous = ar.kit.number(start), 1
+        return self._by_newton(names, start, previous, min(ar.tolerance, needed))
+
+    def _by_newton(
+        self, names: Staged, start: np.ndarray, previous: Any, tolerance: Any
+    ) -> tuple[list, list]:
+        """From a start [point, unknown], to which a step of the length `previous` has led."""
+        ar, key = self.ar, ("root", self.unknowns)
         fine = Arithmetic(ar.kit, ar.goal / _MARGIN, tolerance, ar.where, ar.memo, ar.progress)
-        observed = Observed(self._function(names), len(self.alive), update.slope_error)
+        observed = Observed(self._function(names), len(start), self.compiled.update.slope_error)
         if ar.kit.tiny or start.dtype == object:
             root = newton(fine, observed, ar.kit.array.number(start), self._box(ar), None, previous)
         else:
             root = sharpened(fine, observed, ar.kit.number(start), self._box, None)
-        point = root.point if (found := (root.errors < math.inf).all()) else start
-        if ar.kit.tiny:
-            shares = root.errors / (abs(point) + ~self.compiled.positive)
-            magnified = max(1.0, shares.max() / tolerance) if found else 1.0
-        ar.memo[key] = point, magnified
-        self.settled = dict(zip(self.unknowns, map(float, point[0].tolist()), strict=True))
+        point = root.point if (root.errors < math.inf).all() else start
         values, errors = observed.at(root)
-        if not ar.sweep:
-            return values[0].tolist(), errors[0].tolist()
-        table = np.full((2, point_count(ar), values.shape[1]), math.inf)
-        table[:, self.alive] = values, errors
-        return list(table[0].T), list(table[1].T)
+        if ar.sweep:
+            table = np.full((2, point_count(ar), values.shape[1]), math.inf)
+            table[:, self.alive] = values, errors
+            return list(table[0].T), list(table[1].T)
+        if ar.kit.tiny:
+            self._noted(point[0].tolist(), root.errors[0].tolist())
+        else:
+            ar.memo[key] = point, ar.memo[key][1]
+            self.settled = dict(zip(self.unknowns, map(float, point[0]), strict=True))
+        return values[0].tolist(), errors[0].tolist()
 
     def _box(self, ar: Arithmetic) -> Box:
         return self.compiled.box if ar.kit.tiny else Box(*map(ar.vector, self.compiled.box))
 
-    def _start(self) -> tuple[np.ndarray, np.ndarray]:
+    def _start(self, reached: Reached, guess: list, power: Any) -> tuple[np.ndarray, np.ndarray]:
         """Where the solution lies, and the lengths of the last steps that led there.
 
-        The estimator is convex, so a root of the equations shows that it exists, and is the only
-        one. What Newton's method does not find is left to state evolution.
+        The estimator is convex, so a root that has been `reached` shows that it exists, and is the
+        only one. The other points are left to state evolution.
         """
-        ar, count, compiled = self.ar, len(self.alive), self.compiled
-        (power,) = compiled.power.roughly(ar, (), compiled.power.numbers(ar, self.given)).values
-        exists = ((power > 0) | (not compiled.has_signal)) & (power < math.inf)
-        if not (ar.sweep or exists):
-            raise InvalidInput(
-                "The true field needs a finite variance ⟨s²⟩. Give a signal law with lighter tails."
-                if power
-                else "The true field is 0. For no signal, give the law PointMass(0)."
-            )
-        guess, numbers = self._guess(power), compiled.update.numbers(ar, self.given)
-        update = partial(compiled.update.roughly, rough(ar), numbers=numbers)
-        start = [np.full(count, value, float) for value in guess] if ar.sweep else guess
-        point, size = by_newton(ar, update, compiled.places, start, power) or (guess, math.inf)
-        table = stacked([*point, where(exists, size, math.inf)], (count,)).T
+        count, exists = len(self.alive), self._has_field(power)
+        table = stacked([*reached.point, where(exists, reached.size, math.inf)], (count,)).T
         points, steps = table[:, :-1], table[:, -1]
-        if not everywhere(exists & (size < NEAR)):
-            found, first = steps < NEAR, stacked([*guess, power], (count,)).T
+        if not (found := steps < NEAR).all():
             left = exists & ~found & self._possible()
             if not (left | found).any():
-                ar.single()
+                self.ar.single()
             if left.any():
-                self.alive = np.flatnonzero(left)
-                points[left], found[left], steps[left] = self._evolved(
-                    first[left, :-1], first[left, -1], bool(found.any())
-                )
-            self.alive, points, steps = np.flatnonzero(found), points[found], steps[found]
-        return points, np.maximum(steps, ROUGH)
+                self.alive, first = np.flatnonzero(left), stacked([*guess, power], (count,)).T[left]
+                evolved = self._evolved(first[:, :-1], first[:, -1], bool(found.any()))
+                points[left], found[left], steps[left] = evolved
+            self.alive = np.flatnonzero(found)
+        return points[found], np.maximum(steps[found], ROUGH)
+
+    def _has_field(self, power: Any) -> Any:
+        return ((power > 0) | (not self.compiled.has_signal)) & (power < math.inf)
 
     def _possible(self) -> np.ndarray:
         setting = self.setting
@@ -216,8 +238,19 @@ class Solving:
                 raise evolution.failure(first, points)
         return Relaxed(points, settled, steps)
 
-    def _guess(self, power: Any) -> list:
-        """A solution near by, the regression's, or a fitted field of the size of the labels."""
+    def _guess(self) -> tuple[Any, list]:
+        """The variance of the true field, and a first guess.
+
+        That is a solution near by, the regression's, or a fitted field of the size of the labels.
+        """
+        ar, square = self.ar, self.compiled.power
+        (power,) = square.roughly(ar, (), square.numbers(ar, self.given)).values
+        if not (ar.sweep or self._has_field(power)):
+            raise InvalidInput(
+                "The true field needs a finite variance ⟨s²⟩. Give a signal law with lighter tails."
+                if power
+                else "The true field is 0. For no signal, give the law PointMass(0)."
+            )
         if known := degenerate.as_regression(self):
             if known.q_s == 0:
                 raise Degenerate(
@@ -227,7 +260,7 @@ class Solving:
                 )
             guess = 1, known.q_p, known.lambda_rho, 0
         elif self.near and self.near.keys() == set(self.unknowns):
-            return [self.near[unknown] for unknown in self.unknowns]
+            return power, [self.near[unknown] for unknown in self.unknowns]
         else:
             channel = self.model.channel
             inflation = most(power, 1) ** -0.5 if channel.binary else 1
@@ -237,4 +270,5 @@ class Solving:
                 1,
                 0,
             )
-        return [1.0 * guess[place] for place in self.compiled.places]
+        one = np.ones(len(self.alive)) if ar.sweep else 1.0
+        return power, [one * guess[place] for place in self.compiled.places]

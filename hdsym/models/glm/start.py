@@ -1,5 +1,6 @@
 """Where the solution of a GLM lies, roughly: state evolution from a first guess, in floats."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -11,9 +12,10 @@ from hdsym.errors import AccuracyError, HdsymError, NoSolution
 from hdsym.models.glm.statement import UNKNOWNS, Unknowns
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.plain import where
+from hdsym.solvers.direct import towards_fixed_point
 from hdsym.solvers.newton import Function, Linearised
 from hdsym.solvers.positive import Reached
-from hdsym.solvers.relaxation import Relaxed, directly, relax
+from hdsym.solvers.relaxation import Relaxed, relax
 
 ROUGH = 1e-8  # the tolerance of the integrals on the way to a start
 USUAL_STEPS, MOST_STEPS = 16, 80  # most problems need 5, and one at a threshold 25
@@ -41,8 +43,8 @@ def _units(spread: Any, width: Any) -> tuple:
 
 def by_newton(
     ar: Arithmetic, update: Callable, places: Sequence[int], start: Sequence, power: Any
-) -> Reached | None:
-    """Where Newton's method leads from a start, unless it leaves the floats on its way.
+) -> Reached:
+    """Where Newton's method leads from a start. If it leaves the floats, its last step is inf.
 
     The unknowns have these `places` among the `UNKNOWNS`.
     """
@@ -52,9 +54,9 @@ def by_newton(
         return list(map(_units(point[spread], width).__getitem__, places))
 
     try:
-        return directly(ar.kit, update, start, units)
+        return towards_fixed_point(ar.kit, update, start, units)
     except (ArithmeticError, ValueError):
-        return None
+        return Reached(tuple(start), math.inf)
 
 
 class Evolution:
