@@ -91,22 +91,24 @@ def _by_trapezoid(kit: Kit, mean: np.ndarray, variance: np.ndarray) -> OfOrder:
     odds = np.asarray(kit.exp(-abs(mean)))[..., None] * spread  # for the mean's absolute value
     likely = 1 / (1 + odds)
     unlikely, is_negative = odds * likely, np.asarray(mean < 0, bool)
-    powers = [likely * unlikely]
+    powers, means = [likely * unlikely], list[Any]()
 
     def average(values: np.ndarray) -> Any:
-        return kit.dot(values, weights[None])[..., 0]
+        return kit.dot(values.reshape(-1, len(nodes)), weights[None]).reshape(values.shape[:-1])
 
     def of_order(n: int) -> tuple[Any, Any]:
         if n == 0:
-            value = np.where(is_negative, average(unlikely), average(likely))
+            smaller = average(unlikely)
+            value = np.where(is_negative, smaller, 1 - smaller)
             return value, value * _ROUNDINGS
         value = size = 0
         for k, c in enumerate(_in_products(n)):
             if k == len(powers):
                 powers.append(powers[-1] * powers[0])
-            whole = average(powers[k])
-            value = value + c * (whole if n % 2 else average(powers[k] * (unlikely - likely)))
-            size = size + abs(c) * whole
+            if k == len(means):
+                means.append(average(powers[k]))
+            term = means[k] if n % 2 else 2 * average(powers[k] * unlikely) - means[k]
+            value, size = value + c * term, size + abs(c) * means[k]
         return value if n % 2 else np.where(is_negative, -value, value), size * (_ROUNDINGS + 4 * n)
 
     return of_order

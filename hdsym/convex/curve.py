@@ -6,6 +6,7 @@ conjugate then follow by root-finding; a piecewise quadratic has them as formula
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +24,6 @@ class Curve(ABC):
 
     quadratic = False  # piecewise quadratic, with formulas for everything
     shape: tuple[int, ...] = ()  # that of its parameters, in a sweep
-    has_formula = False  # whether its slopes cost little
     own_step: Any = 0  # the step, and the smoothing, for which the function is optimal
 
     def __init__(self, ar: Arithmetic, function: Any) -> None:
@@ -73,6 +73,11 @@ class Curve(ABC):
     def rough(self) -> "Curve":
         """The same function in floats, which gives mpmath its starting points."""
         return self.function.bind(self.ar.at(None))
+
+    @property
+    def quick_slopes(self) -> Callable | None:
+        """f′ and f″ on arrays of floats, if a bare formula gives them. It may overflow to nan."""
+        return None
 
     def part(self, points: np.ndarray) -> "Curve":
         """The curve at those points of a sweep."""
@@ -135,14 +140,14 @@ class Curve(ABC):
     def _solve(self, own: int, step: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
         """The u with own·u + step·∂f(u) ∋ target, and where that is a knot."""
         kit = self.ar.kit.array
-        if own and kit.tiny and self.has_formula and not self.knots:
+        if own and kit.tiny and (slopes := self.quick_slopes) and not self.knots:
 
             def plain_excess(u: np.ndarray) -> tuple:
-                first, second = self.slopes(u)
+                first, second = slopes(u)
                 return u + step * first - target, 1 + step * second
 
             start = np.asarray(target, float)
-            if (root := unguarded(kit, plain_excess, start, 2 * kit.eps * abs(start))) is not None:
+            if (root := unguarded(kit, plain_excess, start, 4 * kit.eps * abs(start))) is not None:
                 return root, np.zeros(root.shape, bool)
         shape = np.broadcast_shapes(np.shape(target), np.shape(step), self.shape)
         y, step = (np.broadcast_to(self.ar.vector(a), shape).ravel() for a in (target, step))
@@ -181,6 +186,10 @@ class Curve(ABC):
         kept, slip = self.sensitivity(u, step, kept)
         moved = np.where(kept == 0, 0, kept * (8 * eps * abs(y) + step * slip))
         return unboxed(u, 16 * eps * abs(u) + moved)
+
+    def place(self, y: Any, step: Any) -> tuple[Any, Any]:
+        """P, for a caller that reads no error."""
+        return self.prox(y, step)
 
     def rest(self, y: Any, step: Any) -> tuple[Any, Any]:
         """y − P and its error."""

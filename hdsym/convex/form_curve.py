@@ -1,7 +1,7 @@
 """The curve of a function that has an expression."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,6 @@ from hdsym.symbolic.special import x
 
 class FormCurve(Curve):
     """A function with an expression."""
-
-    has_formula = True
 
     def __init__(self, ar: Arithmetic, function: Any, layout: Maps, numbers: Sequence) -> None:
         self.ar, self.function, self.layout, self.numbers = ar, function, layout, numbers
@@ -36,6 +34,13 @@ class FormCurve(Curve):
     def tails(self) -> Tails:
         values = getattr(self.function, "_values", self.numbers)
         return self.layout.tails.select(self.ar, values, self.numbers)
+
+    @property
+    def quick_slopes(self) -> Callable | None:
+        if self.layout.holes:
+            return None
+        slopes = self.layout.filled_slopes.kernel.on(self.ar.kit.array)
+        return lambda u: slopes(u, *self.numbers)
 
     def part(self, points: np.ndarray) -> Curve:
         if not self.shape:
@@ -132,6 +137,13 @@ class FormCurve(Curve):
 
     def prox(self, y: Any, step: Any) -> tuple[Any, Any]:
         return self._formula(self.layout.prox, y, step) if self.quadratic else super().prox(y, step)
+
+    def place(self, y: Any, step: Any) -> tuple[Any, Any]:
+        return (
+            self.prox(y, step)
+            if self.quadratic
+            else unboxed(u := self._solve(1, step, y)[0], 0 * u)
+        )
 
     def envelope(self, y: Any, step: Any) -> tuple[Any, Any]:
         return (

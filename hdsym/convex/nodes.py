@@ -262,6 +262,10 @@ class Prox(Place):
     growth = 1
     is_real = True
 
+    @property
+    def estimate(self) -> Callable:
+        return _routine(self.outline, "place")
+
 
 class Maximiser(Place):
     """The u that maximises y·u − f(u), which is the slope of the conjugate."""
@@ -325,6 +329,13 @@ class Continued(Node):
     def growth(self) -> float:  # type: ignore[override]
         """A bounded derivative says so, which heavy tails need."""
         return 0 if _is_bounded(*self.detail) else Node.growth
+
+    def formula(self) -> sp.Expr | None:
+        """A polynomial in logistic functions of lines has no hole, and cannot overflow."""
+        expr = self.detail[1]
+        lines = (e for e in expr.atoms(Expit) if e.args[0].is_polynomial(x))
+        bare = expr.xreplace({e: sp.Dummy() for e in lines})
+        return self.put(expr) if bare.is_polynomial(x, *bare.atoms(sp.Dummy)) else None
 
     @classmethod
     def routine(cls) -> Callable:

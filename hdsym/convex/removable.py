@@ -18,6 +18,7 @@ from flint import arb, arb_series
 
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit, multi
+from hdsym.plain import stacked
 from hdsym.symbolic.nodes import plain
 from hdsym.symbolic.precision import precision
 from hdsym.symbolic.special import Phi, x
@@ -109,8 +110,9 @@ class Filled:
             u = np.broadcast_arrays(u, *numbers)[0]
         with np.errstate(all="ignore"):
             results = self.kernel.on(kit, bounds=bounds)(u[()], *numbers)
-        rows = [np.full(u.shape, row, kit.dtype) for row in results]
-        if kit.tiny and not self.holes and not math.isnan(np.add.reduce(rows[:count], None)):
+        table = stacked(results, u.shape, kit.dtype)
+        rows = [table[i, ...] for i in range(len(table))]
+        if kit.tiny and not self.holes and not math.isnan(np.add.reduce(table[:count], None)):
             return rows
         polynomials = _polynomials(self, kit, tuple(numbers)) if self.holes else []
         for output, (centre, reach, coefficients) in polynomials:

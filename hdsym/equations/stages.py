@@ -28,6 +28,7 @@ from hdsym.solvers.direct import Sloped
 from hdsym.solvers.newton import Function, Linearised, Located, applied, inverse
 from hdsym.symbolic.deadline import within
 
+Symbols = tuple[sp.Symbol, ...]
 Numbers = Mapping[sp.Symbol, Any]
 # Down to this tolerance a step from a root in floats is so short that slopes in floats serve it.
 _FLOAT_SLOPES = 1e-23
@@ -73,13 +74,14 @@ def written_out(stages: Sequence[Stage], expr: sp.Basic) -> sp.Basic:
 class _Step:
     """A stage in numbers, with its derivatives by the `inputs`. It is a `Routine` of a chain."""
 
-    def __init__(self, own: Stage, inputs: tuple[sp.Symbol, ...]) -> None:
+    def __init__(self, own: Stage, inputs: Symbols, symbols: Symbols = ()) -> None:
         self.names, self.values, self.inputs = own.names, own.values, inputs
         self.lengths = _lengths(own, inputs)
         held = sp.Tuple(*self.values, *self.lengths).free_symbols
-        self.symbols = (*inputs, *sp.ordered(held - set(inputs)))
+        self.symbols = symbols or (*inputs, *sp.ordered(held - set(inputs)))
+        self._by = tuple(range(len(inputs)))
         self.is_reduced = own.sizes is not None
-        self.shortcut = _in_closed_form(own, inputs) if own.may_close else None
+        self.shortcut = _in_closed_form(own, inputs, self.symbols) if own.may_close else None
         self.is_closed = (
             not self.plain.formula.averages
             if self.is_reduced
@@ -95,7 +97,7 @@ class _Step:
         """The values, followed by their derivatives where those are integrals too."""
         if self.is_reduced or self.is_closed:
             return self.plain
-        slopes = (derivative(value, symbol) for value in self.values for symbol in self.inputs)
+        slopes = (derivative(value, symbol) for symbol in self.inputs for value in self.values)
         return plan_for((*self.values, *slopes), None, "quadrature")
 
     @cached_property
@@ -121,47 +123,50 @@ class _Step:
             return _OF_DIFFERENCES if self.is_reduced else _OF_FLOATS
         return 10 * ar.kit.sqrt(ar.tolerance) if self.is_reduced and not self.is_closed else 0
 
-    def bounded(self, _: Kit, ar: Arithmetic, *arguments: Any) -> list:
+    @cached_property
+    def _is_guarded(self) -> bool:
+        guards = self.plain.guards
+        return bool(guards.steps) or not all(gap.is_nonnegative for gap in guards.ranges)
+
+    def bounded(self, kit: Kit, ar: Arithmetic, *arguments: Any) -> Sequence:
         """The values, their derivatives and their errors. No value is nan, with the error inf."""
-        numbers = dict(zip(self.symbols, arguments, strict=True))
+        count = len(self.names)
+        if self.is_closed:
+            found = self._kernel.bounded(kit, arguments, True, self._by)
+            if not self._is_guarded:
+                return found
+            clear = self.plain.guards.clear(ar, dict(zip(self.symbols, arguments, strict=True)))
+            return [*found[:-count], *(where(clear, error, math.inf) for error in found[-count:])]
         if not self.shortcut:
-            return self._found(ar, numbers)
-        found, count = self.shortcut._found(ar, numbers), len(self.names)
+            return self._integrated(ar, arguments)
+        found = self.shortcut.bounded(kit, ar, *arguments)
         sound: Any = True
-        most = _SOUND * ar.tolerance / ar.kit.eps
+        most = _SOUND * ar.tolerance / kit.eps
         for value, error in zip(found[:count], found[-count:], strict=True):
             sound = sound & (error <= most * abs(value))
         if everywhere(sound):
             return found
         if not anywhere(sound):
-            return self._found(ar, numbers)
-        table = stacked(found, np.shape(sound), ar.kit.dtype)
-        left = {s: v[~sound] if np.ndim(v) else v for s, v in numbers.items()}
-        table[:, ~sound] = stacked(self._found(ar, left), ((~sound).sum(),), ar.kit.dtype)
+            return self._integrated(ar, arguments)
+        table = stacked(found, np.shape(sound), kit.dtype)
+        left = [number[~sound] if np.ndim(number) else number for number in arguments]
+        table[:, ~sound] = stacked(self._integrated(ar, left), ((~sound).sum(),), kit.dtype)
         return list(table)
 
-    def _found(self, ar: Arithmetic, numbers: Numbers) -> list:
-        count = len(self.names)
-        if self.is_closed:
-            by = tuple(range(len(self.inputs)))
-            found = self._kernel.bounded(ar.kit, [numbers[s] for s in self.symbols], True, by)
-            slopes = [s for i in range(count) for s in found[count + i : -count : count]]
-            clear = self.plain.guards.clear(ar, numbers)
-            return [*found[:count], *slopes, *(where(clear, e, math.inf) for e in found[-count:])]
+    def _integrated(self, ar: Arithmetic, arguments: Sequence) -> list:
+        numbers, count = dict(zip(self.symbols, arguments, strict=True)), len(self.names)
         if self.borrows_slopes(ar):
             values, errors = _bounded(self.plain, ar, numbers)
-            floats = {symbol: in_floats(number) for symbol, number in numbers.items()}
-            slopes = list(map(ar.kit.number, self._found(ar.at(None), floats)[count:-count]))
+            floats = self._integrated(ar.at(None), list(map(in_floats, arguments)))
+            slopes = list(map(ar.kit.number, floats[count:-count]))
         elif self.is_reduced:
             values, slopes, errors = self._differences(ar, numbers, partial(_bounded, self.plan))
         else:
             rows, errors = _bounded(self.plan, ar, numbers)
             values, slopes = rows[:count], list(rows[count:])
-        size = len(self.inputs)
         for i, (value, error) in enumerate(zip(values, errors, strict=False)):
             if anywhere(diverges := (error == 0) & (abs(value) == math.inf)):
-                own = slice(i * size, (i + 1) * size)
-                slopes[own] = [where(diverges, 0, slope) for slope in slopes[own]]
+                slopes[i::count] = [where(diverges, 0, slope) for slope in slopes[i::count]]
         return [*values, *slopes, *(error / ar.kit.eps for error in errors[:count])]
 
     def roughly(self, _: Kit, ar: Arithmetic, *arguments: Any) -> Sequence:
@@ -190,16 +195,18 @@ class _Step:
             stacked(rows, (1 + len(inputs), *shape), kit.dtype)
             for rows in evaluate(ar, {**numbers, **moved})
         )
-        slopes = kit.array.div(values[:, 1:] - values[:, :1], steps).reshape(-1, *shape)
+        slopes = (
+            kit.array.div(values[:, 1:] - values[:, :1], steps).swapaxes(0, 1).reshape(-1, *shape)
+        )
         tables = values[:, 0], slopes, *(table[:, 0] for table in others)
         return [list(table) if shape else table.tolist() for table in tables]
 
 
-def _in_closed_form(own: Stage, inputs: tuple[sp.Symbol, ...]) -> _Step | None:
+def _in_closed_form(own: Stage, inputs: Symbols, symbols: Symbols) -> _Step | None:
     formulas = within(_CLOSING, lambda: closed(sp.Tuple(*own.values)))
     if formulas is None or formulas.has(Average, sp.nan):
         return None
-    return _Step(Stage(own.names, tuple(formulas)), inputs)
+    return _Step(Stage(own.names, tuple(formulas)), inputs, symbols)
 
 
 def _lengths(own: Stage, inputs: Sequence[sp.Symbol]) -> tuple[sp.Expr, ...]:

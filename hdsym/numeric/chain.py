@@ -21,8 +21,8 @@ class Formulas(NamedTuple):
 class Routine(NamedTuple):
     """Names that `compute(kit, *arguments)` gives at once.
 
-    It returns their values, then the derivatives of each by the `inputs`, and then, if bounds are
-    asked for, their errors in units of `kit.eps`. The other arguments pass on no error.
+    It returns their values and their derivatives by each of the `inputs` in turn. If bounds are
+    asked for, it ends with their errors in units of `kit.eps`. Other arguments pass on no error.
     """
 
     names: Sequence[sp.Symbol]
@@ -60,7 +60,7 @@ def _called(program: Program, link: Routine) -> list[str]:
     table = program.emit(f"{routine}({','.join(map(program.value, link.arguments))})")
     count, inputs, variables = len(link.names), list(map(program.value, link.inputs)), []
     for i in range(count):
-        places = range(count + i * len(inputs), count + (i + 1) * len(inputs))
+        places = range(count + i, count * (1 + len(inputs)), count)
         slopes = (partial(program.emit, f"{table}[{place}]") for place in places)
         variables.append(program.emit(f"{table}[{i}]", 0, *zip(inputs, slopes, strict=True)))
         program.stated[variables[-1]] = program.emit(f"{table}[{i - count}]")

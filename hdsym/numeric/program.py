@@ -57,6 +57,7 @@ class Program:
     def __init__(
         self, arguments: Sequence[sp.Symbol], inexact: int = 0, logarithmic: bool = True
     ) -> None:
+        self.bounds = True
         self.logarithmic = logarithmic  # whether a derivative by a is multiplied by a
         self.arguments = [f"a{i}" for i in range(len(arguments))]
         self.names: dict[Any, str] = dict(zip(arguments, self.arguments, strict=True))
@@ -161,6 +162,8 @@ class Program:
 
     def function(self, e: sp.Expr) -> str:
         """A call of a kit's function, or of a node's own routine."""
+        if isinstance(e, Computed) and (formula := e.formula()) is not None:
+            return self.value(formula)
         name = type(e).__name__
         if not isinstance(e, Computed | sp.Abs) and not (e.is_Function and name in FUNCTIONS):
             raise InvalidInput(f"hdsym cannot evaluate {name}. Write it with the usual functions.")
@@ -172,7 +175,8 @@ class Program:
             return self.call(f"abs({given})", template, 0)
         if not isinstance(e, Computed):
             return self.library_call(f"{name}({given})", template, FUNCTIONS[name])
-        routine = self.routines.setdefault(e.compute, f"routine{len(self.routines)}")
+        compute = e.compute if self.bounds else e.estimate
+        routine = self.routines.setdefault(compute, f"routine{len(self.routines)}")
         pair, template = self.emit(f"{routine}({given})"), template.everywhere()
         self.stated[value := self.call(f"{pair}[0]", template, 0)] = self.emit(f"{pair}[1]")
         return value
@@ -350,7 +354,7 @@ class Program:
 
         The first `count` outputs, or all of them, get derivatives and bounds.
         """
-        self.lazy = lazy
+        self.lazy, self.bounds = lazy, bounds
         values = [self.value(output) for output in outputs]
         results = list(values)
         for by in [self.arguments[i] for i in logs] + [""] * bounds:

@@ -3,6 +3,7 @@
 They live inside compiled kernels. `plain` rewrites them before a user sees a formula.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -114,6 +115,15 @@ class Computed(sp.Function):
     def compute(kit: Any, *numbers: Any) -> tuple[Any, Any]:
         """The value, and a bound on its error at exact arguments, in units of `kit.eps`."""
         raise NotImplementedError
+
+    @property
+    def estimate(self) -> Callable:
+        """The routine for a kernel without bounds, which may leave out the work on its error."""
+        return self.compute
+
+    def formula(self) -> sp.Expr | None:
+        """The value in a kit's own functions, if that is as safe. A kernel shares its parts."""
+        return None
 
     def everywhere(self) -> "Computed":
         """The node of the same routine whose derivatives hold at all arguments."""

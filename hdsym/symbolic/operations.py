@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from decimal import Decimal
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import sympy as sp
@@ -36,6 +36,7 @@ CONSTANTS = {"x": x, "pi": sp.pi, "e": sp.E, "E": sp.E, "oo": sp.oo, "inf": sp.o
 COMMA = "If a comma is meant as a decimal comma, write a point: 0.5, not 0,5."
 
 
+@lru_cache(maxsize=256)
 def decimal(value: float) -> sp.Rational:
     """The shortest decimal that rounds to this float, exactly: 0.1 gives 1/10."""
     if math.isnan(value):
