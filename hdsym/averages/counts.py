@@ -12,6 +12,7 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen
 from hdsym.numeric.kits import Kit, multi
 from hdsym.numeric.trapezoid import accuracy
+from hdsym.plain import stacked
 
 _SPARE_DEPTH = 6  # factors of e beyond the tolerance, for a term that grows as a low power
 _LEAST_STRIDE = 3  # two lattices with shorter strides have nearly as many counts as there are
@@ -48,6 +49,14 @@ class CountSums:
         self.terms = compiled([node.function for node in nodes])
 
     def __call__(self, ar: Arithmetic, values: Mapping) -> tuple[np.ndarray, np.ndarray]:
+        return self._summed(ar, values, True)
+
+    def roughly(self, ar: Arithmetic, values: Mapping) -> np.ndarray:
+        return self._summed(ar, values, False)[0]
+
+    def _summed(
+        self, ar: Arithmetic, values: Mapping, checked: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         ar.memo["integrated"] = True
         given = {symbol: values[symbol] for symbol in self.symbols}
         shape = np.broadcast_shapes(*map(np.shape, given.values()))
@@ -75,11 +84,9 @@ class CountSums:
             owner = which[own]
             at = {s: v[owner] if np.ndim(v) else v for s, v in given.items()}
             weights, rounding = _probabilities(ar.kit.array, counts, log_mean[owner], slip[owner])
-            table = np.empty((2, self.rows, len(own)), ar.kit.dtype)
-            terms = self.terms(ar, at | {self.count: ar.kit.array.number(counts)})
-            for rows, columns in zip(table, terms, strict=True):
-                for row, column in zip(rows, columns, strict=True):
-                    row[...] = column
+            at[self.count] = ar.kit.array.number(counts)
+            terms = self.terms(ar, at) if checked else (self.terms.roughly(ar, at), [0] * self.rows)
+            table = np.array([stacked(rows, own.shape, ar.kit.dtype) for rows in terms])
             table = np.where(weights > 0, table * weights, 0)
             table[1] += abs(table[0]) * rounding
             total = np.add.reduceat(table, firsts, axis=-1)
@@ -89,7 +96,8 @@ class CountSums:
 
         waiting = np.asarray(log_mean < _MAX_LOG_MEAN, bool)
         if len(which := np.flatnonzero(waiting & (stride >= _LEAST_STRIDE))):
-            first, second = sums(which, stride[which]), sums(which, stride[which] + 1)
+            first = sums(which, stride[which])
+            second = sums(which, stride[which] + 1) if checked else first
             gap = abs(first[0] - second[0])
             waiting[which] = ~(gap <= first[1] + second[1] + ar.tolerance * abs(first[0])).all(0)
             results[:, :, which] = first[0], first[1] + gap
@@ -97,9 +105,6 @@ class CountSums:
             results[:, :, which] = sums(which, np.ones(len(which)))
         value, error = results.reshape(2, self.rows, *shape)
         return value, error
-
-    def roughly(self, ar: Arithmetic, values: Mapping) -> np.ndarray:
-        return self(ar, values)[0]
 
 
 def _probabilities(kit: Kit, counts: np.ndarray, log_mean: Any, slip: Any) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ between them. Each rule checks itself, and what fails is left to the adaptive pa
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from hdsym.averages.chart import Chart
 from hdsym.numeric import cut_rule, trapezoid
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Mark
-from hdsym.plain import anywhere, in_floats, least, where
+from hdsym.plain import anywhere, in_floats, least, most, where
 
 _NARROWEST = 1e-3  # a narrower feature needs many panels, which a whole sweep would pay for
 _FINER = 0.7  # for one average in floats, the next grid costs less than a failure on this one
@@ -85,8 +86,8 @@ def checked(
         return passed
     if not (ar.kit.tiny and (panels := _panels(layout, count))):
         return np.zeros(count, bool)
-    slip = sum(where(off < math.inf, off, 0) for _, off in chart.jumps)
-    slip += sum(4 * ar.kit.eps * least(abs(at), cut_rule.FARTHEST) for at in layout.breaks)
+    slips = (where(abs(at) < math.inf, off / (1 + abs(at)), 0) for at, off in chart.jumps)
+    slip = reduce(most, slips, 4 * ar.kit.eps)
     if ar.progress:
         ar.progress.advance(0 if ar.progress.total else 1)
     return cut_rule.checked(function, *panels, slip, ar.tolerance, out)

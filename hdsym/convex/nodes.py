@@ -330,7 +330,7 @@ class Continued(Node):
         """A bounded derivative says so, which heavy tails need."""
         return 0 if _is_bounded(*self.detail) else Node.growth
 
-    def formula(self) -> sp.Expr | None:
+    def in_kit(self) -> sp.Expr | None:
         """A polynomial in logistic functions of lines has no hole, and cannot overflow."""
         expr = self.detail[1]
         lines = (e for e in expr.atoms(Expit) if e.args[0].is_polynomial(x))

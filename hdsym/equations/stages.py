@@ -132,7 +132,7 @@ class _Step:
         """The values, their derivatives and their errors. No value is nan, with the error inf."""
         count = len(self.names)
         if self.is_closed:
-            found = self._kernel.bounded(kit, arguments, True, self._by)
+            found: Sequence = self._kernel.bounded(kit, arguments, True, self._by)
             if not self._is_guarded:
                 return found
             clear = self.plain.guards.clear(ar, dict(zip(self.symbols, arguments, strict=True)))

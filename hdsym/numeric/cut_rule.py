@@ -77,8 +77,8 @@ def checked(
 ) -> np.ndarray:
     """Put the averages `which` and their errors into an array [2, row, average].
 
-    `function(z, some)` gives both at the nodes. `slip` is the sum of the errors in the places of
-    the breaks. The result says which of all the averages have passed the check.
+    `function(z, some)` gives both at the nodes. `slip` times 1 + |z| bounds the error in the
+    place z of each break. The result says which of all the averages have passed the check.
     """
     rules, passed = rule(ARRAYS, _ORDER)[1][:5], np.zeros(out.shape[-1], bool)
     for some, z, bell in _batches(edges, which, _ORDER):
@@ -88,11 +88,12 @@ def checked(
         sums, sizes = terms @ rules.T, abs(terms) @ rules[0]
         missed = extrapolated(ARRAYS, *last_coefficients(ARRAYS, sums[..., 1:]), sizes).sum(axis=-1)
         size = sizes.sum(axis=-1)
-        peaks = heights * ARRAYS.phi(flat)
-        missed += peaks[..., 0] + peaks[..., -1]  # the tails fall at least as fast as exp(−z)
+        ends = values.reshape(terms.shape)[..., :: _ORDER - 1] * ARRAYS.phi(z[..., :: _ORDER - 1])
+        missed += abs(ends[..., 0, 0]) + abs(ends[..., -1, 1])  # a tail falls faster than exp(−z)
+        jumps = np.vecdot(abs(ends[..., 1:, 0] - ends[..., :-1, 1]), 1 + abs(z[:, 1:, 0]))
         noise = np.vecdot(errors, weights)
         noise += np.vecdot(heights, weights * (_ROUNDINGS + 2 * flat * flat)) * ARRAYS.eps
-        noise += peaks.max(axis=-1) * (2 * (slip[some] if type(slip) is np.ndarray else slip))
+        noise += jumps * (slip[some] if type(slip) is np.ndarray else slip)
         out[0][:, some], out[1][:, some] = sums[..., 0].sum(axis=-1), missed + noise
         good = (missed <= size * tolerance + noise) & (noise < math.inf) & (size > 0)
         passed[some] = good.all(axis=0)

@@ -162,7 +162,7 @@ class Program:
 
     def function(self, e: sp.Expr) -> str:
         """A call of a kit's function, or of a node's own routine."""
-        if isinstance(e, Computed) and (formula := e.formula()) is not None:
+        if isinstance(e, Computed) and (formula := e.in_kit()) is not None:
             return self.value(formula)
         name = type(e).__name__
         if not isinstance(e, Computed | sp.Abs) and not (e.is_Function and name in FUNCTIONS):

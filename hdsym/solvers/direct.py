@@ -14,13 +14,14 @@ from operator import add, mul, sub, truediv
 from typing import Any, NamedTuple
 
 from hdsym.numeric.kits import Kit
-from hdsym.plain import anywhere, least, where
+from hdsym.plain import anywhere, least, most, where
 from hdsym.solvers.newton import left_after
 from hdsym.solvers.positive import Reached, moves, spreads
 
 MAX_UNKNOWNS = 4  # beyond it, the formula for the inverse of a matrix is too long
 NEAR = 2e-4  # after a step this short, one more leaves an error below the goal of floats
-_MAX_STEPS = 9  # two or three from far away, and then the digits double
+_MAX_STEPS = 20  # most starts need 4, and each factor of 10 in the distance up to 3 more
+_MAX_SWINGS = 3  # steps that turn back without being shorter by half, as those of a cycle do
 _LONGEST = 2.0  # mean step in the logarithms: a Jacobian says little about a factor beyond e²
 
 
@@ -88,6 +89,7 @@ def towards_fixed_point(kit: Kit, update: Callable, start: Sequence, units: Call
     which it counts as near 0.
     """
     point, count, kits = start, len(start), [kit] * len(start)
+    last, last_size, swings = (0.0,) * count, math.inf, 0
     for _ in range(_MAX_STEPS):
         (new, _, slopes), own = update(point), units(point)
         before, rates = zip(*map(_coordinate, kits, point, own), strict=True)
@@ -101,7 +103,9 @@ def towards_fixed_point(kit: Kit, update: Callable, start: Sequence, units: Call
             kit.exp(t + share * change) if unit is None else unit * kit.sinh(t + share * change)
             for t, change, unit in zip(before, changes, own, strict=True)
         ]
-        if not anywhere(size >= NEAR):
+        swings = swings + ((_dot(changes, last) < 0) & (size > most(last_size / 2, NEAR)))
+        last, last_size = changes, size
+        if not anywhere((size >= NEAR) & (swings < _MAX_SWINGS)):
             break
     return Reached(tuple(point), where(size == size, size, math.inf))
 

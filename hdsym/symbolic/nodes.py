@@ -121,7 +121,7 @@ class Computed(sp.Function):
         """The routine for a kernel without bounds, which may leave out the work on its error."""
         return self.compute
 
-    def formula(self) -> sp.Expr | None:
+    def in_kit(self) -> sp.Expr | None:
         """The value in a kit's own functions, if that is as safe. A kernel shares its parts."""
         return None
 

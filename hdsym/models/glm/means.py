@@ -79,6 +79,11 @@ def _evidence(channel: OutputChannel, y: sp.Expr) -> sp.Expr:
     return channel.evidence_in_numbers(y, H, DOUBT)
 
 
+def has_formula(data: Data) -> bool:
+    """Whether the probability of a label ±1, given the fitted field, needs no integral."""
+    return not _evidence(data.channel, sp.S.One).has(Average)
+
+
 def over_labels(data: Data, at: Unknowns, function: OfLabel, by_field: bool = False) -> sp.Expr:
     """The average of a function of the label and the fitted field `Y`, or of its ∂/∂h.
 
@@ -144,10 +149,10 @@ def reduced(data: Data, table: dict[sp.Symbol, sp.Expr]) -> Stage:
 
 
 def loss_stage(setting: Setting, table: dict[sp.Symbol, sp.Expr]) -> Stage:
-    """Averages from `over_labels`. Only those of an `Output` can be reduced."""
-    return (
-        reduced(setting.data, table) if isinstance(setting.data.channel, Output) else stage(table)
-    )
+    """Averages from `over_labels`. Labels ±1 leave one integral, and counts close with pieces."""
+    channel, has_nodes = setting.data.channel, sp.Tuple(*table.values()).has(Node)
+    reduces = isinstance(channel, Output) or not (channel.binary or has_nodes)
+    return reduced(setting.data, table) if reduces else stage(table)
 
 
 def loss_means(setting: Setting, at: Unknowns) -> Stage:

@@ -126,6 +126,8 @@ class Solving:
         numbers = self.compiled.update.numbers(ar, self.given)
         update = partial(self.compiled.update.roughly, rough(ar), numbers=numbers)
         reached = by_newton(ar, update, self.compiled.places, guess, power)
+        if not (ar.sweep or reached.size < NEAR) and (known := self._from_regression()):
+            reached = by_newton(ar, update, self.compiled.places, guess := known, power)
         if not ar.sweep and reached.size < NEAR:
             there = names(ar, reached.point, names.numbers(ar, self.given))
             with suppress(ArithmeticError):
@@ -241,7 +243,7 @@ class Solving:
     def _guess(self) -> tuple[Any, list]:
         """The variance of the true field, and a first guess.
 
-        That is a solution near by, the regression's, or a fitted field of the size of the labels.
+        That is a solution near by, or a fitted field of the size of the labels.
         """
         ar, square = self.ar, self.compiled.power
         (power,) = square.roughly(ar, (), square.numbers(ar, self.given)).values
@@ -251,24 +253,23 @@ class Solving:
                 if power
                 else "The true field is 0. For no signal, give the law PointMass(0)."
             )
-        if known := degenerate.as_regression(self):
-            if known.q_s == 0:
-                raise Degenerate(
-                    "The signal is recovered exactly here, which is a limit of the equations. Ask "
-                    "the solution of a Problem.",
-                    degenerate.recovered,
-                )
-            guess = 1, known.q_p, known.lambda_rho, 0
-        elif self.near and self.near.keys() == set(self.unknowns):
+        if self.near and self.near.keys() == set(self.unknowns):
             return power, [self.near[unknown] for unknown in self.unknowns]
-        else:
-            channel = self.model.channel
-            inflation = most(power, 1) ** -0.5 if channel.binary else 1
-            guess = (
-                inflation,
-                where(power > 0, power, 1) if isinstance(channel, Output) else 1,
-                1,
-                0,
-            )
-        one = np.ones(len(self.alive)) if ar.sweep else 1.0
+        channel, one = self.model.channel, np.ones(len(self.alive)) if ar.sweep else 1.0
+        inflation = most(power, 1) ** -0.5 if channel.binary else 1
+        spread = where(power > 0, power, 1) if isinstance(channel, Output) else 1
+        guess = inflation, spread, 1, 0
         return power, [one * guess[place] for place in self.compiled.places]
+
+    def _from_regression(self) -> list[float] | None:
+        """The solution of the regression that this is, if it is one. That knows its own limits."""
+        if not (known := degenerate.as_regression(self)):
+            return None
+        if known.q_s == 0:
+            raise Degenerate(
+                "The signal is recovered exactly here, which is a limit of the equations. Ask "
+                "the solution of a Problem.",
+                degenerate.recovered,
+            )
+        guess = 1.0, known.q_p, known.lambda_rho, 0.0
+        return [guess[place] for place in self.compiled.places]

@@ -99,7 +99,7 @@ def _may_close(setting: Setting, values: Sequence[sp.Expr]) -> bool:
     An intercept would split each term into cases, which take seconds to derive.
     """
     kinds = {type(f) for value in values for f in value.atoms(sp.Function)}
-    simple = setting.data.channel.binary and not setting.moved
+    simple = setting.data.channel.binary and not setting.moved and means.has_formula(setting.data)
     return simple and kinds <= {sp.Piecewise, sp.Heaviside, Phi, phi}
 
 

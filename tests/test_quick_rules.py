@@ -1,0 +1,106 @@
+"""The quick routes against mpmath, and against the careful routes that they stand in front of."""
+
+import math
+
+import mpmath as mp
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hdsym as hd
+from hdsym.averages import integral
+from hdsym.equations import solving, stages
+from hdsym.models.glm import solver
+from hdsym.numeric.chain import Chain, Formulas, Routine
+from hdsym.numeric.kits import FLOATS
+from hdsym.solvers.positive import Reached
+
+LOGISTIC, HINGE = "log(1 + exp(-y*x))", "max(0, 1 - y*x)"
+KINKED = hd.Average("tanh(a*z + b)^2*Heaviside(z - c) + |z - b|*Phi(a*z)", "z")
+
+
+def close(value):
+    return pytest.approx(value, rel=1e-11, abs=0)
+
+
+def kinked(a, b, c):
+    def integrand(z):
+        return (mp.tanh(a * z + b) ** 2 * (z > c) + abs(z - b) * mp.ncdf(a * z)) * mp.npdf(z)
+
+    ends = sorted({-12, b, c, 12, *(at + k / a for at in (0, -b / a) for k in (-6, 0, 6))})
+    return float(mp.quad(integrand, [end for end in ends if abs(end) <= 12]))
+
+
+@given(st.floats(0.3, 20), st.floats(-2, 2), st.floats(-3, 3))
+def test_an_average_with_breaks_agrees_with_mpmath(a, b, c):
+    assert hd.evaluate(KINKED, {"a": a, "b": b, "c": c}) == close(kinked(a, b, c))
+
+
+def test_a_sweep_with_breaks_needs_no_adaptive_panels(monkeypatch):
+    monkeypatch.setattr(integral, "integrate", None)
+    slopes = [0.5, 3, 25]
+    found = hd.evaluate(KINKED, {"a": slopes, "b": 0.4, "c": [[-1], [0.7]]}, method="quadrature")
+    assert found == close(np.array([[kinked(a, 0.4, c) for a in slopes] for c in (-1, 0.7)]))
+
+
+@pytest.mark.parametrize("edge", [9.5, 14, 30])
+def test_mass_beyond_a_far_break_is_found(edge):
+    node = hd.Average("Piecewise((10^250, z > c), (tanh(z)^2, True))", "z")
+    core = mp.quad(lambda z: mp.tanh(z) ** 2 * mp.npdf(z), [-12, -3, 0, 3, 9])
+    exact = core + mp.mpf(10) ** 250 * mp.ncdf(-edge)
+    assert hd.evaluate(node, {"c": edge}, method="quadrature") == close(float(exact))
+
+
+def test_a_chain_passes_slopes_and_errors_through_a_routine():
+    a, b, u, v, w = sp.symbols("a b u v w", real=True)
+    sine = Routine([v], [u], [u], lambda kit, at: (math.sin(at), math.cos(at), 1000))
+    chain = Chain([a, b], [Formulas([u], [a * b]), sine, Formulas([w], [3 * v + a])], [w])
+    value, by_a, by_b, error = chain.on(FLOATS, (0, 1), True)(0.5, -2.0)
+    assert (value, by_a, by_b) == close(
+        (3 * math.sin(-1) + 0.5, 1 - 6 * math.cos(1), 1.5 * math.cos(1))
+    )
+    assert 3000 < error < 3030
+
+
+@pytest.mark.parametrize(
+    ("model", "loss", "penalty"),
+    [
+        (hd.GLM(7, hd.Logit(), hd.Gaussian(variance=2)), LOGISTIC, None),
+        (hd.GLM(0.6, hd.Sign(0.7), hd.Gaussian()), HINGE, hd.Quadratic(0.3)),
+        (hd.GLM([1.5, 4], hd.Sign(), hd.Gaussian()), HINGE, hd.Quadratic(0.3)),
+    ],
+)
+def test_direct_steps_find_what_state_evolution_finds(model, loss, penalty, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(solver, "Evolution", None)
+        direct = model.solve(loss, penalty).to_dict()
+    monkeypatch.setattr(solver, "by_newton", lambda *given: Reached(given[3], math.inf))
+    for name, value in model.solve(loss, penalty).to_dict().items():
+        assert direct[name] == close(value)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.99, 0.999999])
+def test_no_root_is_reached_where_the_labels_are_separable(share):
+    alpha = share * hd.separability_threshold(hd.Logit(), hd.Gaussian(variance=2))
+    with pytest.raises(hd.NoSolution, match="separable"):
+        hd.GLM(alpha, hd.Logit(), hd.Gaussian(variance=2)).solve(LOGISTIC)
+
+
+def test_closed_forms_give_way_to_integrals_where_they_cancel(monkeypatch):
+    model, penalty = hd.GLM([0.5, 3, 300, 3000], hd.Sign(), hd.Gaussian()), hd.Quadratic(0.3)
+    mixed = model.solve(HINGE, penalty).to_dict()
+    monkeypatch.setattr(stages, "_SOUND", 0)
+    for name, value in model.solve(HINGE, penalty).to_dict().items():
+        assert mixed[name] == close(value)
+
+
+@pytest.mark.parametrize("start", [-0.9, -0.45, -0.36, -0.2, 0.1, 0.3, 0.37, 0.5, 0.95])
+def test_rough_steps_from_near_end_at_the_nearest_root(start, monkeypatch):
+    magnet = hd.Equations("m = tanh(J*m + h)", {"m": (-1, 1)})
+    roots = [point.m for point in magnet.solutions({"J": 1.3, "h": 0.02})]
+    nearest = min(roots, key=lambda root: abs(root - start))
+    assert magnet.solve({"J": 1.3, "h": 0.02}, near={"m": start}).m == close(nearest)
+    monkeypatch.setattr(solving, "approach", lambda *_: None)
+    assert magnet.solve({"J": 1.3, "h": 0.02}, near={"m": start}).m == close(nearest)
