@@ -5,6 +5,7 @@ where Ψ′ = ψ. A flat of ψ is a straight piece, and between the flats Ψ is 
 """
 
 import math
+from collections import deque
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import FLOATS
 from hdsym.numeric.quadrature import Mark
 from hdsym.numeric.roots import invert
+
+_REMEMBERED = 4  # sets of points: the proximal ones, their images, and those of two differences
 
 
 class Point(NamedTuple):
@@ -61,6 +64,7 @@ class Denoiser(Curve):
         own = ar.at(None) if ar.sweep else ar
         self.kit, self.law, self.q = ar.kit.array, law.bind(own), own.number(q)
         self.own_step = self.q
+        self._recent: deque[tuple[tuple, Point]] = deque(maxlen=_REMEMBERED)
         key = law, ar.pick(q), ar.where if law._free else None
         self.nodes, self.projection = _outline(*key)
         none = Flats(*np.zeros((5, 0), self.kit.dtype))
@@ -151,6 +155,14 @@ class Denoiser(Curve):
         target, step = (
             a.ravel() for a in np.broadcast_arrays(self.ar.vector(target), self.ar.vector(step))
         )
+        # A kernel asks for the value, each derivative and their errors at the same points.
+        asked = own, shape, step.tolist(), np.where(target == target, target, None).tolist()
+        if (found := next((at for key, at in self._recent if key == asked), None)) is None:
+            found = Point(*self._met(own, step, target).reshape(len(Point._fields), *shape))
+            self._recent.appendleft((asked, found))
+        return found
+
+    def _met(self, own: int, step: np.ndarray, target: np.ndarray) -> np.ndarray:
         out = np.full((len(Point._fields), len(target)), math.nan, self.kit.dtype)
         piece, wanted = np.zeros(len(target), int), self.kit.finite(target)
         with np.errstate(all="ignore"):
@@ -162,7 +174,7 @@ class Denoiser(Curve):
                 out[:, rows] = self._straight(piece[rows], own, step[rows], target[rows])
             if len(rows := np.flatnonzero(wanted & (piece % 2 == 0))):
                 out[:, rows] = self._solved(piece[rows], own, step[rows], target[rows])
-        return Point(*out.reshape(len(out), *shape))
+        return out
 
     def _straight(self, piece: np.ndarray, own: int, step: Any, target: Any) -> Point:
         """On a flat, measured from its end that is nearer to the minimum."""
