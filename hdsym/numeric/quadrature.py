@@ -115,7 +115,7 @@ def _settled(
     ar: Arithmetic,
     integrand: Integrand,
     marks: Sequence[Mark],
-    ends: tuple,
+    ends: tuple[Any, Any],
     kind: _Kind,
     anchored: bool,
 ) -> tuple[_Panels, np.ndarray, np.ndarray]:

@@ -173,7 +173,7 @@ class SpikedWigner(Frozen):
         law = as_law(law, "law")
         vars(self).update(_given={"law": law}, _free=law._free)
         if not law._free:
-            answer(lambda ar: ([], [power(law.bind(ar), "The spiked model")]), (), count=0)
+            answer(lambda ar: ([], power(law.bind(ar), "The spiked model")[:0]), (), count=0)
 
     @classmethod
     def from_block_model(
