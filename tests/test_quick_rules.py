@@ -104,3 +104,11 @@ def test_rough_steps_from_near_end_at_the_nearest_root(start, monkeypatch):
     assert magnet.solve({"J": 1.3, "h": 0.02}, near={"m": start}).m == close(nearest)
     monkeypatch.setattr(solving, "approach", lambda *_: None)
     assert magnet.solve({"J": 1.3, "h": 0.02}, near={"m": start}).m == close(nearest)
+
+
+@pytest.mark.parametrize("level", [-3, -0.28, 0.3, 1])
+def test_the_kink_where_a_tanh_meets_a_level_is_found(level):
+    kink = (mp.atanh(level) - 1) / 2 if abs(level) < 1 else 0
+    exact = mp.quad(lambda z: abs(mp.tanh(2 * z + 1) - level) * mp.npdf(z), [-12, kink, 12])
+    found = hd.evaluate(hd.Average("|tanh(a*z + 1) - c|", "z"), {"a": 2, "c": level})
+    assert found == close(float(exact))

@@ -43,7 +43,7 @@ class LabelLoss(Frozen):
                 "log(1 + exp(-y*x)), max(0, 1 - y*x) and (y - x)^2/2 do."
             )
         free = list(sp.ordered(expr.free_symbols - {x, y}))
-        vars(self).update(_given={"expression": expr}, _free=free)
+        vars(self).update(_given={"expression": expr}, _free=free, expression=expr)
 
     def at(self, label: Value) -> ConvexFunction:
         """The loss of one label, as a convex function of x."""

@@ -47,6 +47,8 @@ def read(value: Value, name: str, allowed: Range, free: list) -> Value:
     """
     if type(value) in (float, int) and allowed[0] < value < allowed[1] and -1e308 < value < 1e308:
         return value
+    if type(value) in (float, int) and value in allowed.closed:
+        return value
     value = _standard(value, name)
     if type(value) is Fraction and allowed.lower < float(value) < allowed.upper:
         return value

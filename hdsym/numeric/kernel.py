@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.numeric.kits import FLOATS, Kit
+from hdsym.numeric.kits import Kit
 from hdsym.numeric.program import Program
 from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.precision import LOCK
@@ -45,12 +45,10 @@ class Kernel:
         self, kit: Kit, logs: tuple[int, ...] = (), bounds: bool = False
     ) -> Callable[..., tuple]:
         key = kit, logs, bounds
-        if key not in self._compiled:
-            if kit.borrow:
-                return kit.borrow(self.on(FLOATS, logs, bounds))
+        if (function := self._compiled.get(key)) is None:
             with LOCK:
-                self._compiled[key] = self._compile(kit, logs, bounds)
-        return self._compiled[key]
+                function = self._compiled[key] = self._compile(kit, logs, bounds)
+        return function
 
     def program(self, bounds: bool) -> Program:
         """The steps that come before those of the outputs."""

@@ -85,7 +85,7 @@ class Kit(SimpleNamespace):
         k.flushed = k.tiny * 2**52  # scipy turns what is below the normal floats into 0
         k.no_nan = lambda z: k.where(z == z, z, 0)
         k.finite = lambda z: abs(z) < math.inf
-        k.iterate, k.borrow, k.inner = _iterate, None, None
+        k.iterate, k.inner = _iterate, None
         k.with_digits = lambda digits: multi(digits)
         return k
 

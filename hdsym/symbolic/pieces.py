@@ -286,6 +286,10 @@ def _roots(g: sp.Expr, piece: Piece, oracle: Oracle) -> list[sp.Expr]:
     principal = isinstance(node, sp.LambertW) and len(node.args) == 1  # it stays above −1
     if principal and oracle.sign(weight, "strict") and oracle.sign(constant / weight - 1) >= 0:
         return []
+    if isinstance(node, sp.tanh) and oracle.sign(weight, "strict"):  # solveset has no list for it
+        level = -constant / weight
+        is_met = oracle.sign(level + 1) > 0 and oracle.sign(level - 1) < 0
+        return _roots(node.args[0] - sp.atanh(level), piece, oracle) if is_met else []
     if isinstance(node, sp.exp | Phi):  # it must take the value `level`, and it is positive
         if not oracle.sign(weight, "strict") or oracle.sign(level := -constant / weight) <= 0:
             return []

@@ -5,13 +5,14 @@ sympy turns erfc(−z) into 2 − erfc(z), which loses the lower tail in floats.
 
 import math
 from functools import cache
+from types import ModuleType
 from typing import Any, ClassVar
 
 import mpmath
 import numpy as np
 import sympy as sp
 
-from hdsym.plain import in_floats, least, most, where
+from hdsym.plain import least, where
 from hdsym.symbolic.ball_functions import from_raw, owen_t, rounded
 from hdsym.symbolic.precision import exclusive
 from hdsym.symbolic.strict import sympified
@@ -19,6 +20,7 @@ from hdsym.symbolic.strict import sympified
 x = sp.Symbol("x", real=True)
 _MAX_EXTRA_BITS = 4000  # enough for the square of any float, twice over
 _NEGLIGIBLE, _UNDERFLOWS = 8.7, 40.0  # where a Gaussian tail falls below rounding, and to 0
+_LEAST = 1e-300  # keeps a divisor from 0
 _ROOT_HALF = math.sqrt(0.5)
 _OWEN_NODES = 24  # these integrate a Gaussian up to _NEGLIGIBLE with all the digits of a float
 
@@ -228,22 +230,32 @@ class OwenT(_Gaussian):
 
 def owen_t_in_floats(h: Any, a: Any) -> Any:
     """Owen's T by Gauss's rule, after a reflection to |a| ≤ 1. scipy's loses up to 5 digits."""
-    single = np.ndarray not in (type(h), type(a))
-    exp, erfc = (math.exp, math.erfc) if single else (np.exp, _erfc_of_arrays())
+    single = type(h) is not np.ndarray and type(a) is not np.ndarray
     h, size = least(_UNDERFLOWS, abs(h)), abs(a)
-    squares, weights = _half_rule()
-    steep, other = size > 1, where(h == 0, 0, h * size)
-    height, slope = where(steep, other, h), where(steep, 1 / most(1, size), size)
-    end = where(height * slope > _NEGLIGIBLE, _NEGLIGIBLE / most(1, height), slope)
-    reach = least(_NEGLIGIBLE, height * slope)
-    rate, bend = (
-        v if single else np.asarray(v)[..., None] for v in (-0.5 * reach * reach, end * end)
-    )
-    total = in_floats((np.exp(rate * squares) / (1 + bend * squares)).dot(weights))
-    flat = where(end == 0, 0, total * end * exp(-0.5 * height * height) / math.tau)
+    if single:
+        value = _steep_owen_t(math, h, size) if size > 1 else _flat_owen_t(math, h, size)
+        return -value if a < 0 else value
+    h, size = np.broadcast_arrays(h, size)
+    values, steep = np.empty(h.shape), size > 1
+    for part, form in (steep, _steep_owen_t), (~steep, _flat_owen_t):
+        values[part] = form(np, h[part], size[part])
+    return np.sign(a) * values
+
+
+def _flat_owen_t(library: ModuleType, h: Any, a: Any) -> Any:
+    """For h ≥ 0 and a from 0 to 1. `library` is math for single numbers, and numpy for arrays."""
+    end, (squares, weights) = least(_NEGLIGIBLE / (h + _LEAST), a), _half_rule()
+    bends = (end * end if library is math else (end * end)[:, None]) * squares
+    rate = -0.5 * h * h
+    heights = np.exp((rate if library is math else rate[:, None]) * bends) / (bends + 1.0)
+    return heights.dot(weights) * (end * library.exp(rate) / math.tau)
+
+
+def _steep_owen_t(library: ModuleType, h: Any, a: Any) -> Any:
+    erfc = math.erfc if library is math else _erfc_of_arrays()
+    other = least(_UNDERFLOWS, where(h == 0, 0.0, h * a))
     tail, other_tail = erfc(h * _ROOT_HALF) / 2, erfc(other * _ROOT_HALF) / 2
-    value = where(steep, (tail + other_tail) / 2 - tail * other_tail - flat, flat)
-    return where(a < 0, -value, value)
+    return (tail + other_tail) / 2 - tail * other_tail - _flat_owen_t(library, other, 1 / a)
 
 
 def _erfc_of_arrays() -> Any:

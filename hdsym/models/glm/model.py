@@ -93,9 +93,8 @@ class GLM(Frozen):
         signal = as_signal(signal, covariance)
         free += [item for part in (channel, signal, covariance) if part for item in part._free]
         given = {"alpha": alpha, "channel": channel, "signal": signal}
-        vars(self).update(
-            _given=given | {"intercept": intercept, "covariance": covariance}, _free=free
-        )
+        given |= {"intercept": intercept, "covariance": covariance}
+        vars(self).update(given, _given=given, _free=free)
 
     def _repr_latex_(self) -> str:
         return f"${typeset(self)}$"

@@ -1,6 +1,7 @@
 """The solution of a GLM: the law of the estimate, and its errors."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 from hdsym.models.glm.expectations import expect
@@ -8,10 +9,15 @@ from hdsym.models.glm.system import Fields
 from hdsym.models.solution import EstimatorSolution
 
 
-def fields_of(model: Any) -> list[str]:
+def fields_of(model: Any) -> tuple[str, ...]:
     """The names of the fields that a model has."""
-    absent = {"intercept": model.intercept is None, "test_error": not model.channel.binary}
-    return [name for name in Fields._fields if not absent.get(name)]
+    return _fields(model.intercept is not None, model.channel.binary)
+
+
+@cache
+def _fields(has_intercept: bool, is_binary: bool) -> tuple[str, ...]:
+    present = {"intercept": has_intercept, "test_error": is_binary}
+    return tuple(name for name in Fields._fields if present.get(name, True))
 
 
 class GLMSolution(EstimatorSolution):
