@@ -22,6 +22,7 @@ _LENGTH = 3.5  # of a panel, in widths of the bell
 _FIRST, _WIDENING = 2, 2.5  # a feature's first edge is so many widths away, and the next further
 _MAX_EDGES = 40  # with more, panels that are stretched from each feature are cheaper
 _BEYOND = 4  # past a far break the bell falls by all its digits within this length
+_DEPTHS = 6, 15  # factors of e by which it has fallen at the edges on that way
 FARTHEST = 40  # beyond it the bell is 0 in floats
 _ROUNDINGS = 16  # of a weight, apart from those of the bell's exponent, and of the sum
 
@@ -33,6 +34,9 @@ def edges_for(breaks: Sequence, features: Sequence[Mark], reach: float) -> np.nd
     upper = reduce(most, [at + _BEYOND for at in breaks], reach)
     half = math.ceil(reach / _LENGTH)
     edges = [lower, upper, *breaks, *(k * reach / half for k in range(1 - half, half))]
+    for at in breaks:  # a piece that starts in the tail has all its mass at that end
+        if anywhere(far := abs(at) > _BEYOND):
+            edges += [where(far, at + depth / where(far, at, 1), upper) for depth in _DEPTHS]
     for at, width in features:
         distance = _FIRST * width
         while anywhere(near := distance < _LENGTH):

@@ -127,7 +127,8 @@ class _Search:
         )
         exact = float if ar.kit.tiny else as_exact
         values = dict(zip(self.names, map(exact, numbers), strict=True))
-        loss, penalty = substitute((self.loss, at_point(ar, self.penalty)), values)
+        functions = self.loss, at_point(ar, self.penalty)
+        loss, penalty = (substitute(f, values) if f and f._free else f for f in functions)
         own = Arithmetic(ar.kit, ar.goal, ar.tolerance, ar.where, {}, ar.progress)
         solving = Solving(own, self.model, loss, penalty, ar.memo.get("last solution"))
         fields = solving.fields()
