@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import hdsym as hd
 from hdsym.averages import integral
-from hdsym.equations import solving, stages
+from hdsym.equations import solving, stage_steps
 from hdsym.models.glm import solver
 from hdsym.numeric.chain import Chain, Formulas, Routine
 from hdsym.numeric.kits import FLOATS
@@ -91,7 +91,7 @@ def test_no_root_is_reached_where_the_labels_are_separable(share):
 def test_closed_forms_give_way_to_integrals_where_they_cancel(monkeypatch):
     model, penalty = hd.GLM([0.5, 3, 300, 3000], hd.Sign(), hd.Gaussian()), hd.Quadratic(0.3)
     mixed = model.solve(HINGE, penalty).to_dict()
-    monkeypatch.setattr(stages, "_SOUND", 0)
+    monkeypatch.setattr(stage_steps, "_SOUND", 0)
     for name, value in model.solve(HINGE, penalty).to_dict().items():
         assert mixed[name] == close(value)
 

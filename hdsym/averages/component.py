@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hdsym.averages.integral import Values
+from hdsym.averages.evaluator import Values
 from hdsym.averages.lowering import Standard
 from hdsym.averages.measure import STANDARD, Measure
 from hdsym.averages.node import Average

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.averages.evaluator import Evaluator
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Frozen
 from hdsym.numeric.kits import Kit, multi
@@ -35,7 +36,7 @@ class Counts(Frozen):
         )
 
 
-class CountSums:
+class CountSums(Evaluator):
     """Averages over the same `Counts`, for arrays of its mean.
 
     A law of mean μ is a bell of width √μ, so every k-th count gives the sum of a smooth term to

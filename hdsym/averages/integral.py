@@ -6,44 +6,31 @@ which also tells whether it diverges.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hdsym.averages import quick
-from hdsym.averages.anatomy import Anatomy, is_opaque
+from hdsym.averages.anatomy import Anatomy
 from hdsym.averages.chart import Chart, Surveyor, standard_law
+from hdsym.averages.convergence import Convergence
+from hdsym.averages.evaluator import Evaluator, Values
 from hdsym.averages.measure import FLAT, STANDARD
 from hdsym.averages.node import Average
-from hdsym.averages.shapes import SLOWEST, UNDEFINED, Shape, as_exact, shape_of
+from hdsym.averages.shapes import SLOWEST, UNDEFINED, as_exact
 from hdsym.averages.symmetry import is_odd
 from hdsym.averages.window import window
-from hdsym.errors import InvalidInput
 from hdsym.laws.bound import BoundLaw
-from hdsym.laws.density import SCALE, Density
+from hdsym.laws.density import Density
 from hdsym.laws.integrand import Integrand, integrand_of, pieces_of
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.features import is_high, is_steep
+from hdsym.numeric.features import is_high
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
 from hdsym.plain import anywhere, stacked
 from hdsym.symbolic.special import Phi, phi, x
-
-Values = Mapping[sp.Symbol, Any]  # numbers or arrays, which broadcast
-
-
-class Evaluator(Protocol):
-    """The numbers of some expressions, as a row for each."""
-
-    def __call__(self, ar: Arithmetic, values: Values) -> tuple[Any, Any]:
-        """Values and errors."""
-
-    def roughly(self, ar: Arithmetic, values: Values) -> Any:
-        """Floats alone, with no promise: for the steps of a solver that later steps correct."""
-        return self(ar, values)[0]
-
 
 _CHUNK = 1024  # integrals at a time: each may have some hundred nodes, with integrals inside
 _TILT_SPACING = 8  # between marks where a tilted bell may peak: panels resolve one that near
@@ -76,7 +63,7 @@ class Integrals(Evaluator):
         self.shaping = set().union(*(e.free_symbols for e in self.own[1:]))
         self.standard, self.flat = self.measure == STANDARD, self.measure == FLAT
         self.prepare = compiled([*self.surveyor.needs, *self.own])
-        self._known: dict[tuple, list[tuple[Shape, Evaluator]]] = {}
+        self.convergence = Convergence(nodes, self.own, compiled)
 
     @cached_property
     def plain(self) -> Evaluator:
@@ -123,12 +110,7 @@ class Integrals(Evaluator):
 
     @cached_property
     def has_opaque_row(self) -> bool:
-        return any(row.has(Average) or is_opaque(row, [self.variable]) for row in self.rows)
-
-    @cached_property
-    def is_steep(self) -> bool:
-        terms = (term for row in self.rows for term in self._transparent(row))
-        return any(is_steep(term, self.variable) for term in terms)
+        return any(row.has(Average) for row in self.rows) or any(self.convergence.opaque)
 
     @cached_property
     def may_be_huge(self) -> bool:
@@ -146,13 +128,6 @@ class Integrals(Evaluator):
             for e in parts
             if self.variable in e.free_symbols
         )
-
-    def _transparent(self, row: sp.Expr) -> list[sp.Expr]:
-        """The row if it can be analysed, and else those factors of each term that can."""
-        if not is_opaque(row, [self.variable]):
-            return [row]
-        factors = map(sp.Mul.make_args, sp.Add.make_args(row))
-        return [sp.Mul(*(f for f in own if not is_opaque(f, [self.variable]))) for own in factors]
 
     def __call__(self, ar: Arithmetic, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Values and errors, as arrays [row, *the shape that the parameters broadcast to]."""
@@ -206,7 +181,7 @@ class Integrals(Evaluator):
         if law:
             index = min(law.tail_index(-1), law.tail_index(1))
             tame = tame & (chart.tilt == 0) & (chart.degree < index - float(SLOWEST))
-        if (self.may_be_huge or not ar.kit.tiny) and self.is_steep:
+        if (self.may_be_huge or not ar.kit.tiny) and self.convergence.is_steep:
             own = law.marks(blur) if law else [(0, 1)]
             tame = tame & ~_are_apart([*own, *chart.marks])
         return tame
@@ -336,31 +311,10 @@ class Integrals(Evaluator):
         chart: Chart,
     ) -> np.ndarray:
         """One integral, after a survey of each row times the weight. What diverges is exact."""
-        point, marks, infinite = _taken(given, index), list(marks), {}
-        unseen = np.zeros(len(self.checked))
-        for i, row in enumerate(self.rows):
-            signs: set[int] = set()
-            if (opaque := is_opaque(row, [self.variable])) and chart.refusal:
-                raise chart.refusal
-            if opaque and not self.is_steep:
-                continue
-            for shape, parameters in self._wholes(i, law):
-                values = tuple(map(ar.kit.number, parameters(ar, point)[0]))
-                if not all(abs(value) < math.inf for value in values):
-                    return ar.vector([[math.nan], [math.inf]])
-                survey = shape.survey(ar.kit, values)
-                marks += survey.marks
-                if opaque:  # its other factors may mend a hole or a tail
-                    continue
-                if survey.has_hole:
-                    raise InvalidInput(
-                        "The expression has no real value in a range where its law has mass. "
-                        "Define it there with Piecewise, or use |...|."
-                    )
-                signs |= survey.diverging
-                unseen[i] += 2 * survey.unseen
-            if signs:
-                infinite[i] = math.nan if len(signs) > 1 else signs.pop() * math.inf
+        point = _taken(given, index)
+        if not (verdict := self.convergence.verdict(ar, point, law, chart.refusal)):
+            return ar.vector([[math.nan], [math.inf]])
+        marks, infinite = marks + verdict.marks, verdict.infinite
         results = np.zeros((2, len(self.checked)), ar.kit.dtype)
         if finite := [i for i in range(len(self.rows)) if i not in infinite]:
             if infinite:
@@ -369,42 +323,13 @@ class Integrals(Evaluator):
                 results[:] = np.array(
                     self._by_panels(ar, given, np.array([index]), marks, law, blur)
                 )[..., 0]
-                results[1] += unseen
+                results[1, : len(self.rows)] += verdict.unseen
         results[0, list(infinite)] = [ar.kit.number(value) for value in infinite.values()]
         return results
 
     def _only(self, rows: tuple[int, ...]) -> "Integrals":
         nodes = [Average(self.rows[i], [self.variable], self.measure) for i in rows]
         return Integrals(nodes, self.compiled)
-
-    def _wholes(self, row: int, law: BoundLaw | None) -> list[tuple[Shape, Evaluator]]:
-        """A row times its weight as shapes, each with the evaluator of its parameters."""
-        density = law.components[0].density if law else None
-        if (row, density) not in self._known:
-            v = self.variable
-            products = [
-                _weighed(f, w)
-                for f in self._transparent(self.rows[row])
-                for w in self._weights(law)
-            ]
-            shapes = (shape_of(product, v, whole=True) for product in products)
-            self._known[row, density] = [(s, self.compiled(p)) for s, p in shapes]
-        return self._known[row, density]
-
-    def _weights(self, law: BoundLaw | None) -> list[sp.Expr]:
-        """Functions that have the support of the weight and go as it does: its core and blur."""
-        v = self.variable
-        if law is None:
-            return [phi(v) if self.measure == STANDARD else sp.S.One]
-        (c,), blur = law.components, self.own[0]
-        centres = {*map(as_exact, c.location[[0, -1]])} if c.sampled else {0}
-        weights = [phi((v - centre) / sp.sqrt(blur)) for centre in centres if blur != 0]
-        if c.density is not None:
-            table = {SCALE: sp.S.One, x: v}
-            table |= dict(zip(c.density.parameters, self.own[1:], strict=True))
-            pieces = ([sp.S(e).xreplace(table) for e in piece] for piece in c.density.outline)
-            weights.append(sp.Piecewise(*((p, (v > a) & (v < b)) for a, b, p in pieces), (0, True)))
-        return weights
 
     def _moved_jumps(
         self,
@@ -439,13 +364,6 @@ def _may_be_huge(e: sp.Basic) -> bool:
     if isinstance(e, _MODEST) or (e.is_Pow and e.exp.is_negative and (e.base - 1).is_nonnegative):
         return False
     return any(map(_may_be_huge, e.args))
-
-
-def _weighed(function: sp.Expr, weight: sp.Expr) -> sp.Expr:
-    """Their product. It is 0 outside the weight's pieces, even if the function has no value."""
-    if not weight.is_Piecewise:
-        return function * weight
-    return sp.Piecewise(*((function * p if p != 0 else p, when) for p, when in weight.args))
 
 
 def _are_apart(marks: list[Mark]) -> np.ndarray:

@@ -16,7 +16,8 @@ import sympy as sp
 
 from hdsym.averages.closed import closed
 from hdsym.averages.counts import Counts, CountSums
-from hdsym.averages.integral import Evaluator, Integrals, Values
+from hdsym.averages.evaluator import Evaluator, Values
+from hdsym.averages.integral import Integrals
 from hdsym.averages.lowering import Table, dimensions, is_sum, lowered
 from hdsym.averages.node import Average
 from hdsym.averages.solved import by_formulas

@@ -17,7 +17,8 @@ from hdsym.averages.derivative import derivative
 from hdsym.averages.node import Average
 from hdsym.convex.function import ConvexFunction, as_convex
 from hdsym.convex.label_loss import LabelLoss, y
-from hdsym.equations.stages import Stage, stage, staged
+from hdsym.equations.staged import staged
+from hdsym.equations.stages import Stage, stage
 from hdsym.errors import InvalidInput, NoClosedForm, NoSolution
 from hdsym.models.glm.channels import OutputChannel
 from hdsym.models.glm.means import U, W, Z, over_gaussian

@@ -12,7 +12,8 @@ import sympy as sp
 
 from hdsym.convex.function import ConvexFunction
 from hdsym.convex.label_loss import LabelLoss
-from hdsym.equations.stages import Observed, Stage, Staged, stage, staged
+from hdsym.equations.staged import Observed, Staged, staged
+from hdsym.equations.stages import Stage, stage
 from hdsym.errors import AccuracyError, InvalidInput, NoClosedForm, NoSolution
 from hdsym.models.glm import degenerate
 from hdsym.models.glm.channels import Output
