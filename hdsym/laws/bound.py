@@ -112,6 +112,21 @@ class BoundLaw:
             np.ndarray in map(type, (*c, *c.numbers)) and not c.sampled for c in self.components
         )
 
+    @property
+    def name(self) -> tuple:
+        """A key for this law in a memo, if it is not swept."""
+        return tuple(
+            (
+                c.weight,
+                c.part.location if c.sampled else c.location,
+                c.blur,
+                c.density,
+                c.scale,
+                *c.numbers,
+            )
+            for c in self.components
+        )
+
     def at_points(self, which: np.ndarray | None) -> "BoundLaw":
         """The law in floats at some points of a sweep, with each swept number as a column."""
         if which is None:

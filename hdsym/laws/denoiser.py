@@ -156,7 +156,7 @@ class Denoiser(Curve):
             a.ravel() for a in np.broadcast_arrays(self.ar.vector(target), self.ar.vector(step))
         )
         # A kernel asks for the value, each derivative and their errors at the same points.
-        asked = own, shape, step.tolist(), np.where(target == target, target, None).tolist()
+        asked = own, shape, step.tolist(), [t if t == t else None for t in target.tolist()]
         if (found := next((at for key, at in self._recent if key == asked), None)) is None:
             found = Point(*self._met(own, step, target).reshape(len(Point._fields), *shape))
             self._recent.appendleft((asked, found))

@@ -1,6 +1,7 @@
 """Fisher information and the minimum mean squared error of a smoothed law, (7) and (9)."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from hdsym.laws.score import even_average
 from hdsym.laws.shape import is_log_concave
 from hdsym.numeric.growth import divergence
 from hdsym.numeric.inputs import exact
+from hdsym.numeric.interpolation import interpolated
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic import calculus
 from hdsym.symbolic.nodes import Mass
@@ -86,8 +88,26 @@ def information(law: BoundLaw, q: Any, method: str | None = None) -> Information
             "Give numbers, and leave out method, to get them by quadrature."
         )
     if ar.sweep and np.ndim(q) and np.all(q > 0) and not law.is_swept:
-        return information(law.at_points(np.arange(len(q))), q, method)
-    ar.single()
+        law = law.at_points(np.arange(len(q)))
+    law.ar.single()
+    return for_many(law, q, _by_quadrature) if np.ndim(q) else _by_quadrature(law, q)
+
+
+def for_many(law: BoundLaw, q: np.ndarray, informant: Callable) -> Information:
+    """What `informant(law, q)` gives for many q. In floats it is asked for only a few."""
+    if law.ar.kit.dtype is not float:
+        return informant(law, q)
+
+    def rows(q: np.ndarray) -> tuple:
+        at = informant(law, q)
+        return *at[:4], at.fisher_slope / at.fisher, at.mmse_slope / (at.mmse + law.ar.kit.tiny)
+
+    *first, fisher_rate, mmse_rate = interpolated(law.ar, (informant, law.name), rows, q, 2)
+    return Information(*first, fisher_rate * first[0], mmse_rate * first[1])  # type: ignore[call-arg]
+
+
+def _by_quadrature(law: BoundLaw, q: Any) -> Information:
+    ar = law.ar
     if not np.any(q != 0) and _is_infinite(law):
         return Information(math.inf, 0, 0, 0, 0, 0)
     values, errors = even_average(

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import InvalidInput, NoClosedForm
-from hdsym.laws.bound import BoundLaw, Part, Samples
+from hdsym.laws.bound import BoundLaw, Part, Samples, is_nonzero
 from hdsym.laws.energy import energy_of
 from hdsym.laws.expectation import defined, expectation, lifted
 from hdsym.laws.information import information
@@ -50,6 +50,18 @@ class Law(Frozen):
         :meta private:
         """
         return BoundLaw(ar, self._parts)
+
+    def bind_for(self, ar: Arithmetic, size: Any) -> tuple[BoundLaw, Any]:
+        """The law, and a smoothing or an snr. If only that is swept, the law is in plain floats.
+
+        The size is then 0, or an array without a 0. The points that differ are done apart.
+
+        :meta private:
+        """
+        if not ar.sweep or self._free or not np.ndim(size):
+            return self.bind(ar), size
+        nonzero = is_nonzero(ar, size)
+        return self.bind(ar.at(None)), np.where(size != 0, size, size[0]) if nonzero else 0.0
 
     def pdf(self, x: Value, *, digits: Digits = None, errors: str = "raise") -> Any:
         """The probability density.
@@ -279,8 +291,8 @@ class Law(Frozen):
         q = read(q, "q", NON_NEGATIVE, free)
 
         def attempt(ar: Arithmetic) -> tuple:
-            law = self.bind(ar)
-            value, error = field(information(law, ar.number(q), method))
+            law, smoothing = self.bind_for(ar, ar.number(q))
+            value, error = field(information(law, smoothing, method))
             return [_infinite(law) if value is sp.oo else value], [error]
 
         return answer(attempt, free, digits, errors, method=method)[0]

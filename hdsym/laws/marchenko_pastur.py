@@ -10,13 +10,13 @@ from hdsym.laws.bound import Part
 from hdsym.laws.catalogue import PointMass
 from hdsym.laws.covariance import Covariance, as_covariance
 from hdsym.laws.density import Family
-from hdsym.laws.law import MAX_MOMENT, Law
+from hdsym.laws.law import Law
 from hdsym.laws.resolvent import spectral_kernel
-from hdsym.laws.sample_spectrum import SampleSpectrum
+from hdsym.laws.sample_spectrum import SampleSpectrum, Spectrum
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.cases import placeholders
-from hdsym.numeric.inputs import POSITIVE, REAL, Value, difference, read, whole
+from hdsym.numeric.inputs import POSITIVE, REAL, Value, difference, read
 from hdsym.numeric.kernel import Kernel
 from hdsym.symbolic.parse import expression
 from hdsym.symbolic.special import x
@@ -52,7 +52,7 @@ class Bulk(Law):
         vars(self).update(_given={"alpha": alpha}, _free=free, _parts=(part,))
 
 
-class MarchenkoPastur(Law):
+class MarchenkoPastur(Spectrum):
     """The law of the eigenvalues of XᵀX, for the large matrix X of a `Problem`.
 
     X has alpha·P rows and P columns. Its entries are independent and of variance 1/P, so that the
@@ -151,12 +151,6 @@ class MarchenkoPastur(Law):
             return _density(ar, ar.number(at), ar.number(self.alpha))
 
         return answer(attempt, free, digits, errors)[0]
-
-    def moment(
-        self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
-    ) -> Any:
-        power = x ** whole(n, "n", 0, MAX_MOMENT)
-        return self.expect(power, digits=digits, method=method, errors=errors)
 
     def expect(
         self, expr: Any, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

@@ -310,14 +310,9 @@ def _by_bins(
         left[rows] = ~(error <= ar.tolerance * total + _NEGLIGIBLE * least / (at.variance + least))
         # Rounding moves each atom, and the score is a difference over the Gaussian's width.
         spread = np.sqrt(at.variance)
-        noise = (
-            np.minimum(error / (total + ar.kit.tiny), 1 / ar.kit.tiny**0.5)
-            + table.noise
-            + 4 * eps * (1 + width / sigma[rows])
-        )
+        noise = np.fmin(error / total, 1) + table.noise + 4 * eps * (1 + width / sigma[rows])
         noise += 2 * eps * abs(at.mean) * spread / variance[rows]
-        slack = at.slack + 4 * np.minimum(noise, 1) * spread
-        fields[:, rows] = at._replace(noise=noise, slack=slack)
+        fields[:, rows] = at._replace(noise=noise, slack=at.slack + 4 * noise * spread)
     if left.any():
         fields[:, left] = _by_convolution(ar, c, y[left], variance[left], marks, support, width)
     return Posterior(*fields.reshape(-1, *ys.shape))

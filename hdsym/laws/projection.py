@@ -13,7 +13,7 @@ import numpy as np
 from hdsym.errors import AccuracyError
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.flats import Flats, Levels, lost
-from hdsym.laws.information import Information, information
+from hdsym.laws.information import Information, for_many, information
 from hdsym.laws.posterior import Posterior, points
 from hdsym.laws.score import (
     even_average,
@@ -127,23 +127,31 @@ def projected_information(law: BoundLaw, q: Any, method: str | None = None) -> I
         return information(law, q, method)
     ar.single()
     if np.ndim(q):
-        each = [projected_information(law, one, method) for one in q]
-        return Information(*map(ar.vector, zip(*each, strict=True)))
+        return for_many(law, q, _one_by_one)
+    return _projected(law, q)
+
+
+def _one_by_one(law: BoundLaw, q: np.ndarray) -> Information:
+    return Information(*map(law.ar.vector, zip(*(_projected(law, one) for one in q), strict=True)))
+
+
+def _projected(law: BoundLaw, q: Any) -> Information:
+    ar = law.ar
     if q == 0 and law.atoms:
-        return information(law, q, method)
+        return information(law, q)
     if is_smooth(law) and 0 < q < extent(law, 0 * q)[0] ** 2 * ar.kit.eps**1.5:
-        return projected_information(law, 0 * q, method)._replace(mmse=q, mmse_slope=q)
+        return projected_information(law, 0 * q)._replace(mmse=q, mmse_slope=q)
     if not (law.atoms or is_smooth(law)):
         least = (extent(law, 0 * q)[0] * ar.tolerance / 100) ** 2
         if q < least:  # a kink or a jump moves J* by some √q
-            at = projected_information(law, least * 1.01, method)
+            at = projected_information(law, least * 1.01)
             error = at.fisher_error + 4 * abs(at.fisher_slope)
             return Information(at.fisher, q, error, q * q * at.fisher, 0, q)
     if ar.kit.tiny and ar.tolerance > _COARSE and q > 0 and (sketch := _sketched(law, q)):
         return sketch
     flats = near_flats(law, q)
     if flats is None:
-        return information(law, q, method)
+        return information(law, q)
     return (_in_floats if ar.kit.tiny else _between_flats)(law, q, flats)
 
 

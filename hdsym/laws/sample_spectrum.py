@@ -143,7 +143,17 @@ class SampleBulk(Law):
         vars(self).update(_given=given, _free=free, _parts=(part,))
 
 
-class SampleSpectrum(Mixture):
+class Spectrum(Law):
+    """A law of eigenvalues, whose `expect` has its own formulas for the powers."""
+
+    def moment(
+        self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
+    ) -> Any:
+        power = x ** whole(n, "n", 0, MAX_MOMENT)
+        return self.expect(power, digits=digits, method=method, errors=errors)
+
+
+class SampleSpectrum(Spectrum, Mixture):
     """What `MarchenkoPastur(alpha, covariance)` gives. It has the same attributes and methods.
 
     Parameters
@@ -252,12 +262,6 @@ class SampleSpectrum(Mixture):
     def pdf(self, x: Value, *, digits: Digits = None, errors: str = "raise") -> Any:
         self._needs_density("pdf")
         return self.density(x, digits=digits, errors=errors)
-
-    def moment(
-        self, n: int, *, digits: Digits = None, method: str | None = None, errors: str = "raise"
-    ) -> Any:
-        power = x ** whole(n, "n", 0, MAX_MOMENT)
-        return self.expect(power, digits=digits, method=method, errors=errors)
 
     def expect(
         self, expr: Any, *, digits: Digits = None, method: str | None = None, errors: str = "raise"

@@ -85,7 +85,7 @@ class GaussianChannel(Channel):
         return CovarianceChannel(covariance)
 
     def _value(self, ar: Arithmetic, quantity: Callable, snr: Any, method: str | None) -> tuple:
-        return quantity(self.law.bind(ar), snr, method)
+        return quantity(*self.law.bind_for(ar, snr), method)
 
     def posterior_mean(
         self, y: Value, snr: Value, *, digits: Digits = None, errors: str = "raise"

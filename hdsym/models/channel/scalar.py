@@ -17,6 +17,7 @@ from hdsym.laws.score import even_average
 from hdsym.numeric.answer import Digits, answer, route
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import NON_NEGATIVE, Frozen, Value, read
+from hdsym.numeric.interpolation import interpolated
 from hdsym.numeric.quadrature import Nodes, integrate
 
 _ROUNDINGS = 30  # that a posterior's mean or log density may lose
@@ -38,15 +39,32 @@ def heaviest_tail(law: BoundLaw) -> float:
     return min(law.tail_index(-1), law.tail_index(1))
 
 
+def _is_batch(law: BoundLaw, snr: Any) -> bool:
+    """Whether there are many snr, all positive, for one law in floats."""
+    return bool(np.ndim(snr)) and not law.ar.sweep
+
+
+def _for_many(quantity: Callable, law: BoundLaw, snr: np.ndarray, method: str | None) -> tuple:
+    """A quantity and its error for a batch."""
+
+    def rows(some: np.ndarray) -> np.ndarray:
+        return np.transpose([quantity(law, one, method) for one in some.tolist()])
+
+    return tuple(interpolated(law.ar, (quantity, law.name), rows, snr, 1))
+
+
 def mmse(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any, Any]:
-    if not is_nonzero(law.ar, snr):
+    if not (_is_batch(law, snr) or is_nonzero(law.ar, snr)):
         return entropy.spread(law)[1:]
     found = information(law, 1 / snr, method)
     return found.mmse, found.mmse_error
 
 
 def mutual_information(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any, Any]:
-    if not is_nonzero(law.ar, snr):
+    if _is_batch(law, snr):
+        if not entropy.by_formula(law, method, "mutual information"):
+            return _for_many(mutual_information, law, snr, method)
+    elif not is_nonzero(law.ar, snr):
         return 0, 0
     value, error = entropy.mutual_information(law, 1 / snr, method)
     if _beyond_floats(law, value, error) and snr * law.size() < 1:
@@ -64,12 +82,14 @@ def free_energy(law: BoundLaw, snr: Any, method: str | None = None) -> tuple[Any
     ar, c = law.ar, law.components[0]
     square, slip = power(law, "The free energy")
     strength = snr * square
-    if not is_nonzero(ar, snr):
+    if not (_is_batch(law, snr) or is_nonzero(ar, snr)):
         return 0, 0
     if entropy.by_formula(law, method, "free energy"):
         # log Z is quadratic in y, and E y² is 1 + strength.
         constant, error = entropy.capacity(ar, snr * c.blur)
         return strength / 2 - constant, 0 if ar.symbolic else error + 4 * ar.kit.eps * strength
+    if _is_batch(law, snr):
+        return _for_many(free_energy, law, snr, method)
     if strength == 0:
         return 0, 0
     if heaviest_tail(law) < 2.5:  # the y² in log Z converges too slowly, and its mean is known
@@ -123,6 +143,35 @@ def gain(law: BoundLaw, snr: np.ndarray, mean: Any, variance: Any) -> Gain:
     By orthogonality, 2 F′ = E[E[x|y]²] is that of the linear estimate plus this. Unlike
     E x² − mmse, the sum keeps its digits at a small snr.
     """
+    if law.ar.kit.dtype is not float:
+        return _gain(law, snr, mean, variance)
+
+    def rows(some: np.ndarray) -> tuple:
+        at = _gain(law, some, mean, variance)
+        floor = _gain_floor(variance, some)
+        return (
+            at.value + floor,
+            at.mmse,
+            at.error,
+            at.mmse_error,
+            at.slope,
+            at.mmse_slope / (at.mmse + law.ar.kit.tiny),
+        )
+
+    value, mmse, error, mmse_error, slope, rate = interpolated(
+        law.ar, (gain, law.name), rows, snr, 2
+    )
+    floor = _gain_floor(variance, snr)
+    error = error + 2 * law.ar.kit.eps * floor
+    return Gain(value - floor, slope, error, mmse, rate * mmse, mmse_error)
+
+
+def _gain_floor(variance: Any, snr: np.ndarray) -> np.ndarray:
+    """A gain may be 0. Beside this, its error counts for as little as the overlap's curve feels."""
+    return variance * (variance * snr / (1 + variance * snr)) ** 2
+
+
+def _gain(law: BoundLaw, snr: np.ndarray, mean: Any, variance: Any) -> Gain:
     eps, ratio = law.ar.kit.eps, variance * snr
     linear, trust = variance / (1 + ratio), ratio / (1 + ratio)
     floor = (_ROUNDINGS * eps) ** 2 / law.ar.tolerance

@@ -12,7 +12,6 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import AccuracyError, NoClosedForm
-from hdsym.laws.bound import BoundLaw
 from hdsym.laws.entropy import by_formula, spread
 from hdsym.laws.expectation import expectation
 from hdsym.laws.law import Law
@@ -224,6 +223,26 @@ class Spike:
             states.insert(0, State((0, 0), self.moments(ar)[1:], stable, -math.inf))
         return states
 
+    def lone_states(self, ar: Arithmetic, snr: np.ndarray) -> State:
+        """In floats, the fixed point at each snr that plainly has one stable one, or else nan."""
+        _, variance, slip = self.moments(ar)
+        levels, (t, value) = np.log(snr * variance**2), self.curve[:2]
+        which, start, unsure = branches.crossings(self.curve, levels)
+        beyond = np.flatnonzero(value[-1] <= levels)
+        count = np.bincount(np.append(which, beyond), minlength=len(levels))
+        clear = (abs(levels) > _NEAR_THRESHOLD) & (abs(levels) < math.inf) & ~unsure
+        clear &= ((value[0] > levels) == (self.limit > levels)) & (not self.hidden or levels > 0)
+        table = np.full((4, len(levels)), math.nan)
+        table[:, clear & (count == 0) & self.centred] = [[0], [0], [variance], [slip]]
+        starts = np.full((3, len(levels)), [[0], [t[-1] - _OVERLAP], [math.inf]])
+        starts[0] = t[-1] + levels - value[-1]
+        starts[:, which] = start[:3]
+        if len(rows := np.flatnonzero(clear & (count == 1) & (levels > self.limit))):
+            first = Start(*starts[:, rows], False)  # type: ignore[call-arg]
+            root = branches.newton(self.branch(ar), ar, first, levels[rows])
+            table[:, rows] = np.concatenate(_state(root, True)[:2])
+        return State(tuple(table[:2]), tuple(table[2:]), True, math.nan)
+
     def too_faint(self) -> AccuracyError:
         return AccuracyError(
             "The tail of this law makes the overlap jump, by too little to trace. "
@@ -236,7 +255,7 @@ class Spike:
         (m, error), snr = state.overlap, ar.kit.exp(level) / v**2
         if m < v * ar.tolerance / self.reach:  # F(t) lies between 0 and t m/2
             return 0, snr * m * m / 4
-        value, bound = potential(self.law.bind(ar), m, snr, self.method)
+        value, bound = potential(self.law, ar, m, snr, self.method)
         return value, bound + snr * (error**2 + m * m * (slip / v + ar.kit.eps * abs(level)))
 
     def fixed_points(self, ar: Arithmetic, snr: Value, stable_only: bool) -> tuple[list, State]:
@@ -298,11 +317,11 @@ class Spike:
         )
 
 
-def potential(law: BoundLaw, m: Any, snr: Any, method: str | None = None) -> tuple[Any, Any]:
+def potential(law: Law, ar: Arithmetic, m: Any, snr: Any, method: str | None) -> tuple[Any, Any]:
     """The potential and its error."""
-    energy, error = free_energy(law, snr * m, method)
+    energy, error = free_energy(*law.bind_for(ar, snr * m), method)
     value = statement.potential(energy, m, snr)
-    return value, 0 if law.ar.symbolic else error + 8 * law.ar.kit.eps * (2 * energy - value)
+    return value, 0 if ar.symbolic else error + 8 * ar.kit.eps * (2 * energy - value)
 
 
 def _finer(ar: Arithmetic) -> Arithmetic:

@@ -79,7 +79,7 @@ class SpikedPotential(Potential):
         for state in states:
             m, error = state.overlap
             # The potential is stationary, so the error of m counts to second order only.
-            height, bound = potential(law.bind(ar), m, strength)
+            height, bound = potential(law, ar, m, strength, None)
             errors = error, bound + strength * error**2
             known.append(Known((m, height), errors, state.stable, state is best))
         return known

@@ -250,7 +250,7 @@ class SpikedWigner(Frozen):
         m, snr = read(m, "m", NON_NEGATIVE, free), read(snr, "snr", NON_NEGATIVE, free)
 
         def attempt(ar: Arithmetic) -> tuple:
-            value, error = potential(self.law.bind(ar), ar.number(m), ar.number(snr), method)
+            value, error = potential(self.law, ar, ar.number(m), ar.number(snr), method)
             return [value], [error]
 
         return answer(attempt, free, digits, errors, method=method)[0]
@@ -320,9 +320,14 @@ class SpikedWigner(Frozen):
         snr, spikes, routes = read(snr, "snr", NON_NEGATIVE, free), self._spikes(method), set()
 
         def attempt(ar: Arithmetic) -> tuple:
-            ar.single()
-            law = self.law.bind(ar)
+            own = ar.at(None) if ar.sweep and not self._free else ar
+            own.single()
+            law = self.law.bind(own)
             routes.add(by_formula(law, method, "overlap"))
+            if ar.sweep:
+                if spikes(own).constant:
+                    ar.single()
+                return _fields([spikes(own).lone_states(own, ar.number(snr))])
             if ar.symbolic:
                 m, square = _gaussian_overlap(law, ar.number(snr)), power(law, "")[0]
                 return [m, square**2 - m**2], [0, 0]

@@ -346,6 +346,12 @@ class Equation:
             if unstable or start.falling
         ]
 
+    def _past_limit(self, level: np.ndarray) -> np.ndarray:
+        """1 where log α is above the whole curve, −1 where it is not, and 0 near its end."""
+        end = self.g(np.float64(self._beyond(self.scales[0], -1, lambda p: abs(p.slope) < _FLAT)))
+        above = level > end.value + _TAIL * abs(end.slope) + end.error
+        return 1 * above - (level < end.value - 2 * end.error)
+
     def sweep(self, first: bool = True) -> list[Found]:
         """The k-th stable solution of each point, as arrays, where the last repeats.
 
@@ -360,8 +366,10 @@ class Equation:
             start = Start(self.guess(level), -math.inf, math.inf, True)
             return [_found(branches.newton(self.g, ar, start, level), True)]
         surplus = np.broadcast_to(self.surplus(self.alpha), count)
-        if count < _FEW_POINTS or self.known or (not self.plain and (surplus > 0).any()):
+        if count < _FEW_POINTS or self.known:
             ar.single()
+        if not self.plain and (surplus > 0).any():
+            surplus = np.where(surplus > 0, self._past_limit(level), surplus)
         good = (abs(surplus) > _CLEAR) & (bool(self.signal) | (level > 0))
         zero = good & (surplus > 0)
         index = np.flatnonzero(good & ~(zero & (first or self.unique)))

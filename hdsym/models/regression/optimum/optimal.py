@@ -19,6 +19,7 @@ from hdsym.models.regression.optimum.fixed_points import Found, needs_bandwidth,
 from hdsym.models.regression.solution import Solution
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.interpolation import interpolated
 from hdsym.numeric.quadrature import Nodes
 from hdsym.symbolic.special import x
 
@@ -88,6 +89,8 @@ def _train_error(problem: "Problem", law: BoundLaw, found: Found) -> tuple[Any, 
         shrunk = c.blur * c.blur / (c.blur + q)
         value = c.location * c.location + shrunk
         return value, shrunk * found.q_s_error / (c.blur + q) + 8 * ar.kit.eps * value
+    if ar.sweep and not problem.noise._free:
+        law = problem.noise.bind(ar.at(None))
     concave = is_log_concave(law)
     if not (concave or ar.kit.tiny) and q > 0:
         cross, slip = _cross(law, q, found.q_s_error)
@@ -96,12 +99,22 @@ def _train_error(problem: "Problem", law: BoundLaw, found: Found) -> tuple[Any, 
             return value, error
     direct = (q > 0) & ((error > ar.goal * value) | (not concave))
     if not ar.sweep:
-        return _power(law, q, found.q_s_error, concave) if direct else (value, error)
+        if direct:
+            value, error, rate = _power(law, q, concave)
+            error += rate * found.q_s_error
+        return value, error
     if problem.noise._free:
         return value, np.where(direct, math.inf, error)
-    index, law = np.flatnonzero(direct & (error < math.inf)), problem.noise.bind(ar.at(None))
-    for at in [index] * bool(len(index)) if concave else index:
-        value[at], error[at] = _power(law, q[at], found.q_s_error[at], concave)
+    at = np.flatnonzero(direct & (error < math.inf))
+
+    def rows(some: np.ndarray) -> Any:
+        if concave:
+            return _power(law, some, concave)
+        return np.transpose([_power(law, one, concave) for one in some.tolist()])
+
+    if len(at):
+        value[at], error[at], rate = interpolated(law.ar, _power, rows, q[at], 1)
+        error[at] += abs(rate) * found.q_s_error[at]
     return value, error
 
 
@@ -129,8 +142,8 @@ def _cross(law: BoundLaw, q: Any, q_error: Any) -> tuple[Any, Any]:
     return 2 * q * terms.sum(), 2 * q * error.sum() + 8 * q_error * abs(terms).sum()
 
 
-def _power(law: BoundLaw, q: Any, q_error: Any, concave: bool) -> tuple[Any, Any]:
-    """The mean of (y − q ψ)², by quadrature.
+def _power(law: BoundLaw, q: Any, concave: bool) -> tuple[Any, Any, Any]:
+    """The mean of (y − q ψ)² by quadrature, its error, and a bound on its slope by q.
 
     Under much smoothing the posterior mean loses digits, and nears the best linear estimate. The
     integral is then of their squared difference, in which that loss counts for little.
@@ -152,8 +165,8 @@ def _power(law: BoundLaw, q: Any, q_error: Any, concave: bool) -> tuple[Any, Any
         return square, estimate**2 * (at.score**2 - at.curvature)
 
     (value, heat), (error,) = even_average(law, q, rows, breaks(flats) if flats else (), checked=1)
-    # The heat equation moves the density with q. ψ moves no faster.
-    error = error + q_error * (4 * value / q + abs(heat)) + 2 * (gain * slip + abs(centre) * shift)
+    error = error + 2 * (gain * slip + abs(centre) * shift)
     if flats:
         error = error + 2 * q * (misfit(law.ar, flats) * value) ** 0.5
-    return (value, error) if np.ndim(q) else (value[0], error[0])
+    rate = 4 * value / q + abs(heat)  # the heat equation moves the density, and ψ moves no faster
+    return (value, error, rate) if np.ndim(q) else (value[0], error[0], rate[0])
