@@ -191,7 +191,7 @@ CLAIMS: dict[str, Callable[[], Any]] = {
         lambda a: sp.Eq(hd.Average(sp.cos(a * _x * _y), _y), sp.exp(-((a * _x) ** 2) / 2))
     ),
     "integral": lambda: (
-        lambda a: sp.Eq(sp.Integral(abs(_x - 1), (_x, 0, a)), (a - 1) ** 2 / 2 + sp.S.Half)
+        lambda a: sp.Eq(sp.Integral(abs(_x - 1), (_x, 0, a)), (a - 1) ** 2 / 2 + sp.S.Half, evaluate=False)
     ),
 }
 
@@ -292,13 +292,13 @@ OF_SYSTEM: dict[str, Callable] = {
 OF_MEASURE: dict[str, Callable] = {
     "gibbs.solve": lambda measure, t, digits: measure.solve({"t": t}, digits=digits),
     "gibbs.derivation": lambda measure: measure.derivation,
-    "problem.gibbs": lambda f, t, digits: (
-        hd.Problem(t, hd.Gaussian(), hd.Gaussian())
+    "problem.gibbs": lambda f, a, digits: (
+        hd.Problem(a, hd.Gaussian(), hd.Gaussian())
         .gibbs(f, hd.Quadratic(1), beta=2)
         .solve(digits=digits)
     ),
-    "glm.gibbs": lambda channel, estimator, t, digits: (
-        _glm(channel, t).gibbs(*estimator(channel), beta=2).solve(digits=digits)
+    "glm.gibbs": lambda channel, estimator, a, digits: (
+        _glm(channel, a).gibbs(*estimator(channel), beta=2).solve(digits=digits)
     ),
     "replica_steps": lambda a: _replica_steps(sp.Rational(a)),
 }
@@ -316,8 +316,8 @@ OF_CHANNEL: dict[str, Callable] = {
     "glm.fixed_points": lambda channel, signal, t, digits: (
         _glm(channel, t / 2, signal).fixed_points(digits=digits).bayes
     ),
-    "glm.thresholds": lambda channel, signal, digits: _glm(channel, 1, signal).thresholds(
-        digits=digits
+    "glm.thresholds": lambda channel, signal, digits: repr(  # each is computed when it is read
+        _glm(channel, 1, signal).thresholds(digits=digits)
     ),
     "glm.optimal": lambda channel, signal, t, digits: _glm(channel, t, signal).optimal(
         digits=digits

@@ -114,13 +114,14 @@ def trace(
 
     `rough` is a cheaper g with larger errors, which serves where the curve is far or steep.
     """
-    table = _sample(rough or g, nodes)
+    table, is_rough = _sample(rough or g, nodes), np.full(len(nodes), rough is not None)
     while True:
         doubtful, turning, near = _survey(table, levels)
-        if rough:
-            ends, rough = np.append(near, False) | np.append(False, near), None
-            if (doubtful | turning).any() or (abs(table[2]) < _SURE * table[3])[ends].any():
-                table[:, ends] = _sample(g, nodes[ends])
+        if is_rough.any():
+            flat = abs(table[2]) < _SURE * table[3]
+            unclear = doubtful | turning | (near & (flat[:-1] | flat[1:]))
+            if (ends := is_rough & (np.append(unclear, False) | np.append(False, unclear))).any():
+                table[:, ends], is_rough[ends] = _sample(g, table[0, ends]), False
                 continue
         if not doubtful.any():
             break
@@ -128,6 +129,7 @@ def trace(
             raise AccuracyError("The curve of solutions has too many folds. Simplify the laws.")
         at = np.flatnonzero(doubtful)
         table = np.insert(table, at + 1, _sample(g, (table[0, at] + table[0, at + 1]) / 2), axis=1)
+        is_rough = np.insert(is_rough, at + 1, False)
     folds: dict[int, Fold] = {}
     for i in np.flatnonzero(turning).tolist():
         i += len(folds)

@@ -132,22 +132,26 @@ def refuse_arrays(free: list) -> None:
 
 
 class _RegressionPotential(ReplicaPotential):
-    """The measure is log-concave, so it has one solution. That is near the estimator's."""
+    """The measure is log-concave, so it has one solution."""
 
     def _known_solutions(self, values: Values) -> Found:
         named = {symbol.name: value for symbol, value in values.items()}
         self.measure._require_solvable(named)
-        cold, cause = None, ""
-        try:
-            with suppress(AccuracyError):
-                cold = self.measure._estimator(named)
-        except NoSolution as error:
-            # A temperature helps where the minimum is flat, but not where an error is infinite.
-            if self.measure._has_heavy_tail(named):
-                raise
-            cause = str(error)
-        if (root := self._root_from(cold, values)) is not None:
-            words = "near the estimator; convexity leaves one solution"
+        # The estimator costs a derivation of its own, and is seldom needed for a start.
+        is_heavy = self.measure._has_heavy_tail(named)
+        root, cold, cause = None if is_heavy else self._relaxed(None, values)[1], None, ""
+        if root is None:
+            try:
+                with suppress(AccuracyError):
+                    cold = self.measure._estimator(named)
+            except NoSolution as error:
+                # A temperature helps where the minimum is flat, but not where an error is infinite.
+                if is_heavy:
+                    raise
+                cause = str(error)
+            root = self._root_from(cold, values)
+        if root is not None:
+            words = "by iterating the equations; convexity leaves one solution"
             return Found([tuple(root.tolist())], words)
         if cause:
             raise NoSolution(f"The measure has no solution, and the estimator has none. {cause}")
@@ -156,7 +160,16 @@ class _RegressionPotential(ReplicaPotential):
         )
 
     def _root_from(self, cold: Any, values: Values) -> np.ndarray | None:
-        """Where the equations lead when they are iterated from the estimator's unknowns."""
+        """Logarithms cannot reach an error of exactly 0, as noiseless least squares has."""
+        passed, root = self._relaxed(cold, values)
+        roots = (settled(self._system, points, values) for points in passed)
+        return next((found[0] for found in roots if len(found)), None) if root is None else root
+
+    def _relaxed(self, cold: Any, values: Values) -> tuple[tuple, np.ndarray | None]:
+        """Iterate from the unknowns of an estimator, or from 1 without one.
+
+        It gives the last point and the first, and the root if that was reached.
+        """
         # At exact recovery an estimator has zeros, where the equations have no value.
         start = np.array([[getattr(cold, u.name, 1) or 1e-3 for u in self.unknowns]], float)
         system = self._system
@@ -173,8 +186,4 @@ class _RegressionPotential(ReplicaPotential):
 
         with np.errstate(all="ignore"):
             relaxed = relax(Arithmetic(FLOATS), update, start, lambda *_: units, _ITERATIONS)
-        if relaxed.settled[0]:
-            return relaxed.points[0]
-        # Logarithms cannot reach an error of exactly 0, as noiseless least squares has.
-        roots = (settled(system, points, values) for points in (relaxed.points, start))
-        return next((found[0] for found in roots if len(found)), None)
+        return (relaxed.points, start), relaxed.points[0] if relaxed.settled[0] else None

@@ -26,12 +26,21 @@ _RAREST = 20  # a field whose weight is below the tolerance to this power is lef
 
 
 class FiniteLabels(LabelSet):
-    """Labels with these likelihoods, in x and in symbols that have these `values`."""
+    """Labels with these likelihoods, in x and in symbols that have these `values`.
 
-    def __init__(self, ar: Arithmetic, likelihoods: tuple[sp.Expr, ...], values: Mapping) -> None:
+    `stated` has the evidence of some likelihoods, in a form that is quick to evaluate.
+    """
+
+    def __init__(
+        self,
+        ar: Arithmetic,
+        likelihoods: tuple[sp.Expr, ...],
+        values: Mapping,
+        stated: Mapping[sp.Expr, sp.Expr] = {},
+    ) -> None:
         self.ar, self.likelihoods, self.values = ar, likelihoods, dict(values)
-        self.each = [Likelihood(ar, expr, values) for expr in likelihoods]
-        self.integrals = 1 + any(label.formula is None for label in self.each)
+        self.each = [Likelihood(ar, expr, values, stated.get(expr)) for expr in likelihoods]
+        self.integrals = 1 + any(not label.is_closed for label in self.each)
         self.is_smooth = all(label.is_smooth for label in self.each)
         self.marks = list(dict.fromkeys(mark for label in self.each for mark in label.marks))
 

@@ -40,15 +40,21 @@ def marks_of(ar: Arithmetic, function: sp.Expr, values: Mapping) -> list[Mark]:
 
 
 class Likelihood:
-    """The probability of one label, in the field x and in symbols that have these `values`."""
+    """The probability of one label, in the field x and in symbols that have these `values`.
 
-    def __init__(self, ar: Arithmetic, expr: sp.Expr, values: Mapping) -> None:
+    `stated` is Z in `FIELD` and `VARIANCE`, if the channel has a quick form of it.
+    """
+
+    def __init__(
+        self, ar: Arithmetic, expr: sp.Expr, values: Mapping, stated: sp.Expr | None = None
+    ) -> None:
         self.ar, self.expr, self.values = ar, expr, dict(values)
         self.marks = marks_of(ar, expr, values)
         self.is_continuous = not expr.find(lambda e: isinstance(e, STEPS))
         self.is_smooth = not expr.find(lambda e: isinstance(e, STEPS | KINKS))
         self.formula: Formula | None = None
-        if (value := closed_evidence(expr)) is not None:
+        self.is_closed = (value := closed_evidence(expr)) is not None
+        if (value := value if self.is_closed else stated) is not None:
             slope = derivative(value, FIELD)
             self.formula = compiled([value, slope, derivative(slope, FIELD)])
 

@@ -6,7 +6,7 @@ to the window in which its integrand counts, which is what makes three of them a
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from hdsym.averages.counts import peak_probability
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.posterior import points
 from hdsym.laws.score import extent
+from hdsym.models.glm.bayes import lattice
 from hdsym.models.glm.bayes.evidence import (
     PANEL,
     Belief,
@@ -36,21 +37,21 @@ from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Mark, Nodes
 from hdsym.numeric.trapezoid import accuracy
 
-_ROWS = 6  # of `_moments`
-
 
 class Window(NamedTuple):
     """For each label, an interval of fields on which its likelihood counts, and its features.
 
     `likelihood(fields, labels' indices)` gives it, its logarithm's slope and its relative error.
     Outside all windows it is negligible beside `peak`, which is 0 if nothing is left out.
+    Strictly between the two fields `analytic` it has no break.
     """
 
     lower: np.ndarray
     upper: np.ndarray
     marks: list[Mark]
     peak: np.ndarray
-    likelihood: Callable[[Nodes, np.ndarray], tuple[Any, Any, Any]]
+    likelihood: lattice.Likelihood
+    analytic: tuple[float, float]
 
 
 class SpreadLabels(LabelSet):
@@ -117,7 +118,13 @@ class SpreadLabels(LabelSet):
         ar, blur = self.ar, np.sqrt(variance)
         lower = np.maximum(window.lower[index], field - reach(ar) * blur)
         upper = np.minimum(window.upper[index], field + reach(ar) * blur)
-        results, which = np.zeros((_ROWS, len(field))), np.flatnonzero(lower < upper)
+        results, which = np.zeros((lattice.ROWS, len(field))), np.flatnonzero(lower < upper)
+        smooth = which[(lower[which] > window.analytic[0]) & (upper[which] < window.analytic[1])]
+        if len(smooth):
+            width = np.min([width for _, width in window.marks], axis=0)[index]
+            pairs = lattice.Pairs(index, field, blur, lower, upper, width, window.peak[index])
+            results[:, smooth], passed = lattice.moments(ar, window.likelihood, pairs.take(smooth))
+            which = np.setdiff1d(which, smooth[passed], assume_unique=True)
         if not len(which):
             return results
         index, field, blur = index[which], field[which], blur[which]
@@ -179,6 +186,9 @@ class NoisyLabels(SpreadLabels):
             math.isclose(a.ends[1], b.ends[0], rel_tol=4 * self.ar.kit.eps)
             for a, b in pairwise(stretches)
         )
+        self.is_analytic = all(0 < width < math.inf for _, width in self.noise_marks) and all(
+            width > 0 for _, width in features
+        )
         centre, deviation = field
         self.field = field
         self.span = centre - reach(self.ar) * deviation, centre + reach(self.ar) * deviation
@@ -225,7 +235,8 @@ class NoisyLabels(SpreadLabels):
             lower = zero + stretch.lower
             upper = np.where((noise > self.least) & (noise < self.most), stretch.upper, lower)
             marks += [(zero + end, zero + math.inf) for end in (stretch.lower, stretch.upper)]
-        return Window(lower, upper, marks, zero + self.peak, likelihood)
+        analytic = (stretch.lower, stretch.upper) if self.is_analytic else (0, 0)
+        return Window(lower, upper, marks, zero + self.peak, likelihood, analytic)
 
     def mean(self, quantity: Quantity, belief: Belief) -> Mean:
         (centre, deviation), outputs = self.field, self._outputs(*self.span)
@@ -264,7 +275,7 @@ class CountLabels(SpreadLabels):
 
         lower = np.where(labels > 0, mode - near - depth / size, -math.inf)
         upper = mode + np.minimum(near, np.log(2 + 2 * depth / size))
-        return [Window(lower, upper, [(mode, size**-0.5)], peak, likelihood)]
+        return [Window(lower, upper, [(mode, size**-0.5)], peak, likelihood, (-math.inf, math.inf))]
 
     def mean(self, quantity: Quantity, belief: Belief) -> Mean:
         ar, (centre, deviation), kit = self.ar, self.field, self.ar.kit.array

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hdsym.averages.node import Average
 from hdsym.errors import InvalidInput
 from hdsym.laws import entropy as entropies
 from hdsym.laws.bound import BoundLaw
@@ -15,7 +16,7 @@ from hdsym.laws.information import information
 from hdsym.laws.shape import atom_mass, scales
 from hdsym.models.glm.bayes.evidence import Belief, LabelSet, Mean, Quantity, entropy, reach
 from hdsym.models.glm.bayes.finite import FiniteLabels
-from hdsym.models.glm.bayes.likelihood import marks_of
+from hdsym.models.glm.bayes.likelihood import FIELD, VARIANCE, marks_of
 from hdsym.models.glm.bayes.monotone import Stretch, monotone_pieces
 from hdsym.models.glm.bayes.noiseless import ExactLabels
 from hdsym.models.glm.bayes.noisy import CountLabels, NoisyLabels
@@ -53,15 +54,20 @@ def slope_of(output: sp.Expr) -> sp.Expr | None:
     return output.diff(x) if output.is_polynomial(x) and sp.degree(output, x) == 1 else None
 
 
-def binary_likelihoods(channel: OutputChannel, ar: Arithmetic) -> tuple[tuple, dict]:
-    """Those of +1 and −1, and the values of their symbols, which spare a new number sympy."""
+def binary_likelihoods(channel: OutputChannel, ar: Arithmetic) -> tuple[tuple, dict, dict]:
+    """The arguments of `FiniteLabels` for +1 and −1. Symbols spare a new number sympy."""
     given, values = dict(channel._given), {}
     for name, value in given.items():
         if not isinstance(value, sp.Expr) and value not in (0, 1):  # those change its nature
             given[name] = sp.Symbol(f"<{name}>", positive=True)
             values[given[name]] = ar.number(value)
     held = type(channel)(**given) if values else channel
-    return tuple(held.likelihood(sp.S(label), x) for label in (1, -1)), values
+    pairs = [
+        (held.likelihood(label, x), held.evidence_in_numbers(label, FIELD, VARIANCE))
+        for label in (sp.S.One, -sp.S.One)
+    ]
+    stated = {likelihood: value for likelihood, value in pairs if not value.has(Average)}
+    return tuple(likelihood for likelihood, _ in pairs), values, stated
 
 
 def dependence(channel: OutputChannel) -> sp.Expr:
