@@ -191,7 +191,9 @@ CLAIMS: dict[str, Callable[[], Any]] = {
         lambda a: sp.Eq(hd.Average(sp.cos(a * _x * _y), _y), sp.exp(-((a * _x) ** 2) / 2))
     ),
     "integral": lambda: (
-        lambda a: sp.Eq(sp.Integral(abs(_x - 1), (_x, 0, a)), (a - 1) ** 2 / 2 + sp.S.Half, evaluate=False)
+        lambda a: sp.Eq(
+            sp.Integral(abs(_x - 1), (_x, 0, a)), (a - 1) ** 2 / 2 + sp.S.Half, evaluate=False
+        )
     ),
 }
 
