@@ -32,6 +32,7 @@ _KINK, _SHORTEST = 1e-8, 1e-9  # a stride below the first is taken however sharp
 _LONGEST, _LONGEST_SHARE = 30, 1 / 8  # a stride: so many units, plus this share of |u|
 _REACH_SHARE, _REACH = 0.3, 0.5  # of a stride, and at most: a longer correction may change curves
 _TURN, _MISFIT = 0.4, 0.05  # the most in one stride: of the tangent, and the control's misfit
+_CHANGE_SHARE, _SAFE = 0.5, 0.9  # see `_widest_change`, and the share of that which is aimed at
 _SHORT = 0.5  # half a feature: the watched quantity is monotone over this if its ends agree
 _ALIKE = 1.5  # the greatest ratio of its slopes at the ends of the stride that passes the level
 _APPROACH, _BEFORE = 0.4, 0.15  # the least stride towards the level, and how far short it aims
@@ -193,13 +194,20 @@ class Passage(NamedTuple):
 
     def along(self, start: Heading) -> Iterator[Heading]:
         """The nodes after one. They end only where the curve is lost."""
-        walk = strides(self._advanced, start, 1.0, self._longest, _SHORTEST)
+        first = _widest_change(start.node.control.value) / 2
+        walk = strides(self._advanced, start, max(1, first), self._longest, _SHORTEST)
         return (heading for heading, _ in islice(walk, _MAX_NODES))
 
     def _longest(self, at: Heading) -> float:
-        longest = _LONGEST + _LONGEST_SHARE * abs(at.node.u)
-        if (rate := at.node.watched.along(at.direction)) > CLEAR:  # far past it, nodes may be dear
-            to_level = (self.level - at.node.watched.value) / rate
+        """A stride that `_is_plain` is likely to pass, since a node may be dear."""
+        longest, (*_, control, watched) = _LONGEST + _LONGEST_SHARE * abs(at.node.u), at.node
+        if rate := control.along(at.direction):
+            change = _widest_change(control.value)
+            if rate * control.value < 0:  # the end that is nearer to 0 counts
+                change = max(1, change / (1 + _CHANGE_SHARE))
+            longest = min(longest, _SAFE * change / abs(rate))
+        if (rate := watched.along(at.direction)) > CLEAR:
+            to_level = (self.level - watched.value) / rate
             return min(longest, max(_APPROACH, to_level - _BEFORE))
         return longest
 
@@ -219,7 +227,7 @@ class Passage(NamedTuple):
         if (
             math.dist(start, end) > _TURN
             or _misfit(a.control, b.control, start, end, length) > _MISFIT
-            or abs(last - first) > 1 + min(abs(first), abs(last)) / 2  # features gather near 0
+            or abs(last - first) > _widest_change(min(abs(first), abs(last)))
         ):
             return False
         before, after = a.watched, b.watched
@@ -247,6 +255,11 @@ def upwards(node_at: NodeAt, start: Node) -> Iterator[Node]:
         return None if rough and stride > _LINE_SHORTEST else new
 
     return (node for node, _ in strides(advanced, start, 1.0, lambda _: _LINE_LONGEST, 0))
+
+
+def _widest_change(control: float) -> float:
+    """How far the control may move in one stride. Features gather near 0."""
+    return 1 + _CHANGE_SHARE * abs(control)
 
 
 def _misfit(a: Quantity, b: Quantity, start: Vector, end: Vector, length: float) -> float:

@@ -58,6 +58,8 @@ class Tracer:
         search = Search(self.setting, ar)
         self.origin = search.origin
         self.spread = min(max(search.span - FLOAT_DEPTH, 0), _MAX_SPREAD)
+        # The part of that which the scales themselves make. The rest leaves room for a power.
+        self.scales = min(search.span * (1 - FLOAT_DEPTH / search.depth), _MAX_SPREAD)
         below_target = self.target - _BEYOND if target else math.inf
         self.lowest = min(self.origin.log_q - 2 * FLOAT_DEPTH, below_target) - self.spread
 
@@ -130,7 +132,7 @@ class Tracer:
 
     def _top(self) -> Node | None:
         """The curve at an α beyond every scale, or None if recovery is exact there."""
-        top = _LARGE + self.spread
+        top = _LARGE + self.scales
         while node := self._solution(self.setting._replace(alpha=math.exp(top))):
             alpha, q = node.control, node.watched
             direction = node.tangent((alpha.by_u, alpha.by_v))
