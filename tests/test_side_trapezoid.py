@@ -120,3 +120,16 @@ def test_a_call_in_floats_reports_its_progress(alpha, monkeypatch):
     monkeypatch.setattr(answer.Progress, "advance", lambda _, count=1: reports.append(count))
     hd.Problem(alpha, hd.Gaussian()).solve(hd.LogCosh())
     assert len(reports) > 3  # each step of Newton's method
+
+
+@pytest.mark.parametrize("function", [hd.Huber(1.2), hd.Pinball(0.3) + hd.Quadratic()])
+def test_kinks_far_narrower_than_the_law_are_accepted(function):
+    assert compared(hd.StudentT(3), function, 1e-3, 2e-3)
+    assert compared(hd.Logistic(0.5), function, 1e-7, 1e-3)
+
+
+def test_a_sweep_over_decades_is_solved_on_arrays(monkeypatch):
+    alphas = np.geomspace(2, 1e6, 5)
+    each = [hd.Problem(alpha, hd.Cauchy()).solve(hd.Huber(1)).q_s for alpha in alphas]
+    monkeypatch.setattr(answer, "_point", None)
+    assert hd.Problem(alphas, hd.Cauchy()).solve(hd.Huber(1)).q_s == pytest.approx(each, 1e-11)

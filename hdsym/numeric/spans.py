@@ -251,7 +251,8 @@ def _afforded(
     """The grid, unless it is too long. Each kind says which ends are infinite, and if singular."""
     near = math.log(depth + 8), math.log(_SINGULAR * (depth - 1))
     shapes = tuple((*ends, math.ceil(4 * near[singular]), far) for *ends, singular in kinds)
-    length = sum(max(shape[2:]) for shape in shapes) / 2 * (0.75 if halved else 1)
+    length = sum(far if infinite else own for *ends, own, _ in shapes for infinite in ends) / 4
+    length *= 0.75 if halved else 1
     if length * 2 ** (level / _LEVELS) > _NODES_PER_DIGIT * depth / math.log(10):
         return None
     return _grid(kit, shapes, level, even, halved)

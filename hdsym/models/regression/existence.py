@@ -19,8 +19,9 @@ import numpy as np
 from hdsym.convex.curve import Curve
 from hdsym.errors import NoSolution
 from hdsym.models.regression.mean_field import System
+from hdsym.numeric.flint_kit import working
 from hdsym.numeric.inputs import difference
-from hdsym.numeric.kits import multi
+from hdsym.numeric.kits import Kit
 
 _DIGITS = 80  # the averages cancel as τ³
 _FAR = 100.0  # where slopes are sampled. A wrong guess costs time, and no more
@@ -71,9 +72,14 @@ def require_bounded(system: System) -> None:
 
 def _least_ratio(alpha: float, slopes: tuple, allowed: tuple) -> float:
     """The least over τ of the left side of the inequality divided by the right."""
-    from scipy.optimize import minimize_scalar
+    if allowed == (0, 0) and slopes[0] <= 0 <= slopes[1]:
+        return (1 if slopes[0] < 0 < slopes[1] else 2) / alpha
+    with working(_DIGITS) as kit:
+        return _searched_ratio(kit, alpha, slopes, allowed)
 
-    kit = multi(_DIGITS)
+
+def _searched_ratio(kit: Kit, alpha: float, slopes: tuple, allowed: tuple) -> float:
+    from scipy.optimize import minimize_scalar
 
     def beyond(end: float, side: int, spread: Any) -> tuple:
         """For y = spread·z past the end: the mass, ⟨y − end⟩ and ⟨(y − end)²⟩, up to the sign."""

@@ -29,6 +29,7 @@ from hdsym.solvers.plane import (
 from hdsym.solvers.precisions import OnDemand
 
 _DIGITS = None, 45, 100, 250, 700  # floats, then over twice the digits each time
+_BY_QUADRATURE = 0  # in place of digits: floats again, by integrals, which do not cancel
 _MAX_PASSES = 10  # between the curve and the line of recovery
 _START_STEPS = 40  # of Newton's method, at a large α
 # Of log α: where the search starts and gives up, and where it ends. Beyond the first and the last,
@@ -51,8 +52,13 @@ class Tracer:
     def __init__(self, setting: Setting, ar: Arithmetic, target: float) -> None:
         self.setting, self.ar = setting._replace(alpha=ANY_ALPHA), ar
         self.systems = OnDemand(self._system, _DIGITS)
-        if setting.penalty and self.systems.floats.method == "quadrature":
+        floats = self.systems.floats
+        if setting.penalty and floats.method == "quadrature":
             self._integrate()  # formulas that cancel would drag the other side into many digits
+        elif not (setting.method or floats.method == "quadrature") and _has_smoothed_samples(
+            floats
+        ):
+            self.systems.digits = None, _BY_QUADRATURE, *_DIGITS[1:]
         self.target = math.log(target) if target else -math.inf
         self.passage = Passage(self._at, self.target)
         search = Search(self.setting, ar)
@@ -64,6 +70,8 @@ class Tracer:
         self.lowest = min(self.origin.log_q - 2 * FLOAT_DEPTH, below_target) - self.spread
 
     def _system(self, digits: int | None) -> System:
+        if digits == _BY_QUADRATURE:
+            return System(self.setting._replace(method="quadrature"), self.ar)
         return System(self.setting, self.ar.at(digits, f"1e-{digits // 2}") if digits else self.ar)
 
     def _integrate(self) -> None:
@@ -202,3 +210,9 @@ class Tracer:
             if still > _STILL + self.spread and direction[0] > -CLEAR and not rising:
                 return End("edge", node[:2], direction)
         raise AccuracyError("The error could not be followed in alpha. Try milder parameters.")
+
+
+def _has_smoothed_samples(system: System) -> bool:
+    """Then an integral in floats costs far less than a formula for each sample at many digits."""
+    sides = filter(None, (system.noise, system.signal))
+    return any(c.sampled and c.blur > 0 for side in sides for c in side.law.components)

@@ -1,0 +1,163 @@
+"""The averages of a piecewise quadratic by the trapezoidal rule: an integral over u."""
+
+import math
+from functools import cached_property, partial, reduce
+from itertools import pairwise
+from operator import add, itemgetter
+from typing import Any
+
+import numpy as np
+
+from hdsym.convex.form_curve import FormCurve
+from hdsym.laws.bound import BoundLaw, Component
+from hdsym.laws.integrand import at_values
+from hdsym.models.regression.side_formulas import Names, compiled
+from hdsym.models.regression.side_rule import Rule, joined
+from hdsym.numeric.spans import Sampled, Span, SpanRule, taken
+from hdsym.plain import anywhere, everywhere, least, most, stacked
+
+_FINENESS = 0.44  # steps in a unit of t, for each factor e of accuracy, that serve most settings
+_SHARP = 0.08  # of its distance from a density's peak: a narrower kink gets its own spans
+
+
+class OverAtoms(Rule):
+    """Each density as a mixture of atoms: an integral over u of the formulas for an atom at u."""
+
+    def __init__(self, law: BoundLaw, curve: FormCurve, finite: bool) -> None:
+        super().__init__(law, curve, finite)
+        self.densities = [_Laid(self, c) if c.density else None for c in law.components]
+        # Each kink of the proximal map is at y = place + λ·slope.
+        self.kinks = [
+            (at, slope)
+            for knot, (at, *slopes) in zip(self.layout.knots, curve.knots, strict=True)
+            for formula, slope in dict(zip(knot[1:3], slopes, strict=True)).items()
+            if not formula.is_infinite
+        ]
+
+    def _rows(self, names: Names, bounds: bool, q: Any, step: Any) -> np.ndarray | None:
+        shape, terms = (self.layout, None, False, names), []
+        for c, laid in zip(self.law.components, self.densities, strict=True):
+            if laid:
+                rows = self._over_density(c, laid, names, bounds, q, step)
+                if rows is None:
+                    return None
+            else:
+                many = type(q) is np.ndarray
+                formula = compiled(shape, self.ar.kit.array if many else self.ar.kit, bounds)
+                rows = formula(c.location, 1, c.blur, *self.curve.numbers, q, step)
+                rows = self.ar.vector(np.broadcast_arrays(*rows, q)[:-1] if many else rows)
+            terms.append(rows * c.weight)
+        return reduce(add, terms)
+
+    def _over_density(
+        self, c: Component, laid: "_Laid", names: Names, bounds: bool, q: Any, step: Any
+    ) -> np.ndarray | None:
+        kit, count, rough = self.ar.kit.array, len(names), self.rough
+        formulas = compiled((self.layout, None, False, names, True), kit, bounds)
+        arguments = c.location, c.scale, c.blur, *self.curve.numbers, q, step
+        width = (q + c.blur) ** 0.5 / c.scale
+        kinks = [(at + step * slope - c.location) / c.scale for at, slope in self.kinks]
+        left_out = None if self.finite or "power" not in names else names.index("power")
+
+        def integrand(nodes: list, which: Any) -> Sampled:
+            u, weights, slips = laid.weighed(nodes)
+            location, scale, *others = [taken(value, which) for value in arguments]
+            shape = 1 if which is None else len(which), u.shape[1]
+            table = stacked((1, *formulas(location + scale * u, 1, *others)), shape, kit.dtype)
+            if left_out is not None:
+                table[1 + left_out :: count] = 1
+            noise = None
+            if bounds:
+                noise = table[-count:] * weights
+                noise = (noise if slips is None else noise + table[1 : count + 1] * slips) * kit.eps
+                table = table[:-count]
+            marks = laid.marks + [(taken(at, which), taken(width, which)) for at in kinks]
+            return Sampled(table * weights, noise, [(u, marks)])
+
+        far = reduce(most, [abs(rough(at) - laid.centre) for at in kinks], 0 * rough(q))
+        reach = np.log(4 * most(laid.far, far + 4 * rough(width)) / laid.scale)
+        sharp = bool(kinks) and rough(width) < _SHARP * (laid.scale + far)
+
+        def whole(reach: Any) -> np.ndarray | None:
+            return self.integrated(laid.rules[bounds], integrand, laid.spans, reach, count, bounds)
+
+        def cut(reach: Any) -> np.ndarray | None:
+            spans = laid.cut(kinks, width)
+            return self.integrated(laid.cut_rules[bounds], integrand, spans, reach, count, bounds)
+
+        if everywhere(sharp):
+            return cut(reach)
+        if not anywhere(sharp):
+            return whole(reach)
+        own = cut(np.where(sharp, reach, math.nan)), whole(np.where(sharp, math.nan, reach))
+        return np.where(sharp, *own)  # type: ignore[call-overload]
+
+
+class _Laid:
+    """What the integrals over one density share, whatever q and λ are. It is in its own units."""
+
+    def __init__(self, owner: Rule, c: Component) -> None:
+        ar = owner.ar
+        density: Any = c.density
+        self.pdf, self.numbers = (
+            density.pdf.on(ar.kit.array, bounds=density.family.typed),
+            c.numbers,
+        )
+        self.marks = [mark for mark in density.marks(ar, c.numbers) if 0 < mark[1] < math.inf]
+        self.centre, self.scale = map(float, min(self.marks, key=itemgetter(1), default=(0, 1)))
+        even = owner.even_function and density.even and c.centred
+        ends = at_values(ar, density.ends, dict(zip(density.parameters, c.numbers, strict=True)))
+        spans = [
+            Span(
+                None if piece.lower.is_infinite else lower,
+                None if piece.upper.is_infinite else upper,
+                self.scale,
+                0 if even else self.centre,
+                singular,
+            )
+            for piece, singular, lower, upper in zip(
+                density.pieces, density.singular, ends[::2], ends[1::2], strict=True
+            )
+        ]
+        self.spans, halved = spans[even * len(spans) // 2 :], even and len(spans) % 2 == 1
+        self.rules = owner.span_rules((density, owner.layout), _FINENESS, even, halved)
+        widths = self.rules[True].depth + 10
+        far = (abs(float(at) - self.centre) + widths * float(size) for at, size in self.marks)
+        self.far = max([1, *far])
+        self.last: tuple = None, None
+        self.even, self.halved = even, halved
+        self.span_rules = partial(owner.span_rules, (density, owner.layout, "cut"))
+
+    @cached_property
+    def cut_rules(self) -> list[SpanRule]:
+        return self.span_rules(_FINENESS, self.even, False)
+
+    def cut(self, kinks: list, width: Any) -> list[Span]:
+        """The spans, cut at the density's peak and around each kink, as far as that is felt."""
+        felt = width * (math.sqrt(2 * self.rules[True].depth) + 1)
+        places = [at + side * felt for at in kinks for side in (-1, 0, 1)]
+        places, spans = [*places, self.centre + 0 * felt], []
+        places = list(np.sort(places, axis=0)) if type(felt) is np.ndarray else sorted(places)
+        kept = places[:1]
+        for at in places[1:]:  # a cut within the finest scale of the last adds nothing
+            kept += [at] if anywhere(at - kept[-1] > least(width, self.scale)) else []
+        for index, (lower, upper, _, _, singular) in enumerate(self.spans):
+            lower = 0 * felt if self.halved and index == 0 else lower
+            inside = kept if lower is None else [most(at, lower) for at in kept]
+            inside = inside if upper is None else [least(at, upper) for at in inside]
+            for a, b in pairwise([lower, *inside, upper]):
+                if a is None or b is None:
+                    spans.append(
+                        Span(a, b, self.scale + abs((b if a is None else a) - self.centre))
+                    )
+                elif anywhere(a < b):
+                    spans.append(Span(a, b, singular=singular))
+        return spans
+
+    def weighed(self, nodes: list) -> tuple:
+        """The places, the density times du/dt, and for a typed density its error in roundings."""
+        if nodes is not self.last[0]:
+            u, du = joined(nodes)
+            height, *slip = self.pdf(u, *self.numbers)
+            self.last = nodes, (u, height * du, slip[0] * du if slip else None)
+        return self.last[1]

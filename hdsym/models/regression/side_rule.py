@@ -1,0 +1,103 @@
+"""What the two trapezoidal rules of `side_trapezoid.py` share."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from hdsym.convex.form_curve import FormCurve
+from hdsym.convex.maps import Maps
+from hdsym.laws.bound import BoundLaw
+from hdsym.models.regression.side_formulas import Names
+from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.spans import Integrand, SpanRule
+from hdsym.plain import stacked
+from hdsym.symbolic.special import x
+
+_ROUGH = 1e-9  # the tolerance for the steps of a sweep before the last, which corrects them
+
+
+Rows = Sequence[Any]  # the averages, q ∂/∂q and λ ∂/∂λ of each, and any errors in roundings
+
+
+class Rule:
+    """Called with names, whether to bound errors, q and λ, it gives `Rows`.
+
+    Where its check fails it gives None. In floats q and λ may be arrays, as they are in a sweep,
+    and a failure is then a column of nan.
+    """
+
+    def __init__(self, law: BoundLaw, curve: FormCurve, finite: bool) -> None:
+        self.law, self.curve, self.finite = law, curve, finite
+        self.decay = min(self._decay(-1), self._decay(1))
+        self.ar, self.layout = law.ar, curve.layout
+        self.even_function = _is_even(curve.layout)
+
+    def _decay(self, side: int) -> float:
+        """To one side, the integrands fall as 1/|variable| to the power 1 + this."""
+        return self.law.tail_index(side) - 2 * (
+            1 if self.finite else min(1, self.curve.growth(side))
+        )
+
+    def __call__(self, names: Names, bounds: bool, q: Any, step: Any) -> Rows | None:
+        if self.ar.sweep:
+            q, step, _ = np.broadcast_arrays(q, step, self.ar.where[1][0])  # type: ignore[index]
+        if (rows := self._rows(names, bounds, q, step)) is None:
+            self.ar.single()
+            return None
+        if "power" in names and not self.finite:
+            rows[names.index("power") :: len(names)] *= 0
+        return list(rows) if rows.ndim == 2 else rows.tolist()
+
+    def _rows(self, names: Names, bounds: bool, q: Any, step: Any) -> np.ndarray | None:
+        raise NotImplementedError
+
+    def integrated(
+        self,
+        rule: SpanRule,
+        integrand: Integrand,
+        spans: list,
+        reach: Any,
+        count: int,
+        bounds: bool,
+    ) -> np.ndarray | None:
+        """The rows and the errors, given the logarithm of the law's reach in scales."""
+        reach = reach + (rule.depth + math.log(rule.depth)) / self.decay
+        if type(reach) is np.ndarray:
+            found: Any = rule.many(integrand, spans, reach, count, 3 * count)
+        elif (found := rule.one(integrand, spans, float(reach), count)) is None:
+            return None
+        if not bounds:
+            return found[0]
+        return np.concatenate([found[0], self.ar.vector(found[1]) / self.ar.kit.eps])
+
+    def span_rules(self, name: tuple, fineness: float, even: bool, halved: bool) -> list[SpanRule]:
+        """The rule for integrals without bounds, and that for those with them."""
+        ar = self.ar
+        rule = SpanRule(ar, name, fineness, even, halved)
+        if not ar.sweep:
+            return [rule, rule]
+        rough = Arithmetic(ar.kit, _ROUGH, _ROUGH, ar.where, ar.memo, ar.progress)
+        return [SpanRule(rough, name, fineness, even, halved), rule]
+
+    def rough(self, value: Any) -> Any:
+        """Floats are enough to lay out the nodes."""
+        return value if self.ar.kit.tiny else float(value)
+
+
+def joined(spans: Sequence[Sequence]) -> list[np.ndarray]:
+    """Each quantity as an array [point, node], from its numbers or arrays for each span."""
+    shapes = [np.broadcast(*own).shape for own in spans]
+    count = max(shape[0] for shape in shapes)
+    dtype = next(v.dtype for v in spans[0] if type(v) is np.ndarray)
+    tables = [stacked(own, (count, n), dtype) for own, (_, n) in zip(spans, shapes, strict=True)]
+    return list(np.concatenate(tables, axis=2) if tables[1:] else tables[0])
+
+
+@lru_cache(maxsize=256)
+def _is_even(layout: Maps) -> bool:
+    """Whether the function is seen to be even, whatever its parameters."""
+    mirror = [(-p.upper, -p.lower, p.expr.xreplace({x: -x})) for p in reversed(layout.pieces)]
+    return bool(mirror) and mirror == list(map(tuple, layout.pieces))
