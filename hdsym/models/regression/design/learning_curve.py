@@ -26,12 +26,14 @@ from hdsym.solvers.plane import (
     Quantity,
     upwards,
 )
+from hdsym.solvers.positive import moves
 from hdsym.solvers.precisions import OnDemand
 
 _DIGITS = None, 45, 100, 250, 700  # floats, then over twice the digits each time
 _BY_QUADRATURE = 0  # in place of digits: floats again, by integrals, which do not cancel
 _MAX_PASSES = 10  # between the curve and the line of recovery
-_START_STEPS = 40  # of Newton's method, at a large α
+_STRAIGHT_STEPS, _START_STEPS = 8, 40  # of Newton's method at a large α: whole ones, and damped
+_REACH = 3  # times log α: no power of α that the error follows asks for a longer first step
 # Of log α: where the search starts and gives up, and where it ends. Beyond the first and the last,
 # an α of 1e7 and 1e-12, the error is in its limit, unless the problem's scales are `spread`.
 _LARGE, _TOP, _BOTTOM = 16, 400, -28
@@ -66,6 +68,8 @@ class Tracer:
         self.spread = min(max(search.span - FLOAT_DEPTH, 0), _MAX_SPREAD)
         # The part of that which the scales themselves make. The rest leaves room for a power.
         self.scales = min(search.span * (1 - FLOAT_DEPTH / search.depth), _MAX_SPREAD)
+        # Beyond α = 1e7, no ratio of the scales can raise an error this small to the target again.
+        self.safe = self.target - _LARGE - (search.depth - FLOAT_DEPTH)
         below_target = self.target - _BEYOND if target else math.inf
         self.lowest = min(self.origin.log_q - 2 * FLOAT_DEPTH, below_target) - self.spread
 
@@ -107,8 +111,34 @@ class Tracer:
     def _signed(self, u: float, v: float) -> Node:
         return self._at(u, v, sign=True)
 
+    def _straight_up(self, start: tuple[float, float], top: float) -> Node | None:
+        """The node at log α = `top` by whole Newton steps, which suit the nearly straight curve.
+
+        It stops short of that where the error is already `safe`.
+        """
+        floats, (u, v), longest = self.systems.floats, map(math.log, start), _REACH * top
+        for _ in range(_STRAIGHT_STEPS):
+            node = self._at(u, v) if floats.method == "formula" else node_at(floats, u, v)
+            h, alpha, q = node[2:]
+            jacobian = h.by_u, h.by_v, alpha.by_u, alpha.by_v
+            move = moves(jacobian, (h.value, alpha.value - top))
+            spare = self.safe - q.moved(move).value
+            if spare > 0 > (slope := q.along(moves(jacobian, (0, -1)))):
+                aim = max(_LARGE, top + spare / slope)
+                move = moves(jacobian, (h.value, alpha.value - aim))
+            if not (size := math.hypot(*move)) < longest:
+                return None
+            u, v, longest = u + move[0], v + move[1], size
+            if size < CLEAR:
+                return self.passage.on_curve((u, v), 1)
+        return None
+
     def _solution(self, setting: Setting) -> Node | None:
         """The node of one large α, or None if recovery is exact there."""
+        with suppress(ZeroDivisionError, OverflowError, ValueError, AccuracyError):
+            start = System(setting, self.ar).start()
+            if node := self._straight_up(start, math.log(setting.alpha)):
+                return node
         with suppress(ZeroDivisionError, OverflowError, ValueError):
             system = System(setting, self.ar)
             q_d, step, size = system.newton(*system.start(), _START_STEPS)
