@@ -142,7 +142,8 @@ class Measure(sp.Basic):
     @property
     def conditions(self) -> list[sp.Rel]:
         """What the symbols must satisfy for the law to exist, ends included."""
-        return [item.gts >= item.lts for item in self.law._free if isinstance(item, sp.Rel)]
+        closed = (item.gts >= item.lts for item in self.law._free if isinstance(item, sp.Rel))
+        return [condition for condition in closed if condition is not sp.true]
 
     @property
     def gaussian(self) -> tuple[list[sp.Expr], sp.Matrix] | None:

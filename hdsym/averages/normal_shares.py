@@ -16,10 +16,10 @@ from hdsym.averages.shares import (
     Bounded,
     ClosedShare,
     Share,
-    _weighted_moment,
     applied,
     from_moments,
     plus,
+    weighted_moment,
 )
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
@@ -119,7 +119,7 @@ def _window(kit: Kit, slope: Bounded, first: Bounded, second: Bounded) -> Iterat
     ratios, moments = [plus(log_ratio, _negative(log_rest))], []
     for order, (below, above) in enumerate(pairs, 1):
         ratios.append(plus(below, _negative(above)))
-        moments.append(_negative(applied(_weighted_moment(order), kit, (), ratios)))
+        moments.append(_negative(applied(weighted_moment(order), kit, (), ratios)))
         yield plus(above, applied(from_moments(order), kit, (), moments))
 
 

@@ -17,7 +17,6 @@ from hdsym.averages.derivative import derivative
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
 from hdsym.symbolic.calculus import collect
-from hdsym.symbolic.special import Phi, phi
 
 FIELD = sp.Symbol("<field>", real=True)
 _REMEMBERED = 16  # arguments: a kernel asks for several orders at each, and beside each parameter
@@ -54,7 +53,7 @@ def from_moments(order: int) -> Kernel:
 
 
 @cache
-def _weighted_moment(order: int) -> Kernel:
+def weighted_moment(order: int) -> Kernel:
     """A moment in the cumulants up to its order, times a mass that is given by its logarithm."""
     log_mass, *cumulants = symbols = sp.symbols(f"<cumulant>:{order + 1}", real=True)
     moment = sp.Add(*(sp.bell(order, k, cumulants) for k in range(1, order + 1))) if order else 1
@@ -98,50 +97,6 @@ class ClosedShare:
             total = plus(Bounded(*outputs[::2]), applied(from_moments(k), kit, (), moments))
             found = [*found, _Step(*total, moments[-1])]
         return found
-
-
-_U, _SLOPE, _RATIO, _EXCESS = sp.symbols("<u> <slope> <ratio> <excess>", real=True)
-_MILLS = Kernel([_U], [phi(_U) / Phi(_U), phi(_U) / Phi(_U) + _U], inexact=1)
-
-
-@cache
-def _of_log_phi(order: int) -> Kernel:
-    """A derivative of log Φ(u), in the slope of u, the ratio φ/Φ and its excess over −u."""
-    formula, change = _SLOPE * _RATIO, -_RATIO * _EXCESS
-    for _ in range(order - 1):
-        formula = _SLOPE * (formula.diff(_RATIO) * change + formula.diff(_EXCESS) * (1 + change))
-    return Kernel([_SLOPE, _RATIO, _EXCESS], [formula], inexact=3)
-
-
-class TailShare:
-    """exp(exponent) · factor · Φ(u), for a u that is linear in the field.
-
-    Far in its tail the moments of Φ cancel, while its cumulants keep their digits.
-    """
-
-    def __init__(self, arguments: Sequence[sp.Symbol], exponent: sp.Expr, rest: sp.Expr) -> None:
-        (u,) = rest.as_independent(FIELD, as_Add=False)[1].args
-        self.bell = ClosedShare(arguments, exponent, sp.S.One)
-        self.logarithm = Kernel(arguments, [sp.log(sp.exp(exponent) * rest)])
-        self.line = Kernel(arguments, [u.diff(FIELD), u])
-
-    def extended(self, kit: Kit, numbers: Sequence, known: list, order: int) -> list[Bounded]:
-        slope, u, slope_error, u_error = self.line.on(kit, bounds=True)(*numbers)
-        mills = _MILLS.on(kit, bounds=True)(u, u_error)
-        parts = (slope, slope_error), mills[::2], mills[1::2]
-        found = known or [applied(self.logarithm, kit, numbers)]
-        bell = self.bell.extended(kit, numbers, [], min(order, 2))  # the exponent is quadratic
-        for k in range(len(found), order + 1):
-            tail = applied(_of_log_phi(k), kit, (), parts)
-            found = [*found, plus(tail, bell[k]) if k <= 2 else tail]
-        return found
-
-
-def closed_share(arguments: Sequence[sp.Symbol], exponent: sp.Expr, rest: sp.Expr) -> Share:
-    """The share exp(exponent) · rest, for an exponent that is at most quadratic in the field."""
-    moving = rest.as_independent(FIELD, as_Add=False)[1]
-    is_tail = isinstance(moving, Phi) and not moving.args[0].diff(FIELD).has(FIELD)
-    return (TailShare if is_tail else ClosedShare)(arguments, exponent, rest)
 
 
 class _Step(NamedTuple):
@@ -205,7 +160,7 @@ class _Mixture:
             self.centre = values[self.largest]
             values = values - self.centre
         self.columns.append(Bounded(values, errors))
-        terms = applied(_weighted_moment(order), kit, (), self.columns)
+        terms = applied(weighted_moment(order), kit, (), self.columns)
         values, errors = (np.where(self.is_empty, 0, column) for column in terms)
         self.sums.append(
             Bounded(values.sum(axis=0), (errors + abs(values) * len(each)).sum(axis=0))

@@ -17,9 +17,9 @@ from hdsym.averages.plan import Plan, at_values, compiled
 from hdsym.equations.system import Given, System, exactly, has_value, tabulated
 from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.numeric.flint_kit import working
 from hdsym.numeric.kits import FLOATS
 from hdsym.solvers.isolation import NEAREST, RESOLUTION, Equation, Mark, Samples, isolate
+from hdsym.solvers.precisions import with_digits
 from hdsym.symbolic.leading import Asymptotics
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, cut
 from hdsym.symbolic.sign import Undecided, negative_point
@@ -81,9 +81,7 @@ def along_line(ar: Arithmetic, system: System, given: Given) -> list[Fraction]:
     def sample(spans: list, nodes: np.ndarray, digits: int | None, tolerance: Any = 0) -> Samples:
         if digits is None:
             return sampled(ar.at(None), spans, nodes, digits)
-        with working(digits) as kit:
-            aim = kit.number(tolerance or f"1e-{digits - 8}")
-            at = Arithmetic(kit, max(kit.number(ar.goal), aim), aim, ar.where, ar.memo, ar.progress)
+        with with_digits(ar, digits, tolerance or f"1e-{digits - 8}") as at:
             return sampled(at, spans, nodes, digits)
 
     def glance(spans: list, nodes: np.ndarray, digits: int | None) -> Samples:

@@ -18,6 +18,7 @@ from hdsym.errors import AccuracyError, InvalidInput, NoSolution
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.solvers.multistart import distinct, neighbours, scales, settle, spread, start_count
 from hdsym.solvers.newton import Box, applied, inverse
+from hdsym.solvers.precisions import with_digits
 
 _MAX_FACES = 24  # systems with unknowns pinned at 0 or at an end, which are searched as well
 _BLURRED = 1e-6  # a point that rounding may move by more is told from others in more digits
@@ -167,7 +168,8 @@ def _on_face(ar: Arithmetic, system: System, given: Given, near: Mapping, size: 
             if _is_limit(ar, system, given, point, snapped == 0):
                 limits = np.vstack([limits, snapped])
                 continue
-            root = _confirmed(ar.at(*_FINER), system, given, point, memo)
+            with with_digits(ar, *_FINER) as fine:
+                root = _confirmed(fine, system, given, point, memo)
         if root is not None and not _is_new(root, found, box):
             continue
         if (root is not None or from_start) and np.isfinite(jacobian).all():
@@ -208,11 +210,11 @@ def _is_limit(
     zeros = tuple((s, sp.S.Zero) for s in compress(system.unknowns, small))
     if not point[small].any() or all(has_value(r, zeros) for r in system.residuals):
         return False
-    fine = ar.at(*_FINER)
-    nearer = fine.kit.number(np.where(small, point * (_DEEP / abs(point[small]).max()), point))
-    residuals, _, jacobian = system.function(given)(fine, nearer[None], np.zeros(1, int))
-    after = nearer - applied(inverse(fine.kit, jacobian), residuals)[0]
-    return bool((abs(after) <= abs(nearer) / 2)[small].all())
+    with with_digits(ar, *_FINER) as fine:
+        nearer = fine.kit.number(np.where(small, point * (_DEEP / abs(point[small]).max()), point))
+        residuals, _, jacobian = system.function(given)(fine, nearer[None], np.zeros(1, int))
+        after = nearer - applied(inverse(fine.kit, jacobian), residuals)[0]
+        return bool((abs(after) <= abs(nearer) / 2)[small].all())
 
 
 def _refuse_line(

@@ -158,7 +158,8 @@ def _at_rest(
         length, halvings = np.where(back, length, full), np.where(back, halvings + 1, 0)
         goes_on = ~rests & (halvings < 6) & (abs(moved) < _RUNAWAY).all(axis=1)
         if is_sketch:
-            far = goes_on & ~back & (full > _STRIDE)
+            is_sinking = (abs(step) > _STRIDE * room).all(axis=1)  # towards a corner, or 0
+            far = goes_on & ~back & ((full > _STRIDE) | is_sinking)
             goes_on[far] = trails.are_new(names[far], point[far], step[far])
         going = np.flatnonzero(goes_on)
         going = going[distinct(moved[going], floor)]

@@ -2,12 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.flint_kit import working
 
 Equations = TypeVar("Equations")
 Result = TypeVar("Result")
+
+
+@contextmanager
+def with_digits(ar: Arithmetic, digits: int, tolerance: float | str) -> Iterator[Arithmetic]:
+    """For a search in floats, the same point in python-flint's numbers until the block ends."""
+    with working(digits) as kit:
+        aim = kit.number(tolerance)
+        yield Arithmetic(kit, max(kit.number(ar.goal), aim), aim, ar.where, ar.memo, ar.progress)
 
 
 def ladder(ar: Arithmetic, top: float, margin: float, known: float) -> Iterator[Arithmetic]:

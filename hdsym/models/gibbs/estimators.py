@@ -166,12 +166,13 @@ class _RegressionPotential(ReplicaPotential):
         return next((found[0] for found in roots if len(found)), None) if root is None else root
 
     def _relaxed(self, cold: Any, values: Values) -> tuple[tuple, np.ndarray | None]:
-        """Iterate from the unknowns of an estimator, or from 1 without one.
+        """Iterate from the unknowns of an estimator, or without one from 1, or 0 for a sign.
 
         It gives the last point and the first, and the root if that was reached.
         """
         # At exact recovery an estimator has zeros, where the equations have no value.
-        start = np.array([[getattr(cold, u.name, 1) or 1e-3 for u in self.unknowns]], float)
+        own = (getattr(cold, u.name, 1 if u.is_positive else 0) for u in self.unknowns)
+        start = np.array([[value or 1e-3 for value in own]], float)
         system = self._system
         function = sketch(system.residuals, system.unknowns, values) or system.function(values)
         is_solved = np.array([e.lhs == u for e, u in zip(self, self.unknowns, strict=True)])

@@ -20,12 +20,14 @@ def with_symbols(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Value
     laws = [item for item in model._given.values() if isinstance(item, Law)]
     # What a heavy tail makes infinite is told from the numbers of the laws and the functions.
     light = not any(law._free or law.moment(2) == math.inf for law in laws)
+    # With a symbol for a teacher's variance, the derivation takes up to twice as long.
+    kinds = Entry if "channel" in model._given else Law | Entry
 
     def held(owner: str, name: str, item: Any) -> Any:
         if name in _SIZES and isinstance(item, int | float | Fraction) and item > 0:
             values[label := f"<{owner} {name}>"] = item
             return sp.Symbol(label, positive=True)
-        if item is model or (light and isinstance(item, Law | Entry)):
+        if item is model or (light and isinstance(item, kinds)):
             return rebuilt(item, name)
         return item
 
