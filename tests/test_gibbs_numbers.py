@@ -38,3 +38,19 @@ def test_a_solution_shows_only_the_parameters_that_were_typed():
     assert pickle.loads(pickle.dumps(point)).evaluate("q_s/c") == pytest.approx(4 * ridge.q_s)
     with pytest.raises(hd.InvalidInput, match=r"parameters are: c\.$"):
         problem.gibbs(hd.Quadratic(), hd.Quadratic("c"), beta=3).solve({"v": 1})
+
+
+@pytest.mark.parametrize("loss", ["max(0, |x| - c)", "log(cosh(c*x))"])
+def test_the_bound_of_a_cumulant_covers_a_rounding_of_its_parameters(loss):
+    beta, c = sp.symbols("beta c", positive=True)
+    energy = hd.Convex(loss)(hd.x)
+    weight = sp.exp(-beta * energy.xreplace(dict.fromkeys(energy.free_symbols - {hd.x}, c)))
+    node = log_smoothed(weight, *sp.symbols("omega V", positive=True))
+    numbers, step = [np.array([-7, 0.5, 3]), 0.3, 1.7, 0.9], 1e-6
+    for order in range(3):
+        values, errors = node.family.total.cumulant(ARRAYS, numbers, order)
+        for i in 2, 3:
+            moved = [*numbers[:i], numbers[i] * (1 + step), *numbers[i + 1 :]]
+            change = node.family.total.cumulant(ARRAYS, moved, order)[0] - values
+            assert node.counts_rounding(i)
+            assert (abs(change) / step <= 1.001 * errors).all()

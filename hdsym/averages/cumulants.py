@@ -208,6 +208,13 @@ class _Family:
                 shares.append(closed_share(self.arguments, sp.S.Zero, integral))
         return Total(shares)
 
+    @cached_property
+    def has_moving_edge(self) -> bool:
+        """Whether a parameter places a step of a part that needs quadrature."""
+        parts = sp.Tuple(*(term for term, integral in self.parts.items() if integral.has(Average)))
+        steps = (e for e in sp.preorder_traversal(parts) if isinstance(e, STEPS))
+        return any(step.has(*self.parameters) for step in steps)
+
     def routine(self, order: int, by: tuple[int, ...]) -> Callable:
         """The numbers of one cumulant, or of its derivative by some parameters.
 
@@ -318,6 +325,10 @@ class Cumulant(Computed):
         # ∂K₀/∂V = (K₂ + K₁²)/2 = −∂L₀/∂A, and Leibniz's rule
         square = (sp.binomial(k, j) * K(j + 1) * K(k - j + 1) for j in range(k + 1))
         return sp.Add(K(k + 2), *square) / (-2 if self.family.tilted else 2)
+
+    def counts_rounding(self, index: int) -> bool:
+        """The shares' kernels do, which spares a bound the differences by each parameter."""
+        return index > 1 and not self.by and not self.family.has_moving_edge
 
     def landmarks(self) -> list[tuple[sp.Expr, sp.Expr]]:
         """The fields at which it changes quickly, each with a width."""

@@ -125,6 +125,10 @@ class Computed(sp.Function):
         """The value in a kit's own functions, if that is as safe. A kernel shares its parts."""
         return None
 
+    def counts_rounding(self, index: int) -> bool:
+        """Whether the bound of `compute` already covers one rounding of an argument."""
+        return False
+
     def everywhere(self) -> "Computed":
         """The node of the same routine whose derivatives hold at all arguments."""
         return self

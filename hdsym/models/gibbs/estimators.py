@@ -74,7 +74,8 @@ class EstimatorGibbs(GibbsMeasure):
         self, values: Any = None, near: Any = None, digits: Digits = None, *, errors: str = "raise"
     ) -> Point:
         named, (arguments, sizes) = by_name(values), with_symbols(self._given)
-        general = _measure((type(self), *arguments.values())).potential
+        call: tuple = type(self), *arguments.values()
+        general = _measure(call).potential
         if named.keys() != {s.name for s in general.parameters} - sizes.keys():
             return self.potential.solve(values, near, digits, errors=errors)  # to name the fault
         return general.solve(named | sizes, near, digits, errors=errors)._without(sizes)
