@@ -208,7 +208,7 @@ class Integrals(Evaluator):
             done = quick.checked(
                 ar, function, chart, tame, self.may_be_huge, results, not self.anatomy.inner
             )
-            if done.all():
+            if done[0] if count == 1 else done.all():
                 return results
         else:
             done = np.zeros(count, bool)

@@ -49,10 +49,6 @@ def _layout(chart: Chart, tame: Any, depth: float, may_be_huge: bool) -> _Layout
     return _Layout(reach, narrowest, features, breaks)
 
 
-def _columns(count: int, *values: Any) -> list[np.ndarray]:
-    return [value if type(value) is np.ndarray else np.full(count, value) for value in values]
-
-
 def _panels(layout: _Layout, count: int) -> tuple[np.ndarray, np.ndarray] | None:
     """The edges for Gauss's rule, and the averages that it suits, if any."""
     reach, suits = layout.reach, layout.width > _NARROWEST
@@ -81,9 +77,7 @@ def checked(
     count, layout = out.shape[-1], _layout(chart, tame, trapezoid.accuracy(ar), may_be_huge)
     if not layout.breaks:
         margin = _FINER if is_cheap and count == 1 and ar.kit.tiny else 1
-        width, reach = _columns(count, layout.width * margin, layout.reach)
-        out[0], out[1], passed = trapezoid.checked(ar, function, width, reach, out.shape[1])
-        return passed
+        return trapezoid.checked(ar, function, layout.width * margin, layout.reach, out)
     if not (ar.kit.tiny and (panels := _panels(layout, count))):
         return np.zeros(count, bool)
     slips = (where(abs(at) < math.inf, off / (1 + abs(at)), 0) for at, off in chart.jumps)
@@ -102,7 +96,6 @@ def roughly(
     """
     count, layout = out.shape[-1], _layout(chart, tame, trapezoid.ROUGH_DEPTH, may_be_huge)
     if not layout.breaks:
-        width, reach = _columns(count, layout.width, layout.reach)
-        trapezoid.roughly(function, width, reach, out)
+        trapezoid.roughly(function, layout.width, layout.reach, out)
     elif panels := _panels(layout, count):
         cut_rule.roughly(function, *panels, out)

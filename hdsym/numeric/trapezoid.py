@@ -15,6 +15,7 @@ import numpy as np
 
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import ARRAYS, Kit
+from hdsym.plain import least
 
 _STEPS_PER_WIDTH = 0.185  # for each factor e of accuracy; tanh needs 0.13 to pass the check
 _STEPS_FOR_BELL = 0.45  # times √log(1/tolerance): the bell's own transform then passes it
@@ -71,57 +72,37 @@ def _grid(kit: Kit, level: int, reach: int) -> Grid:
 
 
 def checked(
-    ar: Arithmetic,
-    function: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
-    width: np.ndarray,
-    reach: np.ndarray,
-    rows: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Many averages and their errors, as arrays [row, average], and which passed the check.
+    ar: Arithmetic, function: Callable, width: Any, reach: Any, out: np.ndarray
+) -> np.ndarray:
+    """Put averages and their errors into an array [2, row, average], and say which have passed.
 
     `function(z, which)` gives values and errors [row, average, node] for the averages `which`.
     For each average, `width` is that of its narrowest feature, and `reach` how far to go.
     """
-    kit, count = ar.kit.array, len(width)
-    # The steps of a solve meet the same integrand, so a grid that failed is not tried again.
-    refinements = range(ar.memo.get(coarse := ("too coarse", kit, rows), 0), 2)
-    if (
-        count == 1 and width[0] > _NARROWEST and reach[0] < math.inf
-    ):  # Python's own numbers are quicker than arrays of one
-        level, finest, end = _levels(math, accuracy(ar), width.item(), reach.item())
-        for finer in refinements:
-            if level + finer <= finest:
-                grid = _grid(kit, level + finer, end)
-                sums = _sums(ar, grid, *function(grid.nodes, _FIRST), width.item())
-                if sums[2][0]:
-                    return sums
-                ar.memo[coarse] = 1
-        refinements = range(0)
-    values, errors = np.zeros((2, rows, count), kit.dtype)
+    kit, (_, rows, count) = ar.kit.array, out.shape
     passed = np.zeros(count, bool)
-    level, finest, end = _levels(np, accuracy(ar), width, reach)
-    for finer in refinements:
-        for which, grid in _batches(kit, level + finer, end, finest, passed):
-            sums = _sums(ar, grid, *function(grid.nodes, which), width[which])
-            values[:, which], errors[:, which], passed[which] = sums
-    return values, errors, passed
+    # The steps of a solve meet the same integrand, so a grid that failed is not tried again.
+    for finer in range(ar.memo.get(coarse := ("too coarse", kit, rows), 0), 2):
+        for which, grid in _batches(kit, accuracy(ar), width, reach, finer, passed):
+            own = width[which] if type(width) is np.ndarray else width
+            sums = _sums(ar, grid, *function(grid.nodes, which), own)
+            if count == 1:
+                out[0], out[1], passed = sums
+                if passed[0]:
+                    return passed
+                ar.memo[coarse] = 1
+            else:
+                out[0][:, which], out[1][:, which], passed[which] = sums
+    return passed
 
 
-def roughly(function: Callable, width: np.ndarray, reach: np.ndarray, out: np.ndarray) -> None:
+def roughly(function: Callable, width: Any, reach: Any, out: np.ndarray) -> None:
     """Put floats with no check into an array [row, average], where a grid can be afforded.
 
     `function(z, which)` gives values alone.
     """
-    depth = _UNCHECKED * ROUGH_DEPTH
-    if len(width) > 1:
-        level, finest, end = _levels(np, depth, width, reach)
-        batches = list(_batches(ARRAYS, level, end, finest, np.zeros(len(width), bool)))
-    elif width[0] > _NARROWEST and reach[0] < math.inf:
-        level, finest, end = _levels(math, depth, width.item(), reach.item())
-        batches = [(_FIRST, _grid(ARRAYS, level, end))] if level <= finest else []
-    else:
-        return
-    for which, grid in batches:
+    done = np.zeros(out.shape[1], bool)
+    for which, grid in _batches(ARRAYS, _UNCHECKED * ROUGH_DEPTH, width, reach, 0, done):
         out[:, which] = function(grid.nodes, which) @ grid.rules[0]
 
 
@@ -133,9 +114,18 @@ def _levels(library: ModuleType, depth: float, width: Any, reach: Any) -> tuple:
 
 
 def _batches(
-    kit: Kit, level: np.ndarray, reach: np.ndarray, finest: np.ndarray, passed: np.ndarray
+    kit: Kit, depth: float, width: Any, reach: Any, finer: int, passed: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Grid]]:
     """The averages that are still to do and can be afforded, in groups that share a grid."""
+    if len(passed) == 1:  # Python's own numbers are quicker than arrays of one
+        width, reach = (v.item() if type(v) is np.ndarray else v for v in (width, reach))
+        if width > _NARROWEST and reach < math.inf:
+            level, finest, end = _levels(math, depth, width, reach)
+            yield from [(_FIRST, _grid(kit, level + finer, end))] if level + finer <= finest else ()
+        return
+    width, reach, _ = np.broadcast_arrays(width, reach, passed)
+    level, finest, reach = _levels(np, depth, width, reach)
+    level += finer
     waiting = np.flatnonzero(~passed & (level <= finest))
     for each in np.unique(level[waiting]):
         alike = waiting[level[waiting] == each]
@@ -155,7 +145,7 @@ def _sums(ar: Arithmetic, grid: Grid, values: Any, errors: Any, width: Any) -> t
         ar.progress.advance(0 if ar.progress.total else 1)
     sums, outline = kit.dot(values, grid.rules), kit.dot(abs(values), grid.outline)
     wave, size = abs(sums[..., 1]) + abs(sums[..., 2]), outline[..., 0]
-    missed = aliasing(kit, wave, size, np.minimum(width, 1e6) / grid.step) + outline[..., 1]
+    missed = aliasing(kit, wave, size, least(width, 1e6) / grid.step) + outline[..., 1]
     noise = kit.dot(errors, grid.rules[:1])[..., 0] + size * (kit.eps * 16)
     passed = ((missed <= size * ar.tolerance + noise) & (noise < math.inf) & (size > 0)).all(axis=0)
     return sums[..., 0], missed + noise, passed

@@ -12,7 +12,7 @@ import numpy as np
 
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.kits import Kit
-from hdsym.plain import least, most, where
+from hdsym.plain import most, where
 from hdsym.solvers.precisions import ladder
 
 _MAX_STEPS = 60  # enough to halve a distance down to rounding, as at a double root
@@ -200,9 +200,10 @@ def _judged(
 
 def left_after(size: Any, ratio: Any) -> Any:
     """The relative error after a step of this size, which is `ratio` times the one before."""
-    linear = where(ratio < 1, 2 * size * ratio / where(ratio < 1, 1 - ratio, 1), math.inf)
+    shrinks = ratio < 1
+    linear = where(shrinks, 2 * size * ratio / where(shrinks, 1 - ratio, 1), math.inf)
     squared = _CURVATURE_MARGIN * size * most(ratio * ratio, size)
-    return where(ratio < _QUADRATIC, least(squared, linear), linear)
+    return where((ratio < _QUADRATIC) & (squared < linear), squared, linear)
 
 
 def sharpened(
