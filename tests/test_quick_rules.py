@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import hdsym as hd
 from hdsym.averages import integral
-from hdsym.equations import solving, stage_steps
+from hdsym.equations import roots, solving, stage_steps
 from hdsym.models.glm import solver
 from hdsym.numeric.chain import Chain, Formulas, Routine
 from hdsym.numeric.kits import FLOATS
-from hdsym.solvers.positive import Reached
+from hdsym.solvers.direct import Approach
 
 LOGISTIC, HINGE = "log(1 + exp(-y*x))", "max(0, 1 - y*x)"
 KINKED = hd.Average("tanh(a*z + b)^2*Heaviside(z - c) + |z - b|*Phi(a*z)", "z")
@@ -76,7 +76,7 @@ def test_direct_steps_find_what_state_evolution_finds(model, loss, penalty, monk
     with monkeypatch.context() as patch:
         patch.setattr(solver, "Evolution", None)
         direct = model.solve(loss, penalty).to_dict()
-    monkeypatch.setattr(solver, "by_newton", lambda *given: Reached(given[3], math.inf))
+    monkeypatch.setattr(solver, "by_newton", lambda *given: Approach(given[3], math.inf))
     for name, value in model.solve(loss, penalty).to_dict().items():
         assert direct[name] == close(value)
 
@@ -99,8 +99,8 @@ def test_closed_forms_give_way_to_integrals_where_they_cancel(monkeypatch):
 @pytest.mark.parametrize("start", [-0.9, -0.45, -0.36, -0.2, 0.1, 0.3, 0.37, 0.5, 0.95])
 def test_rough_steps_from_near_end_at_the_nearest_root(start, monkeypatch):
     magnet = hd.Equations("m = tanh(J*m + h)", {"m": (-1, 1)})
-    roots = [point.m for point in magnet.solutions({"J": 1.3, "h": 0.02})]
-    nearest = min(roots, key=lambda root: abs(root - start))
+    every = [point.m for point in magnet.solutions({"J": 1.3, "h": 0.02})]
+    nearest = min(every, key=lambda root: abs(root - start))
     assert magnet.solve({"J": 1.3, "h": 0.02}, near={"m": start}).m == close(nearest)
     monkeypatch.setattr(solving, "approach", lambda *_: None)
     assert magnet.solve({"J": 1.3, "h": 0.02}, near={"m": start}).m == close(nearest)
@@ -112,3 +112,28 @@ def test_the_kink_where_a_tanh_meets_a_level_is_found(level):
     exact = mp.quad(lambda z: abs(mp.tanh(2 * z + 1) - level) * mp.npdf(z), [-12, kink, 12])
     found = hd.evaluate(hd.Average("|tanh(a*z + 1) - c|", "z"), {"a": 2, "c": level})
     assert found == close(float(exact))
+
+
+@pytest.mark.parametrize(
+    ("equation", "start", "nearest"),
+    [
+        ("sin(13*m) = 0", 0.345, math.pi / 13),
+        ("m^2*(m - 1/4) = 0", 0.13, 0.25),
+        ("m^2*(m - 1/4) = 0", 0.16, 0.25),
+        ("m^2*(m - 1/4) = 0", 0.12, 0),
+        ("m*(m + 0.125)*(m + 0.853)*(m - 0.443)*exp(3.8*m) = 0", 0.334, 0.443),
+        ("m*(m - 0.624)*(m + 0.429)*(m - 0.721)*exp(-2.7*m) = 0", -0.23, -0.429),
+    ],
+)
+def test_a_root_that_newton_strays_to_is_not_taken_for_the_nearest(equation, start, nearest):
+    equations = hd.Equations(equation, {"m": (-1, 1)})
+    assert equations.solve(near={"m": start}).m == close(nearest)
+    assert equations.solve(near={"m": [start]}).m == close([nearest])
+
+
+def test_an_easy_system_needs_one_checked_step(monkeypatch):
+    sk = hd.Equations("q = Average(tanh(beta*(sqrt(q)*z + h))^2, z)", {"q": (0, 1)})
+    monkeypatch.setattr(roots, "newton", None)
+    q = sk.solve({"beta": 1.6, "h": 0.3}, near={"q": 0.5}).q
+    again = mp.quad(lambda z: mp.tanh(1.6 * (q**0.5 * z + 0.3)) ** 2 * mp.npdf(z), [-12, -1, 0, 12])
+    assert q == close(float(again))

@@ -19,7 +19,7 @@ from hdsym.averages.shapes import as_exact
 from hdsym.equations.system import Given, System, exactly
 from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.solvers.direct import MAX_UNKNOWNS, towards_root
+from hdsym.solvers.direct import MAX_UNKNOWNS, Approach, confirmed, towards_root
 from hdsym.solvers.newton import Located, newton, sharpened
 
 _SNAP = 1e-6  # how near Newton's method is sure to get to an end or to a multiple root
@@ -37,7 +37,7 @@ class Root(NamedTuple):
     start: tuple
     pins: dict[sp.Symbol, sp.Expr]
     sharp: bool = False  # whether floats have converged at the start
-    previous: float = math.nan  # the size of Newton's step that led there
+    approach: Approach | None = None  # the rough steps that have led there
 
 
 def locate(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Located:
@@ -65,20 +65,17 @@ def locate(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Loc
     return Located(ar.vector(point), ar.vector(errors), found.contraction)
 
 
-def approach(ar: Arithmetic, system: System, given: Given, start: Sequence) -> float | None:
-    """Take rough steps from `start`, from whose end `locate` goes on, if that is easy.
-
-    The result says how far from linear the first step was.
-    """
+def approach(ar: Arithmetic, system: System, given: Given, start: Sequence) -> Approach | None:
+    """Take rough steps from `start`, from whose end `locate` goes on, if that is easy."""
     point = [ar.number(value) for value in start]
     is_small = len(system.residuals) == len(point) <= MAX_UNKNOWNS
     if not is_small or any(map(operator.contains, system.plain_ends, point)):
         return None
     lower, upper = (end.tolist() for end in system.box(ar, given))
     with suppress(ArithmeticError, ValueError):
-        if near := towards_root(system.roughly(ar, given), point, lower, upper):
-            ar.memo["root", system] = Root(system, tuple(near.point), {}, False, near.size)
-            return near.contraction
+        if near := towards_root(system.in_floats(ar, given), point, lower, upper):
+            ar.memo["root", system] = Root(system, tuple(near.point), {}, False, near)
+            return near
     return None
 
 
@@ -97,7 +94,7 @@ def _settled(ar: Arithmetic, root: Root, given: Given) -> tuple[Root, Located]:
     if not _is_sharp(root, found):
         for other in _other_readings(ar, root, given, found):
             if _is_sharp(other, result := _newton(ar, other, given)):
-                root, found = other, result
+                root, found = other, result._replace(contraction=found.contraction)
                 break
         else:
             return root, found
@@ -113,13 +110,29 @@ def _newton(ar: Arithmetic, root: Root, given: Given) -> Located:
     system = root.system
     if not system.unknowns:
         return Located(ar.vector([]), ar.vector([]), 0)
+    if ar.kit.tiny and root.approach and (found := _in_one_step(ar, system, given, root.approach)):
+        return found
     start = ar.vector([[ar.kit.number(value) for value in root.start]])
     function = system.function(given)
     if root.sharp and not ar.kit.tiny and all(isinstance(v, float) for v in root.start):
         found = sharpened(ar, function, start, lambda at: system.box(at, given), system.wanted)
     else:
-        found = newton(ar, function, start, system.box(ar, given), system.wanted, root.previous)
+        found = newton(ar, function, start, system.box(ar, given), system.wanted)
     return Located(*(column[0] for column in found))
+
+
+def _in_one_step(ar: Arithmetic, system: System, given: Given, near: Approach) -> Located | None:
+    """The root from where `approach` has ended, if one step meets the goal inside the ranges."""
+    with suppress(ArithmeticError, InvalidInput):
+        there = system.in_floats(ar, given)(near.point, checked=True)
+        point, errors = confirmed(ar.kit, near, there)
+        ends = (end.tolist() for end in system.box(ar, given))
+        if all(
+            error <= abs(at) * ar.goal / 4 and lower + error < at < upper - error
+            for at, error, lower, upper in zip(point, errors, *ends, strict=True)
+        ):
+            return Located(ar.vector(point), ar.vector(errors), 0)
+    return None
 
 
 def _is_sharp(root: Root, found: Located) -> bool:

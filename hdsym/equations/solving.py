@@ -11,6 +11,7 @@ import sympy as sp
 
 from hdsym.averages.evaluate import numbers_for, plan_for
 from hdsym.averages.reading import by_name
+from hdsym.equations.nearest import CONTRACTION, is_nearest
 from hdsym.equations.own_solver import OwnSolver
 from hdsym.equations.point import Point, Points, at_root, locate_finely, numbers_only, observed
 from hdsym.equations.roots import approach, locate
@@ -25,8 +26,6 @@ from hdsym.numeric.kits import FLOATS
 if TYPE_CHECKING:
     from hdsym.equations.equations import Equations
 
-# If Newton's second step is at most this share of its first, no other root is nearer to the start.
-_CONTRACTION = 0.2
 _TIE = 1e-12  # distances that differ by less than this share cannot be told apart
 _EQUAL_POTENTIALS = (None, 1e-10), (30, 1e-27)  # digits, and the share that they cannot tell apart
 _SURE = 1e-6  # Newton's method has found a root if floats give it to this share
@@ -187,12 +186,10 @@ def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors
         if ar.symbolic:
             raise NoClosedForm("Newton's method gives numbers only.")
         if ar.sweep and direct:
-            values, bounds = _fields(
-                ar, outputs, system, given, [target[s] for s in system.unknowns]
-            )
-            return values, [
-                np.where(ar.memo["contraction"] < _CONTRACTION, e, math.inf) for e in bounds
-            ]
+            start = [target[s] for s in system.unknowns]
+            values, bounds = _fields(ar, outputs, system, given, start)
+            nearest = is_nearest(ar, system, given, start, values, ar.memo["contraction"])
+            return values, [np.where(nearest, error, math.inf) for error in bounds]
         ar.single()
         if "start" not in ar.memo:
             if direct and (result := from_target(ar)) and ar.kit.tiny:
@@ -208,12 +205,15 @@ def solve(equations: "Equations", values: Any, near: Any, digits: Digits, errors
     def from_target(ar: Arithmetic) -> tuple | None:
         _check_conditions(ar, equations, given)
         floats, start = Arithmetic(FLOATS, where=ar.where), [target[s] for s in system.unknowns]
-        contraction = approach(floats, system, given, start)
-        if contraction is not None and contraction >= _CONTRACTION:
+        near = approach(floats, system, given, start)
+        if near and near.contraction >= CONTRACTION:
             return None
         values, bounds = _fields(floats, outputs, system, given, start)
         sure = all(e <= _SURE * abs(v) for v, e in zip(values, bounds, strict=True))
-        if sure and floats.memo["contraction"] < _CONTRACTION:
+        contraction = max(floats.memo["contraction"], near.contraction if near else 0)
+        if sure and is_nearest(
+            floats, system, given, start, values, contraction, near and near.first
+        ):
             ar.memo.update(floats.memo, start=start)
             return values, bounds
         return None

@@ -84,16 +84,22 @@ class System:
         """The residuals and their Jacobian at these parameters."""
         return linearisation(self.residuals, self.unknowns, given)
 
-    def roughly(self, ar: Arithmetic, given: Given) -> Callable[[Sequence[float]], Sloped]:
-        """The same at one point in floats, with no errors."""
-        formula, count = with_slopes(self.residuals, self.unknowns).formula, len(self.residuals)
+    def in_floats(self, ar: Arithmetic, given: Given) -> Callable[..., Sloped]:
+        """The same on a float or an array for each unknown, with errors if it is `checked`."""
+        plan, count = with_slopes(self.residuals, self.unknowns), len(self.residuals)
         numbers, size = {s: ar.number(value) for s, value in given.items()}, len(self.unknowns)
 
-        def function(point: Sequence[float]) -> Sloped:
+        ar = ar.at(None) if ar.sweep else ar
+
+        def function(point: Sequence, checked: bool = False) -> Sloped:
             numbers.update(zip(self.unknowns, point, strict=True))
-            rows = formula.roughly(ar, numbers)
+            rows, errors = (
+                plan.generic(ar, numbers) if checked else (plan.formula.roughly(ar, numbers), [])
+            )
             return Sloped(
-                rows[:count], (), [rows[i : i + size] for i in range(count, len(rows), size)]
+                rows[:count],
+                errors[:count],
+                [rows[i : i + size] for i in range(count, len(rows), size)],
             )
 
         return function

@@ -85,7 +85,8 @@ def checked(
     for finer in range(ar.memo.get(coarse := ("too coarse", kit, rows), 0), 2):
         for which, grid in _batches(kit, accuracy(ar), width, reach, finer, passed):
             own = width[which] if type(width) is np.ndarray else width
-            sums = _sums(ar, grid, *function(grid.nodes, which), own)
+            values, errors = function(grid.nodes, which)
+            sums = _sums(ar, grid, values, errors, own)
             if count == 1:
                 out[0], out[1], passed = sums
                 if passed[0]:

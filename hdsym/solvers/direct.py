@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from hdsym.numeric.kits import Kit
 from hdsym.plain import anywhere, least, most, where
 from hdsym.solvers.newton import left_after
-from hdsym.solvers.positive import Reached, moves, spreads
+from hdsym.solvers.positive import moves, spreads
 
 MAX_UNKNOWNS = 4  # beyond it, the formula for the inverse of a matrix is too long
 NEAR = 2e-4  # after a step this short, one more leaves an error below the goal of floats
@@ -34,11 +34,16 @@ class Sloped(NamedTuple):
 
 
 class Approach(NamedTuple):
-    """A point, the size of the last step to it, and how far from linear the first step was."""
+    """A point, and the sizes of the last step to it and of the one before, or 0 if it had none.
 
-    point: Sequence[float]
-    size: float
-    contraction: float
+    `contraction` says how far from linear the first step was, and `first` has the residuals there.
+    """
+
+    point: Sequence
+    size: Any
+    before: Any = 0
+    contraction: float = 0
+    first: Sequence = ()
 
 
 def towards_root(
@@ -56,12 +61,12 @@ def towards_root(
         scale = list(map(max, scale, map(abs, point)))
         size = _size(step, scale)
         if turn == 0:
-            first, first_jacobian = step, jacobian
+            first, first_values, first_jacobian = step, values, jacobian
         elif turn == 1:  # a wild step may land by a root, but bends the slope
             bent = map(add, first, moves(first_jacobian, [_dot(row, first) for row in slopes]))
             contraction = max(size, _size(list(bent), scale) / 2) / last
         if size < NEAR:
-            return Approach(point, size, contraction) if turn else None
+            return Approach(point, size, last, contraction, first_values) if turn else None
         if not size < last:
             break
         last = size
@@ -82,32 +87,32 @@ def _less_identity(jacobian: list, count: int) -> list:
     return jacobian
 
 
-def towards_fixed_point(kit: Kit, update: Callable, start: Sequence, units: Callable) -> Reached:
+def towards_fixed_point(kit: Kit, update: Callable, start: Sequence, units: Callable) -> Approach:
     """Damped steps in logarithms. A point has arrived if its last one is shorter than `NEAR`.
 
     `units(point)` has None for each positive unknown, and for one of either sign the size below
     which it counts as near 0.
     """
     point, count, kits = start, len(start), [kit] * len(start)
-    last, last_size, swings = (0.0,) * count, math.inf, 0
+    last, last_size, swings = (0.0,) * count, 0, 0
     for _ in range(_MAX_STEPS):
         (new, _, slopes), own = update(point), units(point)
-        before, rates = zip(*map(_coordinate, kits, point, own), strict=True)
+        places, rates = zip(*map(_coordinate, kits, point, own), strict=True)
         after, new_rates = zip(*map(_coordinate, kits, new, own), strict=True)
         pairs = zip(slopes, new_rates, strict=True)
         jacobian = [slope / rate for row, rate in pairs for slope in map(mul, row, rates)]
-        changes = moves(_less_identity(jacobian, count), list(map(sub, after, before)))
+        changes = moves(_less_identity(jacobian, count), list(map(sub, after, places)))
         size = sum(map(abs, changes))
         share = least(1, _LONGEST * count / (size + kit.tiny))
         point = [
             kit.exp(t + share * change) if unit is None else unit * kit.sinh(t + share * change)
-            for t, change, unit in zip(before, changes, own, strict=True)
+            for t, change, unit in zip(places, changes, own, strict=True)
         ]
         swings = swings + ((_dot(changes, last) < 0) & (size > most(last_size / 2, NEAR)))
-        last, last_size = changes, size
+        last, last_size, before = changes, size, last_size
         if not anywhere((size >= NEAR) & (swings < _MAX_SWINGS)):
             break
-    return Reached(tuple(point), where(size == size, size, math.inf))
+    return Approach(point, where(size == size, size, math.inf), before)
 
 
 def _coordinate(kit: Kit, value: Any, unit: Any) -> tuple[Any, Any]:
@@ -117,20 +122,26 @@ def _coordinate(kit: Kit, value: Any, unit: Any) -> tuple[Any, Any]:
     return kit.asinh(value / unit), kit.sqrt(value * value + unit * unit)
 
 
-def confirmed(kit: Kit, reached: Reached, there: Sloped) -> tuple[list, list]:
-    """One step towards a fixed point, and the values and errors of the unknowns after it.
+def confirmed(
+    kit: Kit, reached: Approach, there: Sloped, is_update: bool = False
+) -> tuple[list, list]:
+    """One more step from the one point `reached`: the unknowns after it, and their errors.
 
-    `there` has the updates at the one point `reached`. Any further values follow the step to first
-    order, and are listed after the unknowns.
+    `there` has the residuals at that point, or the updates of a fixed point. Any further values
+    follow the step to first order, and are listed after the unknowns.
     """
     point, count = reached.point, len(reached.point)
     values, errors, slopes = there
-    jacobian = _less_identity(list(chain(*slopes[:count])), count)
-    step = moves(jacobian, list(map(sub, values, point)))
+    residuals, jacobian = values[:count], list(chain(*slopes[:count]))
+    if is_update:
+        residuals, jacobian = list(map(sub, residuals, point)), _less_identity(jacobian, count)
+    step = moves(jacobian, residuals)
     after = list(map(add, point, step))
     scale = list(map(abs, after))
     size = _size(step, scale)
-    left = left_after(size, size / (reached.size + kit.eps)) + 4 * kit.eps
+    # This step may mostly undo the error of the rough ones. Those then show the curvature better.
+    bent = math.sqrt(size * (reached.size + kit.eps)) / (reached.before + kit.tiny)
+    left = left_after(size, min(size / (reached.size + kit.eps), bent)) + 4 * kit.eps
     noise = spreads(jacobian, errors[:count])
     bounds = [2 * own + left * length for own, length in zip(noise, scale, strict=True)]
     further = list(zip(values, errors, slopes, strict=True))[count:]

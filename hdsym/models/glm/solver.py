@@ -24,9 +24,8 @@ from hdsym.models.glm.statement import POWER, UNKNOWNS
 from hdsym.models.glm.system import FIELDS, field_names, field_stages, iteration
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.plain import most, stacked, where
-from hdsym.solvers.direct import NEAR, confirmed
+from hdsym.solvers.direct import NEAR, Approach, confirmed
 from hdsym.solvers.newton import Box, Function, newton, sharpened
-from hdsym.solvers.positive import Reached
 from hdsym.solvers.relaxation import Relaxed
 
 _MARGIN = 10  # of the root's accuracy over the goal, and of an integral's over the root's
@@ -132,7 +131,7 @@ class Solving:
         if not ar.sweep and reached.size < NEAR:
             there = names(ar, reached.point, names.numbers(ar, self.given))
             with suppress(ArithmeticError):
-                values, errors = confirmed(ar.kit, reached, there)
+                values, errors = confirmed(ar.kit, reached, there, is_update=True)
                 count = len(self.unknowns)
                 if self._noted(values[:count], errors[:count]) <= ar.goal / _MARGIN:
                     return values[count:], errors[count:]
@@ -192,7 +191,7 @@ class Solving:
     def _box(self, ar: Arithmetic) -> Box:
         return self.compiled.box if ar.kit.tiny else Box(*map(ar.vector, self.compiled.box))
 
-    def _start(self, reached: Reached, guess: list, power: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _start(self, reached: Approach, guess: list, power: Any) -> tuple[np.ndarray, np.ndarray]:
         """Where the solution lies, and the lengths of the last steps that led there.
 
         The estimator is convex, so a root that has been `reached` shows that it exists, and is the

@@ -12,9 +12,8 @@ from hdsym.errors import AccuracyError, HdsymError, NoSolution
 from hdsym.models.glm.statement import UNKNOWNS, Unknowns
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.plain import where
-from hdsym.solvers.direct import towards_fixed_point
+from hdsym.solvers.direct import Approach, towards_fixed_point
 from hdsym.solvers.newton import Function, Linearised
-from hdsym.solvers.positive import Reached
 from hdsym.solvers.relaxation import Relaxed, relax
 
 ROUGH = 1e-8  # the tolerance of the integrals on the way to a start
@@ -43,7 +42,7 @@ def _units(spread: Any, width: Any) -> tuple:
 
 def by_newton(
     ar: Arithmetic, update: Callable, places: Sequence[int], start: Sequence, power: Any
-) -> Reached:
+) -> Approach:
     """Where Newton's method leads from a start. If it leaves the floats, its last step is inf.
 
     The unknowns have these `places` among the `UNKNOWNS`.
@@ -56,7 +55,7 @@ def by_newton(
     try:
         return towards_fixed_point(ar.kit, update, start, units)
     except (ArithmeticError, ValueError):
-        return Reached(tuple(start), math.inf)
+        return Approach(tuple(start), math.inf)
 
 
 class Evolution:
