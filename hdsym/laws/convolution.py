@@ -5,17 +5,19 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from mpmath import libmp
+from flint import arb, arb_poly, arf
 
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.gauss import hermite
 from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Mark, Nodes, integrate
+from hdsym.numeric.real import raw, real
 from hdsym.numeric.trapezoid import accuracy
+from hdsym.symbolic.precision import precision
 
 _MARGIN = 8  # factors e beyond the tolerance, to which the Gaussian is followed
 _ORDERS = 8, 16, 32, 64  # of Hermite rules; a longer one would gain little on a lattice
-_RANGE = 16000  # bits between the greatest and the least value that integers hold
+_SPARE_BITS = 96  # for the squares of a long lattice's indices in an exponent, and their moments
 
 
 class Source(NamedTuple):
@@ -152,60 +154,67 @@ def _on_lattice(
     """The trapezoidal rule. Points that lie close together share their values of the density."""
     kit = ar.kit.array
     j = np.arange(-half, half + 1)
-    t = ar.vector(j.tolist()) * step
-    bell = kit.exp((t / sigma) ** 2 / -2) * step
-    # The last rule gives the difference from the rule on every other point.
-    rules = np.array([bell, bell * t, bell * t * t, bell * (1 - 2 * (j % 2))])
-    if max(abs(y)) < step * 2**40 and max(y) - min(y) < step * half * len(y):
+    shared = max(abs(y)) < step * 2**40 and max(y) - min(y) < step * half * len(y)
+    centre = y
+    if shared:
         nearest = np.asarray(y / step, float).round().astype(int)
-        centre = ar.vector(nearest.tolist()) * step
+        centre, starts = ar.vector(nearest.tolist()) * step, nearest - nearest.min()
         lattice = ar.vector(range(nearest.min() - half, nearest.max() + half + 1)) * step
-        index = (nearest - nearest.min() + half)[:, None] + j
         density, *score = source.at(lattice)
-        rate = (y - centre) / sigma**2
-        first, ratio = kit.exp(rate * (t[0] - (y - centre) / 2)), rate * step
-
-        def sums(values: np.ndarray, rules: np.ndarray) -> np.ndarray:
-            return _tilted_sums(kit, values, index, rules, ratio) * first[:, None]
-
+    if shared and not kit.tiny:
+        tables = [density, *(density * s for s in score)]
+        sums = _by_polynomials(kit, tables, starts, (y - centre) / step, step / sigma, half)
+        sums = sums * ar.vector([step, step**2, step**3, step])[:, None]
     else:
-        centre, (density, *score), sums = y, source.at(y[:, None] + t), kit.dot
-    *moments, gap = sums(density, rules).T
-    moments += [row for s in score for row in sums(density * s, rules[:2]).T]
-    return np.array(moments), centre, abs(gap) / 16 + 4 * kit.eps * moments[0]
+        t = ar.vector(j.tolist()) * step
+        bell = kit.exp((t / sigma) ** 2 / -2) * step
+        # The last rule gives the difference from the rule on every other point.
+        rules = np.array([bell, bell * t, bell * t * t, bell * (1 - 2 * (j % 2))])
+        if shared:
+            index, gap = starts[:, None] + half + j, (y - centre)[:, None]
+            density = density[index] * np.exp(gap * (t - gap / 2) / sigma**2)
+            score = [s[index] for s in score]
+        else:
+            density, *score = source.at(y[:, None] + t)
+        sums = [kit.dot(density, rules).T, *(kit.dot(density * s, rules[:2]).T for s in score)]
+    (*moments, gap), *scores = sums
+    moments += [row for rows in scores for row in rows[:2]]
+    # Half the step squares the relative error. A quarter of that gain is counted on.
+    missed = abs(gap) * kit.sqrt(kit.sqrt(kit.div(abs(gap), abs(moments[0]))))
+    return np.array(moments), centre, missed + 4 * kit.eps * moments[0]
 
 
-def _tilted_sums(
-    kit: Kit, values: np.ndarray, index: np.ndarray, rules: np.ndarray, rate: np.ndarray
+def _by_polynomials(
+    kit: Kit, tables: list, starts: np.ndarray, offsets: np.ndarray, ratio: Any, half: int
 ) -> np.ndarray:
-    """Σⱼ values[index[i, j]] rules[k, j] exp(j rate[i]), as an array [i, k]."""
-    if kit.tiny:
-        return (values[index] * np.exp(rate[:, None] * np.arange(index.shape[1]))) @ rules.T
-    # Horner's rule in integers is several times quicker than mpmath's numbers.
-    bits = 4 * kit.digits
-    (values, scale), (rules, rule_scale) = _integers(values, bits), _integers(rules, bits)
-    ratio = np.array([int(r) for r in kit.exp(rate) * 2**bits], object)[:, None]
-    total = 0
-    for j in reversed(range(index.shape[1])):
-        total = (total * ratio >> bits) + values[index[:, j], None] * rules[:, j]
-    # A sum that leans on values too small for the integers is left to the adaptive rule.
-    whole = (
-        abs(values)[index].max(axis=1) >> _RANGE // 2 > 0 if max(abs(values)) >> _RANGE else True
-    )
-    return np.where(
-        np.reshape(whole, (-1, 1)),
-        total * kit.context.ldexp(1, scale + rule_scale),
-        kit.context.nan,
-    )
+    """Σ v(j) w(j) times 1, j, j² and (−1)ʲ for |j| ≤ half, as an array [table, sum, start].
+
+    Here v(j) = table[start + half + j] and w(j) = exp(−ratio² (j − offset)²/2). With the square
+    multiplied out, the first is a polynomial in exp(ratio² offset), which flint sums quickly.
+    """
+    found = np.empty((len(tables), 4, len(starts)), object)
+    with precision(math.ceil(kit.digits * math.log2(10)) + _SPARE_BITS):
+        rate = arb(raw(ratio)) ** 2
+        bell = [(rate * m * m / -2).exp() for m in range(len(tables[0]))]
+        rows = [[arb(raw(v)) * b for v, b in zip(table, bell, strict=True)] for table in tables]
+        for i, (start, offset) in enumerate(zip(starts.tolist(), offsets, strict=True)):
+            place = arb(raw(offset)) + (start + half)
+            r, size = (rate * place).exp(), (rate * place * (start - place / 2)).exp()
+            for k, row in enumerate(rows):
+                polynomial = arb_poly(row[start : start + 2 * half + 1])
+                slope = polynomial.derivative()
+                total, first = polynomial(r), slope(r) * r
+                second, other = (
+                    (slope.derivative()(r) * r * r, polynomial(-r)) if k == 0 else (0, 0)
+                )
+                second += first * (1 - 2 * half) + total * half**2
+                for n, value in enumerate((total, first - total * half, second, other)):
+                    found[k, n, i] = _centre(value * size)
+    return kit.number(found)
 
 
-def _integers(values: np.ndarray, bits: int) -> tuple[np.ndarray, int]:
-    """The values as multiples of one power of 2, and that power. The least may become 0."""
-    parts = [value._mpf_ for value in values.flat]
-    sizes = [exponent + length for _, mantissa, exponent, length in parts if mantissa] or [0]
-    scale = max(min(sizes), max(sizes) - _RANGE) - bits
-    whole = [libmp.to_fixed(part, -scale) for part in parts]
-    return np.array(whole, object).reshape(values.shape), scale
+def _centre(ball: arb) -> Any:
+    return real(arf(ball.mid().man_exp()) if ball.is_finite() else arf(math.nan))
 
 
 def _adaptively(

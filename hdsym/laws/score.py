@@ -100,8 +100,8 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any, power: int = 0) 
         if not sigma:
             return (1 * ((a < 0) & (b > 0)),) * 2
         a, b = np.where(a > -b, -b, a), np.where(a > -b, -a, b)
-        high = kit.Phi(b / sigma)
-        return high - kit.Phi(a / sigma), high * (2 + np.minimum(b / sigma, 0) ** 2)
+        high = _chance_below(kit, b / sigma)
+        return high - _chance_below(kit, a / sigma), high * (2 + np.minimum(b / sigma, 0) ** 2)
 
     def of(c: Any) -> tuple[Any, Any]:
         sigma = kit.sqrt(q + c.blur)
@@ -124,6 +124,17 @@ def mass_between(law: BoundLaw, q: Any, lower: Any, upper: Any, power: int = 0) 
         return values[0], errors[0]
 
     return tuple(np.sum([c.weight * np.array(of(c)) for c in law.components], axis=0))
+
+
+def _chance_below(kit: Any, z: np.ndarray) -> np.ndarray:
+    """Φ(z). At many digits it is slow, so it is left out where it is 1 to all of them, or is 0."""
+    if kit.tiny:
+        return kit.Phi(z)
+    rough = np.asarray(z, float)
+    chance = kit.number((rough > 0).astype(int).astype(object))
+    needed = (z != -math.inf) & ~(rough > math.sqrt(5 * kit.digits + 10))
+    chance[needed] = kit.Phi(z[needed])
+    return chance
 
 
 def is_smooth(law: BoundLaw) -> bool:
