@@ -78,6 +78,7 @@ class Program:
             self.stated[f"a{i}"] = f"a{i + inexact}"
             self.partials[f"a{i}"], self.roundings[f"a{i}"] = [], 1
         self.arguments += self.stated.values()
+        self.covered: dict[str, set[str]] = {}  # the inputs whose one rounding that error counts
         self.sources: dict[str, str] = {}
         self.products: set[str] = set()
         self.sums: set[str] = set()
@@ -179,6 +180,9 @@ class Program:
         routine = self.routines.setdefault(compute, f"routine{len(self.routines)}")
         pair, template = self.emit(f"{routine}({given})"), template.everywhere()
         self.stated[value := self.call(f"{pair}[0]", template, 0)] = self.emit(f"{pair}[1]")
+        names = list(map(self.value, e.args))
+        others = {n for i, n in enumerate(names) if not e.counts_rounding(i)}
+        self.covered[value] = {n for n in names if self.relative.get(n) == 1} - others
         return value
 
     def symbol(self, expr: sp.Expr) -> sp.Symbol:
@@ -299,7 +303,8 @@ class Program:
         """The terms of a variable's error bound: what its inputs bring, and its own rounding."""
         if name in self.relative:
             return self._roundings(name, self.relative[name])
-        partials, count = self.partials[name], self.roundings[name]
+        covered, count = self.covered.get(name, ()), self.roundings[name]
+        partials = [pair for pair in self.partials[name] if pair[0] not in covered]
         if name in self.products:  # a factor's known relative error is the product's
             count += sum(self.relative.get(child, 0) for child, _ in partials)
             partials = [pair for pair in partials if pair[0] not in self.relative]
