@@ -31,6 +31,8 @@ def notebook(monkeypatch):
     "call",
     [
         lambda: hd.series("Phi(-3*b)", "b", "oo", 2),
+        lambda: hd.fit([[1, 0], [0, 1], [1, 1]], [1, 2, 4], hd.Huber(1)),
+        lambda: hd.Equations("q = Average(tanh(z + q)^2, z)", {"q": (0, 1)}).solutions(),
         lambda: hd.verify(sp.exp(hd.x) >= 1 + hd.x),
     ],
 )

@@ -156,7 +156,7 @@ def _final_sign(residual: sp.Expr, unknown: sp.Symbol, place: sp.Expr, side: int
     has_integrals = residual.has(Average, sp.Integral)
     if not any(gap.subs(unknown, place) == 0 for gap in jumps(residual)):
         with suppress(InvalidInput):
-            plan = plan_for((residual,), None).at({unknown: place})
+            plan = plan_for((at_values(residual, {unknown: place}),), None)
             for digits in _FINAL_DIGITS[:-1] if has_integrals else _FINAL_DIGITS:
                 ar = Arithmetic(FLOATS).at(digits, digits and f"1e-{digits - 8}")
                 (value,), (error,) = plan.generic(ar, {})

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 
 from hdsym.experiments.fit_terms import Array, Terms
 from hdsym.symbolic.precision import released
+from hdsym.symbolic.progress import STEPS
 
 TOLERANCE = 1e-10  # the relative miss of the conditions that fit promises
 TINY = 1e-300  # added to a divisor that may be 0
@@ -222,6 +223,7 @@ class Conditions:
         from scipy.linalg import lapack
 
         x, free = np.zeros(self.n), np.flatnonzero(weight[self.m :] < np.inf)
+        STEPS.advance()
         product = self._known_product(weight[: self.m])
         while free.size:
             own = weight[self.m :][free]
