@@ -60,6 +60,12 @@ class Maps(Layout):
         ]
 
     @cached_property
+    def even(self) -> bool:
+        """Whether the function is seen to be even, whatever its parameters."""
+        mirror = [(-p.upper, -p.lower, p.expr.xreplace({x: -x})) for p in reversed(self.pieces)]
+        return bool(mirror) and mirror == list(map(tuple, self.pieces))
+
+    @cached_property
     def holes(self) -> list[Hole]:
         """The sides of knots at which a piece may be 0/0, though its value and slope are finite."""
         return [

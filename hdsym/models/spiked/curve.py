@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from hdsym.errors import AccuracyError, NoClosedForm
+from hdsym.laws.bound import BoundLaw
 from hdsym.laws.entropy import by_formula, spread
 from hdsym.laws.expectation import expectation
 from hdsym.laws.law import Law
@@ -94,9 +95,14 @@ class Onset(NamedTuple):
 
 
 class Spike:
-    """A law at one point of a sweep, and its curve."""
+    """A law at one point of a sweep, and its curve.
 
-    def __init__(self, law: Law, ar: Arithmetic, method: str | None = None) -> None:
+    With `strong`, the curve serves only the levels that are plainly above 0, as `is_strong` tells.
+    """
+
+    def __init__(
+        self, law: Law, ar: Arithmetic, method: str | None = None, strong: bool = False
+    ) -> None:
         self.law, self.method = law, method
         self.known: dict[tuple, Moments] = {}  # by the kit and the tolerance
         ar = ar.at(None)
@@ -119,6 +125,11 @@ class Spike:
         bias = abs(mean) * math.sqrt(self.reach / variance)
         first = min(_LINEAR, bias / _CLEAR) if bias > _LINEAR / _CLEAR else _LINEAR
         last = math.log(_LAST_FOLD * variance / square)
+        if strong:  # no law is harder to estimate than a Gaussian, whose level is log(1 + v t)
+            lowest = math.log(math.expm1(_NEAR_THRESHOLD))
+            self.curve = branches.trace(self.branch(ar), branches.grid(lowest, max(last, 0)))
+            self.falls, self.hidden, self.onset = False, False, Onset(0, 0, 0)
+            return
         nodes = branches.grid(min(math.log(first / self.reach), last - 9), last)
         self.curve = branches.trace(self.branch(ar), nodes)
         self.falls = bool(self.curve.slope[0] < -_CLEAR * self.curve.error[0])
@@ -315,6 +326,11 @@ class Spike:
             information=(equal.t, equal.error),
             algorithmic=(end.value, end.error) if end else (0, 0),
         )
+
+
+def is_strong(law: BoundLaw, snr: Any) -> bool:
+    """In floats, whether each snr is so far above the threshold that no small overlap is fixed."""
+    return bool(np.all(snr * spread(law)[1] ** 2 > math.exp(2 * _NEAR_THRESHOLD)))
 
 
 def potential(law: Law, ar: Arithmetic, m: Any, snr: Any, method: str | None) -> tuple[Any, Any]:

@@ -17,7 +17,7 @@ from hdsym.laws.law import as_law
 from hdsym.models.channel.gaussian import GaussianChannel
 from hdsym.models.channel.scalar import power
 from hdsym.models.spiked import statement
-from hdsym.models.spiked.curve import SEARCHED, Jump, Spike, State, potential
+from hdsym.models.spiked.curve import SEARCHED, Jump, Spike, State, is_strong, potential
 from hdsym.models.spiked.equations import SpikedPotential
 from hdsym.numeric.answer import Digits, answer, route, sweep_shape, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
@@ -278,16 +278,26 @@ class SpikedWigner(Frozen):
         """
         return SpikedPotential(self.law)
 
-    def _spikes(self, method: str | None = None) -> Callable[[Arithmetic], Spike]:
-        """The curve at each point of a call. For a law of plain numbers it is traced only once."""
+    def _spikes(
+        self, method: str | None = None, snr: Value | None = None
+    ) -> Callable[[Arithmetic], Spike]:
+        """The curve at each point of a call. For a law of plain numbers it is traced only once.
+
+        If it is only for some `snr`, a part of it may do.
+        """
         shared = vars(self).setdefault("_traced", {})
 
         def spike(ar: Arithmetic) -> Spike:
             ar.single()
             store = ar.memo if self._free else shared
-            if (Spike, method) not in store:
-                store[Spike, method] = Spike(self.law, ar, method)
-            return store[Spike, method]
+            if (Spike, method, False) in store:
+                return store[Spike, method, False]
+            strong = snr is not None and is_strong(
+                self.law.bind(ar.at(None)), ar.kit.array.number(ar.pick(snr))
+            )
+            if (Spike, method, strong) not in store:
+                store[Spike, method, strong] = Spike(self.law, ar, method, strong)
+            return store[Spike, method, strong]
 
         return spike
 
@@ -317,7 +327,8 @@ class SpikedWigner(Frozen):
         array([0.  , 0.5 , 0.75])
         """
         free, method = list(self._free), route(method)
-        snr, spikes, routes = read(snr, "snr", NON_NEGATIVE, free), self._spikes(method), set()
+        snr = read(snr, "snr", NON_NEGATIVE, free)
+        spikes, routes = self._spikes(method, snr), set()
 
         def attempt(ar: Arithmetic) -> tuple:
             own = ar.at(None) if ar.sweep and not self._free else ar
@@ -325,9 +336,9 @@ class SpikedWigner(Frozen):
             law = self.law.bind(own)
             routes.add(by_formula(law, method, "overlap"))
             if ar.sweep:
-                if spikes(own).constant:
+                if (spike := spikes(own)).constant:
                     ar.single()
-                return _fields([spikes(own).lone_states(own, ar.number(snr))])
+                return _fields([spike.lone_states(own, ar.number(snr))])
             if ar.symbolic:
                 m, square = _gaussian_overlap(law, ar.number(snr)), power(law, "")[0]
                 return [m, square**2 - m**2], [0, 0]
@@ -362,7 +373,8 @@ class SpikedWigner(Frozen):
         [(0.0, False), (0.5, True)]
         """
         free = list(self._free)
-        snr, spikes = read(snr, "snr", NON_NEGATIVE, free), self._spikes()
+        snr = read(snr, "snr", NON_NEGATIVE, free)
+        spikes = self._spikes(snr=snr)
         if wants_formula(free, digits):
             raise NoClosedForm(
                 "The number of fixed points depends on the parameters. Give numbers, "

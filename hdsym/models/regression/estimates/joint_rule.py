@@ -15,9 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+from hdsym.convex.form_curve import FormCurve
 from hdsym.laws.bound import BoundLaw
 from hdsym.laws.posterior import Posterior
-from hdsym.models.regression.estimates.joint_average import Joint, without_holes
+from hdsym.laws.score import is_even
+from hdsym.models.regression.estimates.joint_average import Joint
+from hdsym.models.regression.estimates.joint_cells import Cell, cells_of
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import ARRAYS
 from hdsym.numeric.quadrature import Mark, Nodes
@@ -28,29 +31,11 @@ from hdsym.symbolic.strips import Strip, U, strips
 _REACH = 9.5  # in z: a chance is followed until it has fallen by Φ(−9.5) = 1e-21
 _STEPS = 1 / 10, 1 / 20, 1 / 40  # of the tanh-sinh rule, each tried where the one before fails
 _DEPTH = 38  # factors e by which its terms fall towards the ends
-_LEAST_POWER = 0.1  # a flatter root needs nodes nearer to its zero than floats hold
 _STRIP = 0.4  # in t: the narrowest feature that the check allows for
 _VISIBLE = 3  # an edge within so many deviations of a node shows in the value there
 _FARTHEST = 40  # in z: beyond it a chance underflows
 _SHARP = 1e-5  # of √q: the first width for a root of u, which the panels go on to halve
 _LEAST = 1e-250  # an average below this may have underflowed
-
-
-class _Cell(NamedTuple):
-    """Kernels for g, its derivative and its Taylor coefficients, and the ends in x.
-
-    Their variable v is x, or x − u if g is `shifted`: a function of that alone. The difference then
-    keeps its digits far out in a tail. Only a polynomial has `taylor`, and the `power` is that of
-    the flattest root in g, or else 1.
-    """
-
-    value: Kernel
-    rate: Kernel
-    taylor: Kernel | None
-    power: float
-    shifted: bool
-    lower: sp.Expr
-    upper: sp.Expr
 
 
 class _Edge(NamedTuple):
@@ -60,37 +45,6 @@ class _Edge(NamedTuple):
     v: np.ndarray
     z: np.ndarray
     slip: np.ndarray
-
-
-@lru_cache(maxsize=4096)
-def _cells(strip: Strip, kinks: tuple) -> list[_Cell] | None:
-    """The cells where g is not 0, if the rule suits all. A kink is a cell without width."""
-    parts = [*strip.pieces, *((at, at, g) for at, g in zip(kinks, strip.on_lines, strict=True))]
-    cells = [_cell(*part) for part in parts if part[2] != 0]
-    return None if None in cells else cells  # type: ignore[return-value]
-
-
-def _cell(lower: sp.Expr, upper: sp.Expr, g: sp.Expr) -> _Cell | None:
-    """None unless g is a real polynomial in U, x and roots of lines, which hides no feature."""
-    roots = [p for p in g.atoms(sp.Pow) if p.has(U, x) and not p.exp.is_integer]
-    names = {root: sp.Dummy(real=True) for root in roots}
-    plain, lines = g.xreplace(names), [root.base.as_poly(U, x) for root in roots]
-    if not (
-        g.free_symbols <= {U, x}
-        and plain.is_polynomial(U, x, *names.values())
-        and plain.is_real
-        and all(line is not None and line.is_linear for line in lines)
-        and all(root.exp.is_number and root.exp >= _LEAST_POWER for root in roots)
-    ):
-        return None
-    if shifted := g.has(x) and not sp.expand(g.xreplace({x: U + x})).has(U):
-        g = g.xreplace({U: sp.S.Zero})
-    power, taylor = min([1, *(float(root.exp) for root in roots if root.has(x))]), None
-    if g.is_polynomial(x):
-        degree = sp.degree(g, x)
-        taylor = Kernel([U, x], [g.diff(x, k) / math.factorial(k) for k in range(degree + 1)])
-    value, rate = (Kernel([U, x], [without_holes(e)]) for e in (g, g.diff(x)))
-    return _Cell(value, rate, taylor, power, shifted, lower, upper)
 
 
 @lru_cache(maxsize=4096)
@@ -123,7 +77,7 @@ def quick_average(joint: Joint, point: list, slips: list) -> tuple[float, float]
         if c.sampled:
             return None
         groups.setdefault(joint.around(law.ar.pick(c.part.location)), []).append(c)
-    if any(_cells(strip, joint.map.kinks) is None for strip in (*whole, *groups)):
+    if any(cells_of(strip, joint.map.kinks) is None for strip in (*whole, *groups)):
         return None
     given, total = _GivenTruth(joint, point, slips), np.zeros(2)
     for strip, atoms in groups.items():
@@ -149,12 +103,21 @@ def _over_density(law: BoundLaw, given: "_GivenTruth", whole: tuple[Strip, ...])
                 seen[i].append([u[inside], *moving])
         return list(results)
 
-    marks, (lower, upper) = given.marks(whole, cuts), law.support()
+    marks, (lower, upper), halved = given.marks(whole, cuts), law.support(), _is_even(given.joint)
     values, errors = law.average(
-        0.0, rows, marks, lower, upper, scored=False, checked=1, bounded=True
+        0.0, rows, marks, 0 if halved else lower, upper, scored=False, checked=1, bounded=True
     )
+    values, errors = (1 + halved) * values, (1 + halved) * errors
     hidden = any(_hides_an_edge(np.hstack(table)) for table in seen if table)
     return [values[0, 0], math.inf if hidden else errors[0, 0]]
+
+
+def _is_even(joint: Joint) -> bool:
+    """Whether the expression, the function and the law are all the same with the signs turned."""
+    even_function = isinstance(joint.curve, FormCurve) and joint.curve.layout.even
+    return (
+        even_function and joint.expr.xreplace({U: -U, x: -x}) == joint.expr and is_even(joint.law)
+    )
 
 
 def _hides_an_edge(table: np.ndarray) -> bool:
@@ -199,7 +162,7 @@ class _GivenTruth:
     def average(self, strip: Strip, u: np.ndarray) -> tuple[np.ndarray, list]:
         """The average and its error as two rows, and the z of each edge that moves with u."""
         total, moving = np.zeros((2, len(u))), []
-        for cell in _cells(strip, self.joint.map.kinks) or []:
+        for cell in cells_of(strip, self.joint.map.kinks) or []:
             side = -1 if cell.lower == cell.upper else 1
             lower = self._edge(cell.lower, side, u, cell.shifted)
             upper = self._edge(cell.upper, -side, u, cell.shifted)
@@ -212,7 +175,7 @@ class _GivenTruth:
                 total += self._by_parts(cell, u, lower, upper)
         return total, moving
 
-    def _estimate(self, cell: _Cell, u: np.ndarray, z: Any) -> np.ndarray:
+    def _estimate(self, cell: Cell, u: np.ndarray, z: Any) -> np.ndarray:
         """The v of the estimate at some z."""
         estimate, rest, _, _ = self.curve.split(u + self.sigma * z, self.step)
         return self.sigma * z - rest if cell.shifted else estimate
@@ -241,7 +204,7 @@ class _GivenTruth:
             + (self.step * self.step_slip * abs(slope) + rounding) / self.sigma
         )
 
-    def _at(self, cell: _Cell, u: Any, at: Any, lower: _Edge, upper: _Edge) -> np.ndarray:
+    def _at(self, cell: Cell, u: Any, at: Any, lower: _Edge, upper: _Edge) -> np.ndarray:
         """g at one x times the chance of the cell, and the error of that."""
         chance, most = _chance(lower.z, upper.z)
         slip = 8 * self.eps * most + sum(ARRAYS.phi(edge.z) * edge.slip for edge in (lower, upper))
@@ -249,7 +212,7 @@ class _GivenTruth:
         return np.array([value * chance, abs(value) * slip + error * chance])
 
     def _by_moments(
-        self, cell: _Cell, taylor: Kernel, u: np.ndarray, lower: _Edge, upper: _Edge
+        self, cell: Cell, taylor: Kernel, u: np.ndarray, lower: _Edge, upper: _Edge
     ) -> np.ndarray:
         """The share of a cell on which x = centre + spread·z, and its error."""
         bottom = np.where(lower.x > -math.inf, lower.x, np.minimum(upper.x, 0) * 2 - 1)
@@ -276,7 +239,7 @@ class _GivenTruth:
             border = border * ends
         return total
 
-    def _by_parts(self, cell: _Cell, u: np.ndarray, lower: _Edge, upper: _Edge) -> np.ndarray:
+    def _by_parts(self, cell: Cell, u: np.ndarray, lower: _Edge, upper: _Edge) -> np.ndarray:
         """The share of any cell and its error, from the likeliest x in it."""
         start = np.where(lower.z >= 0, lower.v, upper.v)
         if (around := (lower.z < 0) & (upper.z > 0)).any():
@@ -294,7 +257,7 @@ class _GivenTruth:
         return total
 
     def _outwards(
-        self, cell: _Cell, side: int, u: Any, start: Any, first: Any, limit: _Edge
+        self, cell: Cell, side: int, u: Any, start: Any, first: Any, limit: _Edge
     ) -> np.ndarray:
         """What g gains from `start`, where |z| is `first`, to a cell's edge, and its error."""
         last = np.hypot(first, _REACH)
@@ -316,7 +279,7 @@ class _GivenTruth:
         total[0] *= side
         return total
 
-    def _integral(self, cell: _Cell, side: int, *columns: np.ndarray) -> np.ndarray:
+    def _integral(self, cell: Cell, side: int, *columns: np.ndarray) -> np.ndarray:
         """The integral of ∂g/∂x times the chance of passing x, and its error.
 
         The columns are u, the two ends, and the chance of passing the whole cell.
@@ -335,7 +298,7 @@ class _GivenTruth:
         return total
 
     def _sums(
-        self, cell: _Cell, side: int, step: float, u: Any, a: Any, b: Any, passed: Any
+        self, cell: Cell, side: int, step: float, u: Any, a: Any, b: Any, passed: Any
     ) -> tuple:
         """By one rule: the integral, the rule's error, and the error of its values."""
         nodes, rules = _tanh_sinh(step, cell.power)
