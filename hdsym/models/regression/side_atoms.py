@@ -89,8 +89,8 @@ class OverAtoms(Rule):
             return cut(reach)
         if not anywhere(sharp):
             return whole(reach)
-        own = cut(np.where(sharp, reach, math.nan)), whole(np.where(sharp, math.nan, reach))
-        return np.where(sharp, *own)  # type: ignore[call-overload]
+        own: Any = cut(np.where(sharp, reach, math.nan)), whole(np.where(sharp, math.nan, reach))
+        return np.where(sharp, *own)
 
 
 class _Laid:

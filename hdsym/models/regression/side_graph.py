@@ -139,7 +139,7 @@ class AlongGraph(Rule):
         p, slope, dp, bend, *slips = self._graph(nodes, which, bounds)
         r, dr = step * slope, step * bend
         law, y, dy = self.law.at_points(which), p + r, dp + dr
-        at = law.posterior(Nodes(p, r, np.arange(len(y))[:, None]), q)
+        at = law.posterior(Nodes(p, r, np.arange(len(y))[:, None]), q, bulk=True)
         density, split = kit.exp(at.log_density), (p, r, kit.div(dp, dy), kit.div(dr, dy))
         rows = np.array([dy, *integrands(names, self.finite, q, at, split)])
         if "power" in names and not self.finite:

@@ -13,6 +13,7 @@ from hdsym.errors import AccuracyError, NoSolution
 from hdsym.models.regression.design.plane import ANY_ALPHA, End, node_at
 from hdsym.models.regression.mean_field import CLOSE, Setting, System
 from hdsym.models.regression.search import FLOAT_DEPTH, Search
+from hdsym.models.regression.spread_side import SpreadSide
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.solvers.bracketing import root_between
 from hdsym.solvers.plane import (
@@ -57,7 +58,7 @@ class Tracer:
         floats = self.systems.floats
         if setting.penalty and floats.method == "quadrature":
             self._integrate()  # formulas that cancel would drag the other side into many digits
-        elif not (setting.method or floats.method == "quadrature") and _has_smoothed_samples(
+        elif not (setting.method or floats.method == "quadrature") and _has_many_terms(
             floats
         ):
             self.systems.digits = None, _BY_QUADRATURE, *_DIGITS[1:]
@@ -242,7 +243,9 @@ class Tracer:
         raise AccuracyError("The error could not be followed in alpha. Try milder parameters.")
 
 
-def _has_smoothed_samples(system: System) -> bool:
-    """Then an integral in floats costs far less than a formula for each sample at many digits."""
+def _has_many_terms(system: System) -> bool:
+    """Whether an integral in floats costs less than a sum of formulas at many digits."""
+    if isinstance(system.signal, SpreadSide) and not system.signal.features.paired:
+        return True
     sides = filter(None, (system.noise, system.signal))
     return any(c.sampled and c.blur > 0 for side in sides for c in side.law.components)

@@ -16,7 +16,7 @@ from hdsym.models.regression.design.learning_curve import Tracer
 from hdsym.models.regression.design.plane import End, polished
 from hdsym.models.regression.mean_field import Setting
 from hdsym.models.regression.optimum.alpha_curve import log_alpha
-from hdsym.models.regression.optimum.fixed_points import needs_bandwidth
+from hdsym.models.regression.optimum.fixed_points import improved, needs_bandwidth
 from hdsym.models.regression.problem import Problem
 from hdsym.numeric.answer import Digits, answer, route, wants_formula
 from hdsym.numeric.arithmetic import Arithmetic
@@ -184,6 +184,7 @@ def _for_optimum(problem: Problem, ar: Arithmetic, target: Any) -> tuple[Any, An
         start = branches.Start(t, -math.inf, math.inf, False)
         if problem.signal and not is_log_concave(problem.signal.bind(floats)):
             start = start._replace(lower=t - 1)  # no law is harder to estimate than a Gaussian
+        start = improved(log_error, ar, start, kit.log(target))
         root = branches.root(log_error, ar, start, kit.log(target))
         (value,), (error,) = root.values, root.errors
     return kit.exp(value), kit.exp(value) * error
