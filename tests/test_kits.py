@@ -165,3 +165,11 @@ def test_flints_functions_have_mpmaths_limits(name, place):
             assert found != found
         else:
             assert found == expected or abs(found / expected - 1) < 1e-35
+
+
+@given(st.one_of(st.floats(allow_nan=False), st.fractions(max_denominator=2**40)))
+def test_flint_takes_a_number_as_mpmath_does(value):
+    """Or a kink and an atom that are equal could be told apart."""
+    with working(20) as kit:
+        if type(value) is float or abs(value.numerator) < 2**60:
+            assert kit.number(value)._mpf_ == multi(20).number(value)._mpf_

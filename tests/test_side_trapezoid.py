@@ -86,6 +86,8 @@ def sparse(density):
         lambda t, **k: hd.Problem(t, hd.Laplace()).solve(hd.Power(1.5), **k),
         lambda t, **k: hd.Problem(2, hd.Laplace(t / 3)).solve(hd.LogCosh(), **k),
         lambda t, **k: hd.Problem(2, hd.Cauchy(t / 2)).solve(hd.Huber(t / 3), **k),
+        lambda t, **k: hd.Problem(2, hd.StudentT(t + 1)).solve(hd.Huber(1), **k),
+        lambda t, **k: hd.Problem(2, hd.Gaussian()).solve(hd.Power(1 + t / 5), **k),
         lambda t, **k: hd.Problem(0.7, hd.Gaussian(variance=t), sparse(t / 10)).solve(
             hd.Huber(1), t * hd.LogCosh(), **k
         ),

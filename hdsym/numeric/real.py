@@ -29,10 +29,10 @@ def raw(value: Any) -> Any:
     if isinstance(value, Integral | np.bool_):
         return arf(int(value))
     parts = getattr(value, "_mpf_", None)
-    return None if parts is None else from_parts(parts)
+    return None if parts is None else _from_parts(parts)
 
 
-def from_parts(parts: tuple) -> arf:
+def _from_parts(parts: tuple) -> arf:
     """A number in mpmath's raw form as an `arf`, exactly."""
     sign, mantissa, exponent, _ = parts
     if not mantissa:
@@ -172,6 +172,8 @@ def _power(base: Any, exponent: Any) -> arf:
     if ball.is_finite() and ball.rel_accuracy_bits() >= ctx.prec - SPARE_BITS:
         return arf(ball.mid().man_exp())
     try:
-        return from_parts(libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec))
+        return _from_parts(
+            libmp.mpf_pow(real(arf(base))._mpf_, real(arf(exponent))._mpf_, ctx.prec)
+        )
     except libmp.ComplexResult:
         return arf(math.nan)

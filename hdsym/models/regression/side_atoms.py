@@ -3,7 +3,7 @@
 import math
 from functools import cached_property, partial, reduce
 from itertools import pairwise
-from operator import add, itemgetter
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from hdsym.convex.form_curve import FormCurve
 from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.integrand import at_values
 from hdsym.models.regression.side_formulas import Names, compiled
-from hdsym.models.regression.side_rule import Rule, joined
+from hdsym.models.regression.side_rule import Rule, joined, smooth_marks
 from hdsym.numeric.spans import Sampled, Span, SpanRule, taken
 from hdsym.plain import anywhere, everywhere, least, most, stacked
 
@@ -57,10 +57,11 @@ class OverAtoms(Rule):
         arguments = c.location, c.scale, c.blur, *self.curve.numbers, q, step
         width = (q + c.blur) ** 0.5 / c.scale
         kinks = [(at + step * slope - c.location) / c.scale for at, slope in self.kinks]
+        marks = laid.marks + [(at, width) for at in kinks]
         left_out = None if self.finite or "power" not in names else names.index("power")
 
         def integrand(nodes: list, which: Any) -> Sampled:
-            u, weights, slips = laid.weighed(nodes)
+            u, weights, slips = laid.weighed(nodes, which)
             location, scale, *others = [taken(value, which) for value in arguments]
             shape = 1 if which is None else len(which), u.shape[1]
             table = stacked((1, *formulas(location + scale * u, 1, *others)), shape, kit.dtype)
@@ -71,8 +72,8 @@ class OverAtoms(Rule):
                 noise = table[-count:] * weights
                 noise = (noise if slips is None else noise + table[1 : count + 1] * slips) * kit.eps
                 table = table[:-count]
-            marks = laid.marks + [(taken(at, which), taken(width, which)) for at in kinks]
-            return Sampled(table * weights, noise, [(u, marks)])
+            own = [(taken(at, which), taken(size, which)) for at, size in marks]
+            return Sampled(table * weights, noise, [(u, own)])
 
         far = reduce(most, [abs(rough(at) - laid.centre) for at in kinks], 0 * rough(q))
         reach = np.log(4 * most(laid.far, far + 4 * rough(width)) / laid.scale)
@@ -103,8 +104,10 @@ class _Laid:
             density.pdf.on(ar.kit.array, bounds=density.family.typed),
             c.numbers,
         )
-        self.marks = [mark for mark in density.marks(ar, c.numbers) if 0 < mark[1] < math.inf]
-        self.centre, self.scale = map(float, min(self.marks, key=itemgetter(1), default=(0, 1)))
+        self.marks = smooth_marks(
+            ar, lambda own: density.marks(own, [*map(own.number, c.part.values)])
+        )
+        self.centre, self.scale = map(owner.rough, self.marks[0]) if self.marks else (0, 1)
         even = owner.even_function and density.even and c.centred
         ends = at_values(ar, density.ends, dict(zip(density.parameters, c.numbers, strict=True)))
         spans = [
@@ -122,8 +125,8 @@ class _Laid:
         self.spans, halved = spans[even * len(spans) // 2 :], even and len(spans) % 2 == 1
         self.rules = owner.span_rules((density, owner.layout), _FINENESS, even, halved)
         widths = self.rules[True].depth + 10
-        far = (abs(float(at) - self.centre) + widths * float(size) for at, size in self.marks)
-        self.far = max([1, *far])
+        far = (abs(owner.rough(a) - self.centre) + widths * owner.rough(w) for a, w in self.marks)
+        self.far = reduce(most, far, 1)
         self.last: tuple = None, None
         self.even, self.halved = even, halved
         self.span_rules = partial(owner.span_rules, (density, owner.layout, "cut"))
@@ -154,10 +157,10 @@ class _Laid:
                     spans.append(Span(a, b, singular=singular))
         return spans
 
-    def weighed(self, nodes: list) -> tuple:
+    def weighed(self, nodes: list, which: Any) -> tuple:
         """The places, the density times du/dt, and for a typed density its error in roundings."""
         if nodes is not self.last[0]:
             u, du = joined(nodes)
-            height, *slip = self.pdf(u, *self.numbers)
+            height, *slip = self.pdf(u, *(taken(number, which) for number in self.numbers))
             self.last = nodes, (u, height * du, slip[0] * du if slip else None)
         return self.last[1]

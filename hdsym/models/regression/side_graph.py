@@ -15,7 +15,7 @@ from hdsym.convex.maps import Maps
 from hdsym.laws.bound import BoundLaw
 from hdsym.models.regression.side_formulas import Names
 from hdsym.models.regression.side_integrals import integrands, misses
-from hdsym.models.regression.side_rule import Rule, joined
+from hdsym.models.regression.side_rule import Rule, joined, smooth_marks
 from hdsym.numeric.kits import ARRAYS
 from hdsym.numeric.quadrature import Mark, Nodes
 from hdsym.numeric.spans import Sampled, Span, taken
@@ -39,7 +39,9 @@ class AlongGraph(Rule):
         self.even = self.even_function and all(
             c.centred and (c.density is None or c.density.even) for c in components
         )
-        self.features = [mark for mark in curve.features() if 0 < mark[1] < math.inf]
+        self.features = smooth_marks(
+            self.ar, lambda ar: (curve if ar is self.ar else curve.function.bind(ar)).features()
+        )
         self.parts = _parts(layout)
         halved = self.even and len(self.parts) % 2 == 1
         self.parts = self.parts[self.even * len(self.parts) // 2 :]
@@ -81,10 +83,10 @@ class AlongGraph(Rule):
         """A span for each part of the graph, and the logarithm of how many scales they reach."""
         rough, knots, layout = self.rough, self.curve.knots, self.layout
         width = reduce(least, (rough(size) for _, size in marks))
-        centre, own = map(float, min(self.features, key=lambda m: m[1], default=(0, math.inf)))
+        centre, own = map(rough, self.features[0]) if self.features else (0, math.inf)
         centre = 0 if self.even else centre
         far = [abs(rough(at)) + self.widths * rough(size) for at, size in marks]
-        far += [abs(float(at)) + 4 * float(size) for at, size in self.features]
+        far += [abs(rough(at)) + 4 * rough(size) for at, size in self.features]
         spans, finest = [], width
         for piece, left, right in self.parts:
             if piece is None:  # a kink, along which the slope runs between its two ends
@@ -92,7 +94,7 @@ class AlongGraph(Rule):
                     None if formula.is_infinite else slope
                     for formula, slope in zip(layout.knots[left][1:3], knots[left][1:], strict=True)
                 )
-                spans.append(Span(lower, upper, width / rough(step)))
+                spans.append(Span(lower, upper, width / step))
                 continue
             lower, upper = (None if k is None else knots[k][0] for k in (left, right))
             scale = least(width, own)
@@ -165,7 +167,7 @@ class AlongGraph(Rule):
                 if name in more:
                     row += more[name]() * unit
             noise = np.where(present, noise, 0) if gaps else noise
-        features = [(y, marks), (p, self.features)]
+        features = [(y, marks), (p, [(taken(a, which), taken(w, which)) for a, w in self.features])]
         return Sampled(rows, noise, features)
 
 

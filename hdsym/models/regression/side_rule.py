@@ -1,9 +1,11 @@
 """What the two trapezoidal rules of `side_trapezoid.py` share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,13 +13,16 @@ from hdsym.convex.form_curve import FormCurve
 from hdsym.convex.maps import Maps
 from hdsym.laws.bound import BoundLaw
 from hdsym.models.regression.side_formulas import Names
-from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.arithmetic import Arithmetic, PointByPoint
+from hdsym.numeric.kits import FLOATS
+from hdsym.numeric.quadrature import Mark
 from hdsym.numeric.spans import Integrand, SpanRule
 from hdsym.plain import stacked
 from hdsym.symbolic.special import x
 
 _ROUGH = 1e-9  # the tolerance for the steps of a sweep before the last, which corrects them
-
+INDEX_ROUNDING = 1e-9  # of a tail index or a rate of growth that was found in floats
+SLOW_TAIL = 2 + INDEX_ROUNDING  # a tail index below this leaves no second moment
 
 Rows = Sequence[Any]  # the averages, q ∂/∂q and λ ∂/∂λ of each, and any errors in roundings
 
@@ -37,7 +42,7 @@ class Rule:
 
     def _decay(self, side: int) -> float:
         """To one side, the integrands fall as 1/|variable| to the power 1 + this."""
-        return self.law.tail_index(side) - 2 * (
+        return least_tail_index(self.law, side) - 2 * (
             1 if self.finite else min(1, self.curve.growth(side))
         )
 
@@ -85,6 +90,40 @@ class Rule:
     def rough(self, value: Any) -> Any:
         """Floats are enough to lay out the nodes."""
         return value if self.ar.kit.tiny else float(value)
+
+
+def _at_each_point(ar: Arithmetic) -> Iterator[Arithmetic]:
+    """Floats at each point of a sweep in turn."""
+    shape, indices = cast(tuple, ar.where)
+    return (Arithmetic(FLOATS, where=(shape, index)) for index in zip(*indices, strict=True))
+
+
+def smooth_marks(ar: Arithmetic, marks_in: Callable[[Arithmetic], Sequence[Mark]]) -> list[Mark]:
+    """The marks that have a width, the narrowest first.
+
+    Where a sweep changes a shape, they are found at each point and joined into arrays.
+    """
+
+    def found(own: Arithmetic) -> list[Mark]:
+        return sorted((mark for mark in marks_in(own) if 0 < mark[1] < math.inf), key=itemgetter(1))
+
+    with suppress(PointByPoint):
+        return found(ar)
+    each = list(map(found, _at_each_point(ar)))
+    if len(set(map(len, each))) > 1:
+        ar.single()
+    return [tuple(np.array(marks).T) for marks in zip(*each, strict=True)]
+
+
+def least_tail_index(law: BoundLaw, side: int) -> float:
+    """`law.tail_index`, or the least of a sweep that has a second moment throughout."""
+    with suppress(PointByPoint):
+        return law.tail_index(side)
+    parts = [c.part for c in law.components]
+    index = min(BoundLaw(own, parts).tail_index(side) for own in _at_each_point(law.ar))
+    if not index > SLOW_TAIL:
+        law.ar.single()
+    return index
 
 
 def joined(spans: Sequence[Sequence]) -> list[np.ndarray]:

@@ -22,13 +22,12 @@ from hdsym.laws.expectation import expectation, over_samples, second_moment
 from hdsym.laws.posterior import Posterior
 from hdsym.models.regression.side_formulas import Names, compiled, has_formulas, over_component
 from hdsym.models.regression.side_integrals import integrals, narrow_knots
+from hdsym.models.regression.side_rule import INDEX_ROUNDING, SLOW_TAIL, least_tail_index
 from hdsym.models.regression.side_trapezoid import trapezoid_for
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.quadrature import Nodes
 from hdsym.symbolic.special import x
 
-_INDEX_ROUNDING = 1e-9  # of a tail index or a rate of growth that was found in floats
-_SLOW_TAIL = 2 + _INDEX_ROUNDING  # a tail index below this leaves no second moment
 # A formula that cancels in floats is tried with these digits, until it is as good as an integral.
 _WIDE_DIGITS, _WIDE_TOLERANCE, _WIDE_GOAL = (60, 200, 600), 1e-50, 1e-13
 
@@ -111,11 +110,11 @@ class Side:
 
     def _check_tails(self) -> bool:
         """Refuse an infinite ⟨R²⟩. Return whether the law has a second moment."""
-        indices = [self.law.tail_index(side) for side in (-1, 1)]
+        indices = [least_tail_index(self.law, side) for side in (-1, 1)]
         for side, index in zip((-1, 1), indices, strict=True):
-            if index < _SLOW_TAIL and 2 * min(1, self.curve.growth(side)) > index - _INDEX_ROUNDING:
+            if index < SLOW_TAIL and 2 * min(1, self.curve.growth(side)) > index - INDEX_ROUNDING:
                 raise infinite(self.curve)
-        return min(indices) > _SLOW_TAIL
+        return min(indices) > SLOW_TAIL
 
     def at(self, names: Names, bounds: bool = False, by: tuple = ()) -> Averages:
         """A function of q and λ that gives a `Mean` for each name, with its error if `bounds`.

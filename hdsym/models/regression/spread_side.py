@@ -53,8 +53,10 @@ class SpreadSide(Side):
             self.typical = float(self.variances.mean())
         else:
             self.spectrum = Variances(features.covariance.bind(self.ar))
-            least, greatest = self.spectrum.extremes
-            self.typical = math.sqrt(self.spectrum.law.size())
+            rough = self.spectrum
+            if self.ar.kit.dtype is not float:
+                rough = Variances(features.covariance.bind(self.ar.at(None)))
+            (least, greatest), self.typical = rough.extremes, math.sqrt(rough.law.size())
         self.extremes = least * float(self.share), greatest * float(self.share)
 
     def widen(self) -> None:

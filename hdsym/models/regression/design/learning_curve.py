@@ -58,9 +58,7 @@ class Tracer:
         floats = self.systems.floats
         if setting.penalty and floats.method == "quadrature":
             self._integrate()  # formulas that cancel would drag the other side into many digits
-        elif not (setting.method or floats.method == "quadrature") and _has_many_terms(
-            floats
-        ):
+        elif not (setting.method or floats.method == "quadrature") and _has_many_terms(floats):
             self.systems.digits = None, _BY_QUADRATURE, *_DIGITS[1:]
         self.target = math.log(target) if target else -math.inf
         self.passage = Passage(self._at, self.target)
