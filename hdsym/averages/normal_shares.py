@@ -24,10 +24,12 @@ from hdsym.averages.shares import (
 from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
 from hdsym.symbolic.calculus import coefficients
+from hdsym.symbolic.nodes import ScaledPhi
 from hdsym.symbolic.special import Phi, phi
 
 _U, _SLOPE, _RATIO, _EXCESS = sp.symbols("<u> <slope> <ratio> <excess>", real=True)
 _LOG_PHI = Kernel([_U], [sp.log(Phi(_U))], inexact=1)
+_LOG_SCALED = Kernel([_U], [sp.log(ScaledPhi(_U))], inexact=1)
 _MILLS = Kernel([_U], [phi(_U) / Phi(_U), phi(_U) / Phi(_U) + _U], inexact=1)
 _LOG_REST = Kernel([_U], [sp.log(1 - sp.exp(_U))], inexact=1)
 
@@ -53,8 +55,12 @@ class NormalShare:
     def __init__(
         self, arguments: Sequence[sp.Symbol], exponent: sp.Expr, factor: sp.Expr, ends: list
     ) -> None:
+        slope, own = ends[0].diff(FIELD), []
+        for end in ends:  # below 0, Φ falls as exp(−end²/2), which may undo most of the exponent
+            joint = _completed(exponent - end**2 / 2)
+            own += [end, joint + sp.log(factor), joint.diff(FIELD)]
         bell = exponent + sp.log(factor), exponent.diff(FIELD), exponent.diff(FIELD).diff(FIELD)
-        self.kernel = Kernel(arguments, [*bell, ends[0].diff(FIELD), *ends])
+        self.kernel = Kernel(arguments, [*bell, slope, *own])
 
     def extended(self, kit: Kit, numbers: Sequence, known: list, order: int) -> list:
         found = known or _Cumulants(self._cumulants(kit, numbers))
@@ -67,9 +73,28 @@ class NormalShare:
         outputs = [zero + output for output in self.kernel.on(kit, bounds=True)(*numbers)]
         half = len(outputs) // 2
         parts = list(map(Bounded, outputs[:half], outputs[half:]))
-        bell, normal = parts[:3], (_tail if len(parts) == 5 else _window)(kit, *parts[3:])
-        yield from (plus(own, next(normal)) for own in bell)
-        yield from normal
+        bell, slope, first, second = parts[:3], parts[3], parts[4:7], parts[7:]
+        if not second:
+            tail = _Tail(kit, slope, *first)
+            return (tail.with_bell(bell, order) for order in count())
+        # A window is mirrored into the lower half, where it is Φ(upper) · (1 − Φ(lower)/Φ(upper)).
+        side = np.where(first[0].value + second[0].value > 0, -1, 1)
+        slope, first[0], second[0] = (
+            Bounded(side * value, error) for value, error in (slope, first[0], second[0])
+        )
+        rises, pairs = first[0].value < second[0].value, list(zip(first, second, strict=True))
+        lower = _Tail(kit, slope, *(_where(rises, a, b) for a, b in pairs))
+        upper = _Tail(kit, slope, *(_where(rises, b, a) for a, b in pairs))
+        rests = enumerate(_of_rest(kit, lower, upper))
+        return (plus(upper.with_bell(bell, order), rest) for order, rest in rests)
+
+
+def _completed(quadratic: sp.Expr) -> sp.Expr:
+    """A polynomial in the field as a square plus a constant, whose terms then do not cancel."""
+    slope = sp.expand(quadratic.diff(FIELD))
+    bend = sp.cancel(slope.diff(FIELD))
+    moving = sp.factor(slope) ** 2 / (2 * bend) if bend != 0 else sp.factor(slope) * FIELD
+    return moving + sp.factor((quadratic - moving).xreplace({FIELD: 0}))
 
 
 class _Cumulants(list):
@@ -93,34 +118,49 @@ def _along_line(order: int) -> Kernel:
     return Kernel([_SLOPE, _RATIO, _EXCESS], [_SLOPE**order * _of_log_phi(order)], inexact=3)
 
 
-def _tail(kit: Kit, slope: Bounded, end: Bounded) -> Iterator[Bounded]:
-    """log Φ(end), and its derivatives in turn."""
-    yield applied(_LOG_PHI, kit, (), [end])
-    mills = _MILLS.on(kit, bounds=True)(*end)
-    for order in count(1):
-        yield applied(_along_line(order), kit, (), (slope, mills[::2], mills[1::2]))
+class _Tail:
+    """Φ at an end that moves with a slope.
 
-
-def _window(kit: Kit, slope: Bounded, first: Bounded, second: Bounded) -> Iterator[Bounded]:
-    """log |Φ(first) − Φ(second)|, and its derivatives in turn.
-
-    The window is mirrored into the lower half, where it is Φ(upper) · (1 − Φ(lower)/Φ(upper)).
+    `joint` has the bell's logarithm less end²/2, and the derivative of that.
     """
-    side = np.where(first.value + second.value > 0, -1, 1)
-    a, b = side * first.value, side * second.value
-    lower = Bounded(np.where(a < b, a, b), np.where(a < b, first.error, second.error))
-    upper = Bounded(np.where(a < b, b, a), np.where(a < b, second.error, first.error))
-    slope = Bounded(side * slope.value, slope.error)
-    pairs = zip(_tail(kit, slope, lower), _tail(kit, slope, upper), strict=True)
-    below, above = next(pairs)
-    log_ratio = plus(below, _negative(above))
-    log_rest = applied(_LOG_REST, kit, (), [log_ratio])
-    yield plus(above, log_rest)
+
+    def __init__(self, kit: Kit, slope: Bounded, end: Bounded, *joint: Bounded) -> None:
+        self.kit, self.slope, self.end, self.joint = kit, slope, end, joint
+        mills = _MILLS.on(kit, bounds=True)(*end)
+        self.ratio, self.excess = Bounded(*mills[::2]), Bounded(*mills[1::2])
+
+    def alone(self, order: int) -> Bounded:
+        """A derivative of log Φ."""
+        if not order:
+            return applied(_LOG_PHI, self.kit, (), [self.end])
+        return applied(_along_line(order), self.kit, (), (self.slope, self.ratio, self.excess))
+
+    def with_bell(self, bell: Sequence[Bounded], order: int) -> Bounded:
+        """A derivative of log Φ plus that of the bell's logarithm, which has three."""
+        if order > 1:
+            return plus(bell[2], self.alone(2)) if order == 2 else self.alone(order)
+        below = np.asarray(self.end.value < 0, bool)
+        if order:
+            rate = _where(below, self.excess, self.ratio)
+            scaled = applied(_along_line(1), self.kit, (), (self.slope, rate, rate))
+        else:
+            scaled = applied(_LOG_SCALED, self.kit, (), [self.end])
+        return plus(_where(below, self.joint[order], bell[order]), scaled)
+
+
+def _of_rest(kit: Kit, lower: _Tail, upper: _Tail) -> Iterator[Bounded]:
+    """log(1 − Φ(lower)/Φ(upper)), and its derivatives in turn."""
+    log_ratio = plus(lower.alone(0), _negative(upper.alone(0)))
+    yield (log_rest := applied(_LOG_REST, kit, (), [log_ratio]))
     ratios, moments = [plus(log_ratio, _negative(log_rest))], []
-    for order, (below, above) in enumerate(pairs, 1):
-        ratios.append(plus(below, _negative(above)))
+    for order in count(1):
+        ratios.append(plus(lower.alone(order), _negative(upper.alone(order))))
         moments.append(_negative(applied(weighted_moment(order), kit, (), ratios)))
-        yield plus(above, applied(from_moments(order), kit, (), moments))
+        yield applied(from_moments(order), kit, (), moments)
+
+
+def _where(condition: np.ndarray, first: Bounded, second: Bounded) -> Bounded:
+    return Bounded(*(np.where(condition, a, b) for a, b in zip(first, second, strict=True)))
 
 
 def _negative(number: Bounded) -> Bounded:
