@@ -8,7 +8,7 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
-from math import cosh, erf, exp, inf, pi, sqrt, tanh
+from math import cosh, erf, exp, pi, sqrt, tan, tanh
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,14 @@ from scipy.integrate import quad
 from scipy.optimize import root
 
 import hdsym as hd
-from benchmarks.general import FLOATS, POINTS, at_a_point, in_a_sweep
+from benchmarks.general import POINTS, at_a_point, in_a_sweep
 from benchmarks.timing import Row, Timed, close, race, rng
 
 ROOT = "quad inside root"
 ALPHAS = 1.5, 5
 DIGITS = 50
 FIRST_RELEASE = "8386890"
-ROOT_2PI = sqrt(2 * pi)
+ROOT_2PI, ROOT_3 = sqrt(2 * pi), sqrt(3)
 _PRECISE = """
 import time, scipy.special, hdsym as hd
 start = time.process_time()
@@ -59,26 +59,31 @@ def log_cosh(alpha: float) -> float:
 
 
 def huber_student(alpha: float) -> float:
-    """q_s of Huber(1) under Student noise of 3 degrees, with the average over z done by hand."""
-    weight = 4 * alpha / (pi * sqrt(3))
+    """q_s of Huber(1) under Student noise of 3 degrees, with the average over z done by hand.
+
+    The noise is √3 tan t. Over an infinite range quad is slower, and can miss its tolerance.
+    """
+    weight = 4 * alpha / pi
 
     def residuals(unknowns: Any) -> tuple[float, float]:
         q, step = unknowns.tolist()
         width, edge = sqrt(2 * q), 1 + step
 
-        def inside(e: float) -> float:
-            return (erf((edge - e) / width) + erf((edge + e) / width)) / (2 * (1 + e * e / 3) ** 2)
+        def inside(t: float) -> float:
+            e = ROOT_3 * tan(t)
+            return (erf((edge - e) / width) + erf((edge + e) / width)) / (2 * (1 + e * e / 3))
 
-        def square(e: float) -> float:
+        def square(t: float) -> float:
+            e = ROOT_3 * tan(t)
             near, far = (edge - e) / width, (edge + e) / width
             edges = (far * exp(-near * near) + near * exp(-far * far)) * q / sqrt(pi)
             core = (e * e + q - edge * edge) * (erf(near) + erf(far)) / 2
-            return (edge * edge + core - edges) / (1 + e * e / 3) ** 2
+            return (edge * edge + core - edges) / (1 + e * e / 3)
 
         share = step / edge
         return (
-            weight * share * share * integral(square, 0, inf) - q,
-            weight * share * integral(inside, 0, inf) - 1,
+            weight * share * share * integral(square, 0, pi / 2) - q,
+            weight * share * integral(inside, 0, pi / 2) - 1,
         )
 
     return root(residuals, [2 / (alpha - 1), 2 / (alpha - 1)], tol=1e-12).x[0]
@@ -91,13 +96,12 @@ def floats() -> Iterator[Row]:
     def heavy(alpha: Any) -> Any:
         return hd.Problem(alpha=alpha, noise=hd.StudentT(3)).solve(loss=hd.Huber(1)).q_s
 
-    for work, (*sides, agree) in {
-        "`LogCosh` under Gaussian noise": (smooth, log_cosh, FLOATS),
-        # Over an infinite range quad can miss its own tolerance: by 2e-10 at α = 3.68372145.
-        "Huber under `StudentT(3)`": (heavy, huber_student, close(1e-9)),
+    for work, sides in {
+        "`LogCosh` under Gaussian noise": (smooth, log_cosh),
+        "Huber under `StudentT(3)`": (heavy, huber_student),
     }.items():
-        yield at_a_point(*ALPHAS, *sides, batch=4, agree=agree).faster(work, ROOT, 2)
-        swept = in_a_sweep(*ALPHAS, *sides, rounds=2, agree=agree)
+        yield at_a_point(*ALPHAS, *sides, batch=4).faster(work, ROOT, 2)
+        swept = in_a_sweep(*ALPHAS, *sides, rounds=2)
         yield swept.faster(f"the same, at {POINTS} α", ROOT, 10)
 
 

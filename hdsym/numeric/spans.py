@@ -56,11 +56,16 @@ class Sampled(NamedTuple):
     The first row integrates to 1, which checks the rule. The next rows are the ones to check, and
     must not be negative. `noise` bounds the rounding of those, if errors are wanted. Each entry
     of `features` has a rising coordinate of the nodes, and the marks in that coordinate.
+
+    Rows that are sums of fewer may be given as those, with the `mix` [integral, row, term] that
+    makes them after the integration. `noise_mix` does the same for the noise.
     """
 
     rows: np.ndarray
     noise: np.ndarray | None
     features: Features
+    mix: np.ndarray | None = None
+    noise_mix: np.ndarray | None = None
 
 
 # Of the places and dx/dt for each span, and of which integrals they are for (None: the only one).
@@ -169,12 +174,13 @@ class SpanRule:
         if which is not None or spans is not self.placed[0] or grid is not self.placed[1]:
             pairs = zip(spans, grid.nodes, strict=True)
             self.placed = spans, grid, [_placed(span, *own, which) for span, own in pairs]
-        rows, noise, features = integrand(self.placed[2], which)
-        sums = kit.array.dot(rows, grid.rules)
+        rows, noise, features, mix, noise_mix = integrand(self.placed[2], which)
+        sums = _mixed(mix, kit.array.dot(rows, grid.rules))
         steps, roundings = _UNFELT, [0] * (checked + 1)
         if noise is not None:
             steps = _steps_per_width(features, self.even, which)
-            roundings[1:] = _entries(kit.array.dot(noise, grid.rules[:1])[..., 0], which)
+            noise = _mixed(noise_mix, kit.array.dot(noise, grid.rules[:1]))
+            roundings[1:] = _entries(noise[..., 0], which)
         totals = _entries(sums[: checked + 1].swapaxes(1, 2), which)
         slip, least = abs(totals[0][0] - 1), _FAINTEST if kit.tiny else 0
         errors, resolved, whole, clean = [], steps > 1, True, slip < _MASS_SLIP * ar.tolerance
@@ -198,6 +204,11 @@ class SpanRule:
         # No step mends a tail that is cut short, or rounding.
         hopeless = (steps > 1) & (resolved | np.logical_not(whole))
         return sums[1:, :, 0], errors[1:], passed, np.where(hopeless, math.inf, finer)
+
+
+def _mixed(mix: np.ndarray | None, sums: np.ndarray) -> np.ndarray:
+    """Sums [row, integral, rule] from those of their terms."""
+    return sums if mix is None else (mix @ sums.swapaxes(0, 1)).swapaxes(0, 1)
 
 
 def _entries(table: np.ndarray, which: Any) -> Any:

@@ -35,7 +35,7 @@ _RIDGELESS = " For the exact fit of least norm, give loss=Box(0, 0) and penalty=
 def looks_one_sided(system: System) -> bool:
     """Whether the loss or the penalty is seen not to rise on both sides: a quick reason to ask."""
     for side in filter(None, (system.noise, system.signal)):
-        if side.quick and side.quick.even_function:
+        if side.quick and side.quick.layout.even:
             continue
         left, right = side.curve.slopes(np.array([-_FAR, _FAR]))[0]
         if left >= 0 or right <= 0:

@@ -11,12 +11,13 @@ import numpy as np
 from hdsym.convex.form_curve import FormCurve
 from hdsym.laws.bound import BoundLaw, Component
 from hdsym.laws.integrand import at_values
-from hdsym.models.regression.side_formulas import Names, compiled
+from hdsym.models.regression.side_formulas import Names, Separated, compiled, separated
 from hdsym.models.regression.side_rule import Rule, joined, smooth_marks
 from hdsym.numeric.spans import Sampled, Span, SpanRule, taken
 from hdsym.plain import anywhere, everywhere, least, most, stacked
 
 _FINENESS = 0.44  # steps in a unit of t, for each factor e of accuracy, that serve most settings
+_ROUNDINGS = 24  # of a term: in its product, in its integral, and in the sum of the terms
 _SHARP = 0.08  # of its distance from a density's peak: a narrower kink gets its own spans
 
 
@@ -53,27 +54,27 @@ class OverAtoms(Rule):
         self, c: Component, laid: "_Laid", names: Names, bounds: bool, q: Any, step: Any
     ) -> np.ndarray | None:
         kit, count, rough = self.ar.kit.array, len(names), self.rough
-        formulas = compiled((self.layout, None, False, names, True), kit, bounds)
-        arguments = c.location, c.scale, c.blur, *self.curve.numbers, q, step
+        own, numbers = separated(self.layout, names), (c.blur, *self.curve.numbers, q, step)
+        functions, size = own.functions.on(kit, bounds=bounds), len(own.functions.outputs)
+        mix, noise_mix = self._mixes(own, names, bounds, numbers)
         width = (q + c.blur) ** 0.5 / c.scale
         kinks = [(at + step * slope - c.location) / c.scale for at, slope in self.kinks]
         marks = laid.marks + [(at, width) for at in kinks]
-        left_out = None if self.finite or "power" not in names else names.index("power")
 
         def integrand(nodes: list, which: Any) -> Sampled:
-            u, weights, slips = laid.weighed(nodes, which)
-            location, scale, *others = [taken(value, which) for value in arguments]
+            u, places, powers, slips = laid.weighed(nodes, which)
             shape = 1 if which is None else len(which), u.shape[1]
-            table = stacked((1, *formulas(location + scale * u, 1, *others)), shape, kit.dtype)
-            if left_out is not None:
-                table[1 + left_out :: count] = 1
-            noise = None
-            if bounds:
-                noise = table[-count:] * weights
-                noise = (noise if slips is None else noise + table[1 : count + 1] * slips) * kit.eps
-                table = table[:-count]
-            own = [(taken(at, which), taken(size, which)) for at, size in marks]
-            return Sampled(table * weights, noise, [(u, own)])
+            results = functions(places, *[taken(number, which) for number in numbers])
+            table = stacked(results, shape, kit.dtype)[:, None]
+            rows = (table[:size] * powers).reshape(-1, *shape)
+            some = slice(None) if which is None else which
+            features = [(u, [(taken(at, which), taken(w, which)) for at, w in marks])]
+            if not bounds:
+                return Sampled(rows, None, features, mix[some])
+            errors = table[size:] * abs(powers)
+            errors = errors if slips is None else errors + abs(table[:size]) * slips
+            noise = np.concatenate([errors.reshape(rows.shape), abs(rows)])
+            return Sampled(rows, noise, features, mix[some], noise_mix[some])
 
         far = reduce(most, [abs(rough(at) - laid.centre) for at in kinks], 0 * rough(q))
         reach = np.log(4 * most(laid.far, far + 4 * rough(width)) / laid.scale)
@@ -93,6 +94,29 @@ class OverAtoms(Rule):
         own: Any = cut(np.where(sharp, reach, math.nan)), whole(np.where(sharp, math.nan, reach))
         return np.where(sharp, *own)
 
+    def _mixes(self, own: Separated, names: Names, bounds: bool, numbers: tuple) -> tuple:
+        """What makes the rows from the integrals of function × power, as [point, row, integral].
+
+        With `bounds`, also what makes their errors from those integrals' errors and sizes.
+        """
+        many, count = type(numbers[-1]) is np.ndarray, len(names)
+        kit, (rows, functions, powers) = self.ar.kit.array if many else self.ar.kit, own.places
+        results = own.weights.on(kit, bounds=bounds)(*numbers)
+        table = stacked(results, numbers[-1].shape).T if many else self.ar.vector([results])
+        mix = np.zeros((len(table), 1 + 3 * count, 3 * len(own.functions.outputs)), kit.dtype)
+        columns = 3 * functions + powers
+        mix[:, 0, 0], mix[:, 1 + rows, columns] = 1, table[:, : len(rows)]
+        slips = np.zeros_like(mix[:, :count])
+        if bounds:
+            slips[:, rows[: own.checked], columns[: own.checked]] = table[:, len(rows) :]
+        if "power" in names and not self.finite:
+            mix[:, 1 + names.index("power") :: count] = mix[:, :1]
+            slips[:, names.index("power")] = 0
+        if not bounds:
+            return mix, None
+        sizes = abs(mix[:, 1 : 1 + count])
+        return mix, np.concatenate([sizes, slips + _ROUNDINGS * sizes], axis=2) * kit.eps
+
 
 class _Laid:
     """What the integrals over one density share, whatever q and λ are. It is in its own units."""
@@ -100,15 +124,12 @@ class _Laid:
     def __init__(self, owner: Rule, c: Component) -> None:
         ar = owner.ar
         density: Any = c.density
-        self.pdf, self.numbers = (
-            density.pdf.on(ar.kit.array, bounds=density.family.typed),
-            c.numbers,
-        )
+        self.component, self.pdf = c, density.pdf.on(ar.kit.array, bounds=density.family.typed)
         self.marks = smooth_marks(
             ar, lambda own: density.marks(own, [*map(own.number, c.part.values)])
         )
         self.centre, self.scale = map(owner.rough, self.marks[0]) if self.marks else (0, 1)
-        even = owner.even_function and density.even and c.centred
+        even = owner.layout.even and density.even and c.centred
         ends = at_values(ar, density.ends, dict(zip(density.parameters, c.numbers, strict=True)))
         spans = [
             Span(
@@ -158,9 +179,11 @@ class _Laid:
         return spans
 
     def weighed(self, nodes: list, which: Any) -> tuple:
-        """The places, the density times du/dt, and for a typed density its error in roundings."""
+        """The nodes in both units, 1, u and u² times their weights, and any errors of those."""
         if nodes is not self.last[0]:
-            u, du = joined(nodes)
-            height, *slip = self.pdf(u, *(taken(number, which) for number in self.numbers))
-            self.last = nodes, (u, height * du, slip[0] * du if slip else None)
+            (t, dt), c = joined(nodes), self.component
+            u = taken(c.location, which) + taken(c.scale, which) * t
+            height, *slip = self.pdf(t, *(taken(number, which) for number in c.numbers))
+            powers = stacked((dt, u * dt, u * u * dt), np.broadcast(u, height).shape, t.dtype)
+            self.last = nodes, (t, u, powers * height, abs(powers) * slip[0] if slip else None)
         return self.last[1]

@@ -1,12 +1,15 @@
 """The averages of `sides.py` in closed form, for a piecewise linear proximal map."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, cast
 
+import numpy as np
 import sympy as sp
 
+from hdsym.averages.derivative import derivative
 from hdsym.convex.maps import STEP, Maps, Segment
 from hdsym.errors import NoClosedForm
 from hdsym.laws.density import LOCATION, SCALE, SIGMA, Density
@@ -151,26 +154,66 @@ def _averaged(
     return tuple(calculus.collect(sp.Add(*row), lambda c: c) for row in zip(*terms, strict=True))
 
 
-def _by_smaller_tail(lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
-    return Where(lower + upper, Phi(upper) - Phi(lower), Phi(-lower) - Phi(-upper))
+def _rows(layout: Maps, density: Density | None, centred: bool, names: Names) -> list[sp.Expr]:
+    """The named averages, then their derivatives by log q, and then those by log λ."""
+    each = (_averaged(layout, density, sp.S.Zero if centred else LOCATION, name) for name in names)
+    return [e for order in zip(*each, strict=True) for e in order]
 
 
 @lru_cache(maxsize=1024)
-def over_component(
-    layout: Maps, density: Density | None, centred: bool, names: Names, integrated: bool = False
-) -> Kernel:
-    """The named averages over one component, as a kernel whose last arguments are q and λ.
-
-    Its extras are their derivatives by log q, and then those by log λ. If the location is to be
-    `integrated` over, no care is spent on a narrow interval that happens to hold it.
-    """
-    each = (_averaged(layout, density, sp.S.Zero if centred else LOCATION, name) for name in names)
-    rows = [e for order in zip(*each, strict=True) for e in order]
-    if integrated:
-        masses = {mass: _by_smaller_tail(*mass.args) for e in rows for mass in e.atoms(Mass)}
-        rows = [e.xreplace(masses) for e in rows]
+def over_component(layout: Maps, density: Density | None, centred: bool, names: Names) -> Kernel:
+    """The `_rows` of one component, as a kernel whose last arguments are q and λ."""
+    rows = _rows(layout, density, centred, names)
     arguments = [LOCATION, SCALE, BLUR, *_own(density).values(), *layout.parameters, Q, STEP]
     return Kernel(arguments, rows[: len(names)], extras=rows[len(names) :])
+
+
+class Separated(NamedTuple):
+    """The `_rows` of an atom at u, as sums of a weight × a function of u × a power of u.
+
+    Both kernels take the blur, the function's parameters, q and λ, and `functions` takes u before
+    those. The first function is 1. `places` has the row, function and power of each weight, and
+    the first `checked` weights are those of the averages themselves.
+    """
+
+    functions: Kernel
+    weights: Kernel
+    places: np.ndarray
+    checked: int
+
+
+@lru_cache(maxsize=1024)
+def separated(layout: Maps, names: Names) -> Separated:
+    """For an integral over u, in which only the few functions need be taken at each node."""
+    functions, weights = {sp.S.One: 0}, {}
+    for row, expr in enumerate(_rows(layout, None, False, names)):
+        for function, polynomial in calculus.coefficients(expr).items():
+            index = functions.setdefault(function, len(functions))
+            for power, weight in enumerate(_by_powers(polynomial)):
+                weights |= {(row, index, power): weight} if weight != 0 else {}
+    arguments, checked = (
+        [BLUR, *layout.parameters, Q, STEP],
+        sum(p[0] < len(names) for p in weights),
+    )
+    flat = list(weights.values())
+    return Separated(
+        Kernel([LOCATION, *arguments], [f.replace(Mass, _by_smaller_tail) for f in functions]),
+        Kernel(arguments, flat[:checked], extras=flat[checked:]),
+        np.array(list(weights), int).reshape(-1, 3).T,
+        checked,
+    )
+
+
+def _by_powers(quadratic: sp.Expr) -> Iterator[sp.Expr]:
+    """The coefficients of 1, u and u², with nothing else expanded."""
+    for power in range(3):
+        yield quadratic.xreplace({LOCATION: sp.S.Zero}) / math.factorial(power)
+        quadratic = derivative(quadratic, LOCATION)
+
+
+def _by_smaller_tail(lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
+    """Unlike `Mass`, it spends no care on a narrow interval about 0: few nodes are inside one."""
+    return Where(lower + upper, Phi(upper) - Phi(lower), Phi(-lower) - Phi(-upper))
 
 
 @lru_cache(maxsize=4096)

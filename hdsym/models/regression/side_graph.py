@@ -36,7 +36,7 @@ class AlongGraph(Rule):
     def __init__(self, law: BoundLaw, curve: FormCurve, finite: bool) -> None:
         super().__init__(law, curve, finite)
         components, layout = law.components, self.layout
-        self.even = self.even_function and all(
+        self.even = layout.even and all(
             c.centred and (c.density is None or c.density.even) for c in components
         )
         self.features = smooth_marks(

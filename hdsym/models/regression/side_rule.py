@@ -3,14 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
 
 from hdsym.convex.form_curve import FormCurve
-from hdsym.convex.maps import Maps
 from hdsym.laws.bound import BoundLaw
 from hdsym.models.regression.side_formulas import Names
 from hdsym.numeric.arithmetic import Arithmetic, PointByPoint
@@ -18,7 +16,6 @@ from hdsym.numeric.kits import FLOATS
 from hdsym.numeric.quadrature import Mark
 from hdsym.numeric.spans import Integrand, SpanRule
 from hdsym.plain import stacked
-from hdsym.symbolic.special import x
 
 _ROUGH = 1e-9  # the tolerance for the steps of a sweep before the last, which corrects them
 INDEX_ROUNDING = 1e-9  # of a tail index or a rate of growth that was found in floats
@@ -38,7 +35,6 @@ class Rule:
         self.law, self.curve, self.finite = law, curve, finite
         self.decay = min(self._decay(-1), self._decay(1))
         self.ar, self.layout = law.ar, curve.layout
-        self.even_function = _is_even(curve.layout)
 
     def _decay(self, side: int) -> float:
         """To one side, the integrands fall as 1/|variable| to the power 1 + this."""
@@ -133,10 +129,3 @@ def joined(spans: Sequence[Sequence]) -> list[np.ndarray]:
     dtype = next(v.dtype for v in spans[0] if type(v) is np.ndarray)
     tables = [stacked(own, (count, n), dtype) for own, (_, n) in zip(spans, shapes, strict=True)]
     return list(np.concatenate(tables, axis=2) if tables[1:] else tables[0])
-
-
-@lru_cache(maxsize=256)
-def _is_even(layout: Maps) -> bool:
-    """Whether the function is seen to be even, whatever its parameters."""
-    mirror = [(-p.upper, -p.lower, p.expr.xreplace({x: -x})) for p in reversed(layout.pieces)]
-    return bool(mirror) and mirror == list(map(tuple, layout.pieces))
