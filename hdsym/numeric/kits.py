@@ -14,8 +14,6 @@ import sympy as sp
 from flint import arb
 from mpmath import libmp
 
-from hdsym.numeric.erfc import erfc as raw_erfc
-from hdsym.numeric.erfc import scaled_erfc
 from hdsym.plain import everywhere
 from hdsym.symbolic.ball_functions import ON_BALLS, from_raw, rounded
 from hdsym.symbolic.constants import evaluated
@@ -111,6 +109,9 @@ def _gamma_ratio(z: Any, digits: int = 17) -> Any:
     return libmp.to_float(ratio) if digits == 17 else ratio
 
 
+_gamma_ratios = np.vectorize(_gamma_ratio, [float])
+
+
 def _choose(condition: Any, a: Any, b: Any) -> Any:
     return a if condition else b
 
@@ -188,7 +189,7 @@ ARRAYS = Kit(
     MillsTail=_mills_tail,
     erf=_late("erf"),
     erfc=_late("erfc"),
-    GammaRatio=np.vectorize(_gamma_ratio, [float]),
+    GammaRatio=lambda z: _gamma_ratios(z) if type(z) is np.ndarray else _gamma_ratio(z),
     Phi=_ndtr,
     phi=_phi,
     ScaledPhi=_scaled_phi,
@@ -272,12 +273,14 @@ def multi(digits: int) -> Kit:
         name: real(getattr(libmp, f"mpf_{name}"), *limits.get(name, ()))
         for name in (*_PLAIN, "erf")
     }
-    exp, erfc = scalar["exp"], real(raw_erfc, 500, 2, 0)
+    exp, erfc = scalar["exp"], real(libmp.mpf_erfc, 500, 2, 0)
 
     def scaled_phi(z: Any) -> Any:
         sign, mantissa, exponent, length = (t := z * minus_root_half)._mpf_
         if mantissa and not sign and exponent + length < 500:
-            return make(libmp.mpf_shift(scaled_erfc(t._mpf_, bits), -1))
+            finer, square = bits + 20, libmp.mpf_mul(t._mpf_, t._mpf_)  # which is exact
+            factors = libmp.mpf_erfc(t._mpf_, finer), libmp.mpf_exp(square, finer)
+            return make(libmp.mpf_shift(libmp.mpf_mul(*factors, bits, "n"), -1))
         if t > 0:
             return 1 / (-z * root_2pi) if bits < 998 else nan
         return erfc(t) * half

@@ -91,8 +91,8 @@ class OverAtoms(Rule):
             return cut(reach)
         if not anywhere(sharp):
             return whole(reach)
-        own: Any = cut(np.where(sharp, reach, math.nan)), whole(np.where(sharp, math.nan, reach))
-        return np.where(sharp, *own)
+        both: Any = cut(np.where(sharp, reach, math.nan)), whole(np.where(sharp, math.nan, reach))
+        return np.where(sharp, *both)
 
     def _mixes(self, own: Separated, names: Names, bounds: bool, numbers: tuple) -> tuple:
         """What makes the rows from the integrals of function × power, as [point, row, integral].
@@ -100,20 +100,19 @@ class OverAtoms(Rule):
         With `bounds`, also what makes their errors from those integrals' errors and sizes.
         """
         many, count = type(numbers[-1]) is np.ndarray, len(names)
-        kit, (rows, functions, powers) = self.ar.kit.array if many else self.ar.kit, own.places
-        results = own.weights.on(kit, bounds=bounds)(*numbers)
+        kit, terms = self.ar.kit.array if many else self.ar.kit, 3 * len(own.functions.outputs)
+        results, weights = own.weights.on(kit, bounds=bounds)(*numbers), len(own.places)
         table = stacked(results, numbers[-1].shape).T if many else self.ar.vector([results])
-        mix = np.zeros((len(table), 1 + 3 * count, 3 * len(own.functions.outputs)), kit.dtype)
-        columns = 3 * functions + powers
-        mix[:, 0, 0], mix[:, 1 + rows, columns] = 1, table[:, : len(rows)]
-        slips = np.zeros_like(mix[:, :count])
+        mix = np.zeros((len(table), 1 + (3 + bounds) * count, terms), kit.dtype)
+        flat = mix.reshape(len(table), -1)[:, terms:]
+        mix[:, 0, 0], flat[:, own.places] = 1, table[:, :weights]
         if bounds:
-            slips[:, rows[: own.checked], columns[: own.checked]] = table[:, len(rows) :]
+            flat[:, 3 * count * terms + own.places[: own.checked]] = table[:, weights:]
         if "power" in names and not self.finite:
             mix[:, 1 + names.index("power") :: count] = mix[:, :1]
-            slips[:, names.index("power")] = 0
         if not bounds:
             return mix, None
+        mix, slips = mix[:, :-count], mix[:, -count:]
         sizes = abs(mix[:, 1 : 1 + count])
         return mix, np.concatenate([sizes, slips + _ROUNDINGS * sizes], axis=2) * kit.eps
 
@@ -128,7 +127,8 @@ class _Laid:
         self.marks = smooth_marks(
             ar, lambda own: density.marks(own, [*map(own.number, c.part.values)])
         )
-        self.centre, self.scale = map(owner.rough, self.marks[0]) if self.marks else (0, 1)
+        peak: Any = map(owner.rough, self.marks[0]) if self.marks else (0, 1)
+        self.centre, self.scale = peak
         even = owner.layout.even and density.even and c.centred
         ends = at_values(ar, density.ends, dict(zip(density.parameters, c.numbers, strict=True)))
         spans = [
@@ -184,6 +184,6 @@ class _Laid:
             (t, dt), c = joined(nodes), self.component
             u = taken(c.location, which) + taken(c.scale, which) * t
             height, *slip = self.pdf(t, *(taken(number, which) for number in c.numbers))
-            powers = stacked((dt, u * dt, u * u * dt), np.broadcast(u, height).shape, t.dtype)
+            powers = stacked((dt, u * dt, u * u * dt), np.broadcast(u, height).shape, t.dtype.type)
             self.last = nodes, (t, u, powers * height, abs(powers) * slip[0] if slip else None)
         return self.last[1]

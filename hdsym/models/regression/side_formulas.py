@@ -172,8 +172,8 @@ class Separated(NamedTuple):
     """The `_rows` of an atom at u, as sums of a weight × a function of u × a power of u.
 
     Both kernels take the blur, the function's parameters, q and λ, and `functions` takes u before
-    those. The first function is 1. `places` has the row, function and power of each weight, and
-    the first `checked` weights are those of the averages themselves.
+    those. The first function is 1. `places` has the place of each weight in a flat table [row,
+    function, power], and the first `checked` weights are those of the averages themselves.
     """
 
     functions: Kernel
@@ -199,7 +199,7 @@ def separated(layout: Maps, names: Names) -> Separated:
     return Separated(
         Kernel([LOCATION, *arguments], [f.replace(Mass, _by_smaller_tail) for f in functions]),
         Kernel(arguments, flat[:checked], extras=flat[checked:]),
-        np.array(list(weights), int).reshape(-1, 3).T,
+        np.array([(row * len(functions) + f) * 3 + power for row, f, power in weights], int),
         checked,
     )
 

@@ -16,7 +16,7 @@ from hdsym.laws.bound import BoundLaw
 from hdsym.models.regression.side_formulas import Names
 from hdsym.models.regression.side_integrals import integrands, misses
 from hdsym.models.regression.side_rule import Rule, joined, smooth_marks
-from hdsym.numeric.kits import ARRAYS
+from hdsym.numeric.kits import FLOATS
 from hdsym.numeric.quadrature import Mark, Nodes
 from hdsym.numeric.spans import Sampled, Span, taken
 from hdsym.plain import least, most
@@ -83,7 +83,8 @@ class AlongGraph(Rule):
         """A span for each part of the graph, and the logarithm of how many scales they reach."""
         rough, knots, layout = self.rough, self.curve.knots, self.layout
         width = reduce(least, (rough(size) for _, size in marks))
-        centre, own = map(rough, self.features[0]) if self.features else (0, math.inf)
+        finest_feature: Any = map(rough, self.features[0]) if self.features else (0, math.inf)
+        centre, own = finest_feature
         centre = 0 if self.even else centre
         far = [abs(rough(at)) + self.widths * rough(size) for at, size in marks]
         far += [abs(rough(at)) + 4 * rough(size) for at, size in self.features]
@@ -111,9 +112,11 @@ class AlongGraph(Rule):
 
     def _bend(self, start: Any, length: Any) -> Any:
         """The mean of f″ over a length from a point, which may be a knot."""
-        slopes = self.layout.slopes.on(ARRAYS)
         numbers = list(map(self.rough, self.curve.numbers))
-        near, far = (slopes(start + share * length, *numbers)[0] for share in (_INSIDE, 1))
+        near, far = (
+            self.layout.slopes.bounded(FLOATS, (start + share * length, *numbers), False)[0]
+            for share in (_INSIDE, 1)
+        )
         return abs((far - near) / length)
 
     def _graph(self, nodes: list, which: Any, bounds: bool) -> Sequence:
@@ -143,7 +146,8 @@ class AlongGraph(Rule):
         law, y, dy = self.law.at_points(which), p + r, dp + dr
         at = law.posterior(Nodes(p, r, np.arange(len(y))[:, None]), q, bulk=True)
         density, split = kit.exp(at.log_density), (p, r, kit.div(dp, dy), kit.div(dr, dy))
-        rows = np.array([dy, *integrands(names, self.finite, q, at, split)])
+        miss, slip = misses(q, at, p, r) if "error" in names else (0, 0)
+        rows = np.array([dy, *integrands(names, self.finite, q, at, split, miss)])
         if "power" in names and not self.finite:
             rows[1 + names.index("power")] = 1
         rows[1:] *= dy
@@ -155,7 +159,6 @@ class AlongGraph(Rule):
             slips = [step * slip for slip in slips]
             shift = slips[0] + abs(p) + abs(r)  # of y, in roundings
             share = _ROUNDINGS + abs(at.log_density) + shift * abs(at.score) + kit.div(slips[1], dy)
-            miss, slip = misses(q, at, p, r)
             more = {
                 "rest": lambda: 2 * abs(r) * slips[0] * dy,
                 "lost": lambda: slips[1],

@@ -21,8 +21,13 @@ def misses(q: Any, at: Posterior, p: Any, r: Any) -> tuple[Any, Any]:
     return np.where(by_rest < by_estimate, pull - r, p - at.mean), np.minimum(by_rest, by_estimate)
 
 
-def integrands(names: Names, finite: bool, q: Any, at: Posterior, split: Split) -> list:
-    """The integrands of the averages, then of their derivatives by log q and by log λ."""
+def integrands(
+    names: Names, finite: bool, q: Any, at: Posterior, split: Split, miss: Any = None
+) -> list:
+    """The integrands of the averages, then of their derivatives by log q and by log λ.
+
+    `miss` is the first of `misses`, if the caller has it.
+    """
     p, r, dp, dr = split
     # Smoothing is the heat equation, and λ ∂R/∂λ = R P′.
     pull, heat, drift = q * at.score, (at.score * at.score - at.curvature) * (q / 2), r * dp
@@ -35,7 +40,7 @@ def integrands(names: Names, finite: bool, q: Any, at: Posterior, split: Split) 
         elif name == "rest":
             each.append((r * r, r * dr * pull, (r + r) * drift))
         elif name == "error":
-            miss, spread = misses(q, at, p, r)[0], at.variance
+            miss, spread = misses(q, at, p, r)[0] if miss is None else miss, at.variance
             each.append((miss * miss + spread, dp * (miss * pull + spread), -2 * miss * drift))
         else:
             each.append((p * p, p * dp * pull, -2 * p * drift) if finite else (0 * p,) * 3)

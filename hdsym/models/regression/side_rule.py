@@ -124,6 +124,8 @@ def least_tail_index(law: BoundLaw, side: int) -> float:
 
 def joined(spans: Sequence[Sequence]) -> list[np.ndarray]:
     """Each quantity as an array [point, node], from its numbers or arrays for each span."""
+    if len(spans) == 1 and len({getattr(v, "shape", None) for v in spans[0]}) == 1:
+        return list(spans[0])
     shapes = [np.broadcast(*own).shape for own in spans]
     count = max(shape[0] for shape in shapes)
     dtype = next(v.dtype for v in spans[0] if type(v) is np.ndarray)
