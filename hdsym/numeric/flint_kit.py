@@ -156,7 +156,8 @@ def _kit(digits: int) -> Kit:
             value = Decimal(repr(value))
         elif type(value) is not Fraction:
             return real(raw(slow.number(value)))
-        return real(_nearest(*value.as_integer_ratio(), bits))
+        numerator, denominator = value.as_integer_ratio()
+        return real(_nearest(numerator, denominator, bits))
 
     functions: dict[str, Callable] = {
         name: _function(name, on_balls, slow)

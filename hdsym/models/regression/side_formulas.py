@@ -185,7 +185,8 @@ class Separated(NamedTuple):
 @lru_cache(maxsize=1024)
 def separated(layout: Maps, names: Names) -> Separated:
     """For an integral over u, in which only the few functions need be taken at each node."""
-    functions, weights = {sp.S.One: 0}, {}
+    functions = {sp.S.One: 0}
+    weights: dict[tuple[int, int, int], sp.Expr] = {}
     for row, expr in enumerate(_rows(layout, None, False, names)):
         for function, polynomial in calculus.coefficients(expr).items():
             index = functions.setdefault(function, len(functions))
