@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from fractions import Fraction
 from typing import Any, Literal
 
 import numpy as np
@@ -191,7 +192,7 @@ def _refined(attempt: Attempt, first: Arithmetic, digits: int | None, precise: P
         # Rounding a long input can put it on a kink or a jump, where a wrong answer seems exact.
         with precise(wanted + rounding + first.longest_input) as kit:
             longest = first.longest_input
-            goal = kit.number(10) ** -wanted
+            goal = kit.number(Fraction(1, 10**wanted))
             ar = Arithmetic(
                 kit, goal, goal / 10**integrals, first.where, first.memo, first.progress
             )

@@ -136,8 +136,8 @@ _erfcx, _ndtr = _late("erfcx"), _late("ndtr")
 
 
 def _phi(z: Any) -> Any:
-    exponent = np.asarray(-0.5 * z * z)
-    if not exponent.size > _FEW or exponent.min() > _UNDERFLOW:
+    exponent = -0.5 * z * z
+    if type(exponent) is not np.ndarray or exponent.size <= _FEW or exponent.min() > _UNDERFLOW:
         return np.exp(exponent) / _ROOT_2PI
     return np.exp(exponent, out=np.zeros_like(exponent), where=~(exponent < _UNDERFLOW)) / _ROOT_2PI
 

@@ -55,7 +55,7 @@ class Sampled(NamedTuple):
 
     The first row integrates to 1, which checks the rule. The next rows are the ones to check, and
     must not be negative. `noise` bounds the rounding of those, if errors are wanted. Each entry
-    of `features` has a rising coordinate of the nodes, and the marks in that coordinate.
+    of `features` has a rising coordinate of the nodes, and the marks in it, for all integrals.
 
     Rows that are sums of fewer may be given as those, with the `mix` [integral, row, term] that
     makes them after the integration. `noise_mix` does the same for the noise.
@@ -175,11 +175,11 @@ class SpanRule:
             pairs = zip(spans, grid.nodes, strict=True)
             self.placed = spans, grid, [_placed(span, *own, which) for span, own in pairs]
         rows, noise, features, mix, noise_mix = integrand(self.placed[2], which)
-        sums = _mixed(mix, kit.array.dot(rows, grid.rules))
+        sums = _summed(kit.array, rows, grid.rules, mix)
         steps, roundings = _UNFELT, [0] * (checked + 1)
         if noise is not None:
             steps = _steps_per_width(features, self.even, which)
-            noise = _mixed(noise_mix, kit.array.dot(noise, grid.rules[:1]))
+            noise = _summed(kit.array, noise, grid.rules[:1], noise_mix)
             roundings[1:] = _entries(noise[..., 0], which)
         totals = _entries(sums[: checked + 1].swapaxes(1, 2), which)
         slip, least = abs(totals[0][0] - 1), _FAINTEST if kit.tiny else 0
@@ -206,8 +206,9 @@ class SpanRule:
         return sums[1:, :, 0], errors[1:], passed, np.where(hopeless, math.inf, finer)
 
 
-def _mixed(mix: np.ndarray | None, sums: np.ndarray) -> np.ndarray:
-    """Sums [row, integral, rule] from those of their terms."""
+def _summed(kit: Kit, terms: np.ndarray, rules: np.ndarray, mix: np.ndarray | None) -> np.ndarray:
+    """An array [row, integral, rule]. One product of matrices is quicker than one for each row."""
+    sums = kit.dot(terms.reshape(-1, terms.shape[-1]), rules).reshape(*terms.shape[:-1], -1)
     return sums if mix is None else (mix @ sums.swapaxes(0, 1)).swapaxes(0, 1)
 
 
@@ -218,20 +219,22 @@ def _entries(table: np.ndarray, which: Any) -> Any:
 
 def _steps_per_width(features: Features, even: bool, which: Any) -> Any:
     """For each integral, how many nodes lie across the feature that has the fewest."""
-    crowding = np.full(1, 1 / _UNFELT)
+    crowding: Any = 1 / _UNFELT
     for places, marks in features:
         if not marks:
             continue
-        places = np.asarray(places, float)
-        left, right = places[:, :-1], places[:, 1:]
+        places = np.asarray(places if which is not None else places[0], float)
+        left, right = places[..., :-1], places[..., 1:]
         spacing = right - left
-        for at, width in marks:
-            at, width = (float(at), float(width)) if which is None else (at, width)
+        for mark in marks:
+            at, width = (float(v) if which is None else taken(v, which) for v in mark)
             at = abs(at) if even else at
             felt = (left <= at + _FELT * width) & (at - _FELT * width <= right)
-            widest = np.maximum.reduce(np.where(felt, spacing, 0.0), axis=1, keepdims=True)
-            crowding = np.maximum(crowding, (widest / width)[:, 0])
-    return _entries(1 / crowding, which)
+            if which is None:
+                crowding = max(max(spacing[felt].tolist(), default=0) / width, crowding)
+            else:
+                crowding = np.maximum(crowding, (np.where(felt, spacing, 0) / width).max(axis=1))
+    return 1 / crowding
 
 
 def _placed(span: Span, offset: np.ndarray, slope: np.ndarray, right: Any, which: Any) -> tuple:

@@ -68,7 +68,7 @@ class OverAtoms(Rule):
             table = stacked(results, shape, kit.dtype)[:, None]
             rows = (table[:size] * powers).reshape(-1, *shape)
             some = slice(None) if which is None else which
-            features = [(u, [(taken(at, which), taken(w, which)) for at, w in marks])]
+            features = [(u, marks)]
             if not bounds:
                 return Sampled(rows, None, features, mix[some])
             errors = table[size:] * abs(powers)

@@ -67,9 +67,8 @@ class AlongGraph(Rule):
             return None
 
         def integrand(nodes: list, which: Any) -> Sampled:
-            at_points = [(taken(at, which), taken(width, which)) for at, width in marks]
             return self._sampled(
-                names, bounds, nodes, which, taken(q, which), taken(step, which), at_points
+                names, bounds, nodes, which, taken(q, which), taken(step, which), marks
             )
 
         near = type(q) is not np.ndarray and self.laid_for
@@ -150,8 +149,9 @@ class AlongGraph(Rule):
         rows = np.array([dy, *integrands(names, self.finite, q, at, split, miss)])
         if "power" in names and not self.finite:
             rows[1 + names.index("power")] = 1
-        rows[1:] *= dy
-        rows *= density
+        weight = dy * density
+        rows *= weight
+        rows[0] = weight
         present, noise = (density > 0) & (dy > 0), None
         if gaps := np.count_nonzero(present) < present.size:
             rows = np.where(present, rows, 0)
@@ -170,8 +170,7 @@ class AlongGraph(Rule):
                 if name in more:
                     row += more[name]() * unit
             noise = np.where(present, noise, 0) if gaps else noise
-        features = [(y, marks), (p, [(taken(a, which), taken(w, which)) for a, w in self.features])]
-        return Sampled(rows, noise, features)
+        return Sampled(rows, noise, [(y, marks), (p, self.features)])
 
 
 @lru_cache(maxsize=256)
