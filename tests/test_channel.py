@@ -198,3 +198,9 @@ def test_channels_pickle(channel):
     copy = pickle.loads(pickle.dumps(channel))
     assert copy == channel and copy.mmse(1) == channel.mmse(1)
     assert repr(copy).startswith("GaussianChannel")
+
+
+def test_an_mmse_far_below_the_rounding_of_the_posterior_mean():
+    channel = hd.GaussianChannel(hd.Rademacher())
+    other = channel.mmse(1200, digits=14, method="quadrature")
+    assert channel.mmse(1200) == pytest.approx(float(other), rel=1e-11, abs=0)

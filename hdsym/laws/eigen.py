@@ -13,6 +13,7 @@ from hdsym.laws.eigenbasis import Basis, Matrix, eigenbasis
 from hdsym.numeric.kits import Kit, multi
 from hdsym.numeric.real import raw, real
 from hdsym.symbolic.precision import precision
+from hdsym.symbolic.progress import STEPS
 
 MAX_PRECISE_SIZE = 200  # rows of a matrix that is decomposed in many digits: a few seconds
 MAX_DECADES = 36  # between the variances in a matrix: `eigenbasis` loses digits from about 40
@@ -177,6 +178,7 @@ def _decomposed(
 def _tridiagonal(a: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Householder's reflections: the diagonal, the entries beside it, and the reflected vector."""
     for k in range(1, len(a) - 1):
+        STEPS.advance()
         normal = a[k:, k - 1].copy()
         if square := normal @ normal:
             length = arf(arb(square).sqrt().mid().man_exp()) * (-1 if normal[0] < 0 else 1)

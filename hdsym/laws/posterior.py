@@ -164,9 +164,14 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
     def mean(values: Any) -> Any:
         return np.where(present, share * values, 0).sum(axis=0)
 
-    score, centre = mean(each.score), mean(each.mean)
-    shift = q * (score - each.score)
-    gap = np.where(q * abs(each.score) < abs(each.mean), shift, each.mean - centre)
+    def centred(values: Any) -> Any:
+        """From the likeliest value, so that rounding the mean leaves no gap where that has all."""
+        offsets = values - np.take_along_axis(values, leader, axis=0)
+        return offsets - mean(offsets)
+
+    leader = each.log_density.argmax(axis=0)[None]
+    score, centre, scatter = mean(each.score), mean(each.mean), centred(each.score)
+    gap = np.where(q * abs(each.score) < abs(each.mean), -q * scatter, centred(each.mean))
     noise = mean(each.noise)
     if kit.tiny and np.any(each.noise):  # a density that underflowed may outweigh a Gaussian tail
         noise = np.where(
@@ -175,7 +180,7 @@ def mixed(ar: Arithmetic, each: Posterior, q: Any) -> Posterior:
     return Posterior(
         top + kit.log(total),
         score,
-        mean(each.curvature - (each.score - score) ** 2),
+        mean(each.curvature - scatter * scatter),
         centre,
         mean(each.variance + gap * gap),
         noise,
