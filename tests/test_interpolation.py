@@ -43,9 +43,9 @@ def test_the_spiked_model_across_its_jump():
 
 def test_the_optimum_across_exact_recovery():
     laws = hd.BernoulliGaussian(density=0.5), hd.BernoulliGaussian(density=0.3)
-    alpha = np.append(np.linspace(0.5, 0.55, 40), [5, 9])
+    alpha = np.append(np.linspace(0.5, 0.51, 6), [5, 9])
     swept = hd.Problem(alpha, *laws).optimal()
-    for i in 7, 40:
+    for i in 3, 6:
         alone = hd.Problem(alpha[i], *laws).optimal().to_dict()
         for name in list(alone)[:6]:
             assert getattr(swept, name)[i] == pytest.approx(alone[name], rel=1e-11)

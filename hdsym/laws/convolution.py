@@ -163,7 +163,7 @@ def _on_lattice(
         density, *score = source.at(lattice)
     if shared and not kit.tiny:
         tables = [density, *(density * s for s in score)]
-        sums = _by_polynomials(kit, tables, starts, (y - centre) / step, step / sigma, half)
+        sums: Any = _by_polynomials(kit, tables, starts, (y - centre) / step, step / sigma, half)
         sums = sums * ar.vector([step, step**2, step**3, step])[:, None]
     else:
         t = ar.vector(j.tolist()) * step
