@@ -8,6 +8,7 @@ at u = −∞, and v alone gives α.
 
 import math
 from contextlib import suppress
+from functools import partial
 
 from hdsym.errors import AccuracyError, NoSolution
 from hdsym.models.regression.design.plane import ANY_ALPHA, End, node_at
@@ -85,27 +86,28 @@ class Tracer:
     def _at(self, u: float, v: float, sign: bool = False) -> Node:
         """A node at the precision that its distance from the curve, or the `sign` of h, needs."""
         formulas = self.systems.floats.method == "formula"
-
-        def attempt(system: System) -> Node | None:
-            try:
-                _, _, h, alpha, q = node_at(system, *map(system.ar.kit.number, (u, v)))
-            except (ZeroDivisionError, OverflowError, ValueError):
-                return None
-            off_curve = PLACE_ERROR * (abs(h.by_u) + abs(h.by_v)) + abs(h.value) / 100
-            vague = sign and h.error < (_ZERO_BY_FORMULA if formulas else _ZERO_BY_QUADRATURE)
-            placed = h.error < (abs(h.value) if sign else off_curve) / 4 or vague
-            undecided = abs(q.value - self.target) < 10 * q.error > 100 * NOISE
-            if undecided or not (placed and alpha.error < VALUE_ERROR and q.error < VALUE_ERROR):
-                return None
-            h = h._replace(value=0) if vague and abs(h.value) < h.error else h
-            return Node(u, v, *(Quantity(*map(float, row)) for row in (h, alpha, q)))
-
-        if node := self.systems.first(attempt):
+        if node := self.systems.first(partial(self._node, u, v, sign)):
             return node
         if formulas and self.setting.method is None:  # they cancel on slivers; integrals do not
             self._integrate()
             return self._at(u, v, sign)
         raise AccuracyError("The equations lose their digits. Try parameters further from a limit.")
+
+    def _node(self, u: float, v: float, sign: bool, system: System) -> Node | None:
+        """The node for `_at` in one system, or None if that has too few digits."""
+        formulas = self.systems.floats.method == "formula"
+        try:
+            _, _, h, alpha, q = node_at(system, *map(system.ar.kit.number, (u, v)))
+        except (ZeroDivisionError, OverflowError, ValueError):
+            return None
+        off_curve = PLACE_ERROR * (abs(h.by_u) + abs(h.by_v)) + abs(h.value) / 100
+        vague = sign and h.error < (_ZERO_BY_FORMULA if formulas else _ZERO_BY_QUADRATURE)
+        placed = h.error < (abs(h.value) if sign else off_curve) / 4 or vague
+        undecided = abs(q.value - self.target) < 10 * q.error > 100 * NOISE
+        if undecided or not (placed and alpha.error < VALUE_ERROR and q.error < VALUE_ERROR):
+            return None
+        h = h._replace(value=0) if vague and abs(h.value) < h.error else h
+        return Node(u, v, *(Quantity(*map(float, row)) for row in (h, alpha, q)))
 
     def _signed(self, u: float, v: float) -> Node:
         return self._at(u, v, sign=True)
@@ -116,8 +118,14 @@ class Tracer:
         It stops short of that where the error is already `safe`.
         """
         floats, (u, v), longest = self.systems.floats, map(math.log, start), _REACH * top
+        cheap = OnDemand(self._system, self.systems.digits[:2])  # a step may land far off the curve
         for _ in range(_STRAIGHT_STEPS):
-            node = self._at(u, v) if floats.method == "formula" else node_at(floats, u, v)
+            if floats.method != "formula":
+                node: Node | None = node_at(floats, u, v)
+            else:
+                node = cheap.first(partial(self._node, u, v, False))
+            if node is None:
+                return None
             h, alpha, q = node[2:]
             jacobian = h.by_u, h.by_v, alpha.by_u, alpha.by_v
             move = moves(jacobian, (h.value, alpha.value - top))
