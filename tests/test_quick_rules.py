@@ -121,6 +121,7 @@ def test_the_kink_where_a_tanh_meets_a_level_is_found(level):
         ("m^2*(m - 1/4) = 0", 0.13, 0.25),
         ("m^2*(m - 1/4) = 0", 0.16, 0.25),
         ("m^2*(m - 1/4) = 0", 0.12, 0),
+        ("m = tanh(40*m)*3/4", 0.3, 0),
         ("m*(m + 0.125)*(m + 0.853)*(m - 0.443)*exp(3.8*m) = 0", 0.334, 0.443),
         ("m*(m - 0.624)*(m + 0.429)*(m - 0.721)*exp(-2.7*m) = 0", -0.23, -0.429),
     ],
@@ -137,3 +138,31 @@ def test_an_easy_system_needs_one_checked_step(monkeypatch):
     q = sk.solve({"beta": 1.6, "h": 0.3}, near={"q": 0.5}).q
     again = mp.quad(lambda z: mp.tanh(1.6 * (q**0.5 * z + 0.3)) ** 2 * mp.npdf(z), [-12, -1, 0, 12])
     assert q == close(float(again))
+
+
+@pytest.mark.parametrize(
+    ("gap", "values", "place"),
+    [
+        ("a*z^2 + z + 1", {"a": "1e-12"}, lambda a: -2 / (1 + mp.sqrt(1 - 4 * a))),
+        ("a*z^2 + z + 1", {"a": "1e-35"}, lambda a: -2 / (1 + mp.sqrt(1 - 4 * a))),
+        ("(1 - q)*z - a", {"q": "0.999999999", "a": "1e-9"}, lambda q, a: a / (1 - q)),
+        ("tanh(z + 9) - q", {"q": "0.999999999"}, lambda q: mp.atanh(q) - 9),
+        ("exp(a*z) - 1 - a", {"a": "1e-13"}, lambda a: mp.log1p(a) / a),
+        ("exp(z/10^20) - 1 - 1/10^20", {}, lambda: 1),
+        ("a*z^3 + z + 1", {"a": "2"}, lambda a: mp.findroot(lambda z: a * z**3 + z + 1, -0.6)),
+    ],
+)
+def test_a_jump_whose_place_cancels_keeps_its_digits(gap, values, place):
+    with mp.workdps(25):
+        start = place(*map(mp.mpf, values.values()))
+        exact = mp.quad(lambda z: mp.npdf(z) / mp.cosh(z), [start, start + 3, 12])
+    node = hd.Average(f"Heaviside({gap})/cosh(z)", "z")
+    assert hd.evaluate(node, {name: float(v) for name, v in values.items()}) == close(float(exact))
+
+
+@pytest.mark.parametrize(
+    ("equations", "count"),
+    [(["x = y", "(y - 1)*(y - 1000) = 0"], 2), (["sin(3*x) = y", "sin(3*y) = x"], 7)],
+)
+def test_cheap_equations_are_searched_far_and_closely(equations, count):
+    assert len(hd.Equations(equations, ["x", "y"]).solutions()) == count

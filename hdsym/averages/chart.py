@@ -15,10 +15,10 @@ import sympy as sp
 from hdsym.averages.anatomy import Anatomy, Feature
 from hdsym.averages.directions import coefficients
 from hdsym.averages.measure import FLAT, STANDARD
-from hdsym.averages.shapes import Survey
 from hdsym.errors import AccuracyError, InvalidInput
 from hdsym.laws.bound import BoundLaw, Part, Samples
 from hdsym.numeric.arithmetic import Arithmetic
+from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Mark
 from hdsym.plain import in_floats, where
 
@@ -34,15 +34,14 @@ class Ridge(NamedTuple):
     width: Any
     kink: Any
     gentle: bool
-    jump_error: Any = None  # of the offset, if the integrand jumps there
 
 
 class Chart(NamedTuple):
     """The marks of each integral, in numbers or arrays. A mark that an integral lacks is at nan.
 
     `tame` is where no part has a pole or a hole, or grows faster than `degree` and `tilt` say.
-    `jumps` has the place of each jump, and how far that may be off. `gentle` says for each mark
-    whether its feature hides no peak.
+    `jumps` has the place of each jump, or of a kink that is solved for, and how far that may be
+    off. `gentle` says for each mark whether its feature hides no peak.
     """
 
     marks: list[Mark]
@@ -107,34 +106,43 @@ class Surveyor:
         kit, degree, tame, refusal = ar.kit.array, self.degree, True, None
         tilt = sum([in_floats(abs(values[slope])) for slope in self.tilts])
         ridges: list[Ridge] = []
+        jumps = []
         for feature, slopes, offset, width, parameters in self.features:
+            breaks: list[tuple[Any, Any]] = [(0, 0)] * feature.jumps
             if not feature.shape:
                 marks = _own_marks(ar, feature, math.inf if width is None else values[width])
             else:
+                columns = [values[p] for p in parameters]
+                slips = [errors[p] / kit.eps for p in parameters] if errors else []
                 try:
-                    marks, grows, regular = _surveyed(ar, feature, [values[p] for p in parameters])
+                    marks, breaks, grows, regular = _surveyed(ar, feature, columns, slips)
                     degree, tame = degree + grows, tame & regular
                 except (InvalidInput, AccuracyError) as error:
                     marks, tame, refusal = [], False, error
             own = {variable: values[slope] for variable, slope in slopes.items()}
-            jump = errors[offset] if errors and feature.jumps else None
             for at, size in marks:
                 kink = size == math.inf
                 start = values[offset] - at
-                ridges.append(Ridge(own, start, where(kink, 0, size), kink, feature.gentle, jump))
+                ridges.append(Ridge(own, start, where(kink, 0, size), kink, feature.gentle))
+            if errors and breaks and own.keys() == {0}:  # an inner integral counts its own
+                stretch = _inverse(kit, own[0])
+                for at, off in breaks:
+                    place = (at - values[offset]) * stretch
+                    moved = off + errors[offset] + abs(place) * errors[slopes[0]]
+                    jumps.append((place, moved * abs(stretch) + 4 * kit.eps * abs(place)))
         for variable in range(1, 1 + len(self.anatomy.inner)):
             ridges = _without(variable, ridges)
-        marks, gentle, jumps = [], [], []
-        for slopes, offset, width, kink, is_gentle, jump_error in ridges:
+        marks, gentle = [], []
+        for slopes, offset, width, kink, is_gentle in ridges:
             if 0 in slopes:
-                slope = slopes[0]
-                stretch = 1 / slope if type(slope) is float and slope else kit.div(1, slope)
-                at = -offset * stretch
-                marks.append((at, where(kink, math.inf, width * abs(stretch))))
+                stretch = _inverse(kit, slopes[0])
+                marks.append((-offset * stretch, where(kink, math.inf, width * abs(stretch))))
                 gentle.append(is_gentle)
-                if jump_error is not None:
-                    jumps.append((at, jump_error * abs(stretch) + 4 * kit.eps * abs(at)))
         return Chart(marks, gentle, jumps, degree, tilt, tame & (degree < math.inf), refusal)
+
+
+def _inverse(kit: Kit, slope: Any) -> Any:
+    return 1 / slope if type(slope) is float and slope else kit.div(1, slope)
 
 
 def _own_marks(ar: Arithmetic, feature: Feature, width: Any) -> list[Mark]:
@@ -149,26 +157,33 @@ def _own_marks(ar: Arithmetic, feature: Feature, width: Any) -> list[Mark]:
     return standard_law(ar, measure.law, measure.law.values).marks(zero)
 
 
-def _surveyed(ar: Arithmetic, feature: Feature, columns: list) -> tuple[list[Mark], Any, Any]:
-    """A shape's marks, degree and regularity, for each distinct set of its parameters."""
+def _surveyed(ar: Arithmetic, feature: Feature, columns: list, slips: list) -> tuple:
+    """A shape's marks, breaks, degree and regularity, for each distinct set of its parameters.
 
-    def survey(values: Sequence) -> Survey:
-        if not all(abs(value) < math.inf for value in values):
-            return Survey([], math.inf, frozenset(), True)
-        return feature.shape.survey(ar.kit, tuple(map(ar.kit.number, values)))  # type: ignore[union-attr]
+    A break is a place and its error, which needs the `slips` of the parameters, in roundings.
+    """
+    kit, count = ar.kit, len(columns)
+
+    def survey(row: Sequence) -> tuple:
+        if not all(abs(value) < math.inf for value in row[:count]):
+            return [], [], math.inf, False
+        numbers = tuple(map(kit.number, row))
+        own = feature.shape.survey(kit, numbers[:count])  # type: ignore[union-attr]
+        found = own.breaks.bounded(kit, numbers) if own.breaks and slips else ()
+        half = len(found) // 2
+        breaks = [(at, kit.eps * off) for at, off in zip(found[:half], found[half:], strict=True)]
+        return own.marks, [*breaks, *own.blurred], own.degree, not (own.diverging or own.has_hole)
+
+    def padded(lists: Sequence[list]) -> list[tuple]:
+        most = max(map(len, lists))
+        table = ar.vector([own + [(math.nan, 1)] * (most - len(own)) for own in lists])
+        return [(table[:, k, 0], table[:, k, 1]) for k in range(most)]
 
     if not any(map(np.ndim, columns)):
-        only = survey(columns)
-        return only.marks, only.degree, not (only.diverging or only.has_hole)
-    each = [survey(row) for row in zip(*np.broadcast_arrays(*columns), strict=True)]
-    most = max(len(s.marks) for s in each)
-    padded = ar.vector([s.marks + [(math.nan, 1)] * (most - len(s.marks)) for s in each])
-    marks = [(padded[:, k, 0], padded[:, k, 1]) for k in range(most)]
-    return (
-        marks,
-        np.array([s.degree for s in each]),
-        np.array([not (s.diverging or s.has_hole) for s in each]),
-    )
+        return survey(columns + slips)
+    rows = zip(*np.broadcast_arrays(*columns, *slips), strict=True)
+    marks, breaks, degrees, regular = zip(*map(survey, rows), strict=True)
+    return padded(marks), padded(breaks), np.array(degrees), np.array(regular)
 
 
 def _without(variable: int, ridges: list[Ridge]) -> list[Ridge]:

@@ -82,7 +82,13 @@ def evaluate(
                 0
             ]
         if "special case" not in ar.memo:
-            results, bounds = plan.generic(ar, {s: ar.number(v) for s, v in given.items()})
+            try:
+                results, bounds = plan.generic(ar, {s: ar.number(v) for s, v in given.items()})
+            except InvalidInput:  # exact values may have roots where symbols have no formula
+                if not given:
+                    raise
+                ar.single()
+                results, bounds = plan.nowhere(ar)
             # A closed form is nan where it does not hold, which is a special case too.
             if ar.sweep or not given or bounds[0] < abs(results[0]) or bounds[0] == results[0] == 0:
                 return defined(ar, results, bounds)

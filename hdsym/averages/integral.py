@@ -38,6 +38,9 @@ _APART = 40  # widths: steep factors whose features lie further apart peak unsee
 _BELL_REACH = 1e4  # a feature beyond it counts only with a huge factor, and is then surveyed
 _LOST = 8  # roundings of its place, within which a node cannot be told from a pole
 _LOST_SHARE = 1000  # the mass so lost may be this many times the rounding of the nodes beside it
+_PLACED = (
+    1e-6  # with a larger error in its place, the values beside a jump say nothing of its height
+)
 _MAX_TILT = 400  # beyond it, finding the peak is cheaper than marking all places where it may be
 _MODEST = sp.log, sp.tanh, sp.atan, sp.erf, sp.erfc, sp.sin, sp.cos, Phi, phi
 
@@ -204,7 +207,10 @@ class Integrals(Evaluator):
             at = {**_taken(given, (which, None)), self.variable: z}
             return _stacked(ar, self.plain(ar, at), (len(which), z.shape[-1]))
 
-        if self.standard and anywhere(tame):
+        lost: Any = False
+        for at, off in chart.jumps:
+            lost = lost | ((abs(at) < math.inf) & np.logical_not(off < _PLACED * (1 + abs(at))))
+        if self.standard and anywhere(tame) and not anywhere(lost):
             done = quick.checked(
                 ar, function, chart, tame, self.may_be_huge, results, not self.anatomy.inner
             )
@@ -227,6 +233,7 @@ class Integrals(Evaluator):
                 for columns in zip(*chart.jumps, strict=True)
             )
             results[1] += self._moved_jumps(ar, given, at, off, law, blur)
+        results[1] = np.where(lost & (abs(results[0]) < math.inf), math.inf, results[1])
         return results
 
     def _is_unplaced(self, ar: Arithmetic, chart: Chart) -> Any:

@@ -1,9 +1,11 @@
 """A function of x with placeholders for its parameters, and what quadrature must know of it."""
 
 import math
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from hdsym.averages.node import Average
@@ -14,13 +16,19 @@ from hdsym.numeric.cases import Cases, placeholders
 from hdsym.numeric.features import tail_bound
 from hdsym.numeric.growth import diverging_signs, growth
 from hdsym.numeric.inputs import exact
+from hdsym.numeric.kernel import Kernel
 from hdsym.numeric.kits import Kit
 from hdsym.numeric.quadrature import Mark
+from hdsym.plain import stacked
 from hdsym.symbolic.pieces import COMPLEX, OUTSIDE, Oracle, Piece, cut, is_singular
 from hdsym.symbolic.special import x
+from hdsym.symbolic.switches import KINKS, STEPS, gaps_of
 
 UNDEFINED = OUTSIDE, COMPLEX, sp.nan, sp.zoo
 _REACHES = [2 ** (k / 2) for k in range(4, 40)]  # half-widths that a window may have
+
+_SHARP = 32  # roundings of its place, within which any break is blurred
+_RUNGS = 32  # distances at which a gap is tried: in floats each is about 3 times the last
 
 # A power this near to diverging has its mass beyond the last node of any quadrature. If its factor
 # is small, no error estimate shows that.
@@ -35,6 +43,8 @@ class Survey(NamedTuple):
     diverging: frozenset[int]  # the signs with which its integral diverges
     has_hole: bool  # an interval on which it has no real value
     unseen: float = 0  # a bound on the integral over tails whose features are too many to list
+    breaks: Kernel | None = None  # the kinks and jumps that move with the parameters, if any
+    blurred: Sequence[tuple[Any, Any]] = ()  # those that rounding blurs, and over what distance
 
 
 class Shape:
@@ -89,7 +99,45 @@ class Shape:
         powers = [
             growth(e, values, float(end), 1 if end > 0 else -1)[0] for e, end in tails if e.has(x)
         ]
-        return Survey(marks, max([0.0, *powers]), signs, has_hole, unseen)
+        breaks = _moving_breaks(tuple(pieces), self.parameters)
+        plain = dict.fromkeys(at for at, width in marks if width == math.inf and self._gaps)
+        blurred = [(at, off) for at in plain if (off := self._blur(kit.array, at, numbers))]
+        return Survey(marks, max([0.0, *powers]), signs, has_hole, unseen, breaks, blurred)
+
+    @cached_property
+    def _gaps(self) -> Kernel | None:
+        """What a factor's steps and kinks take the sign of, unless that is a plain line."""
+        nodes = (e for e in sp.preorder_traversal(self.expr) if isinstance(e, STEPS | KINKS))
+        gaps = [gap for node in nodes for gap in gaps_of(node) if not gap.has(sp.oo, -sp.oo)]
+        gaps = [
+            gap
+            for gap in gaps
+            if gap.has(x) and not (gap.is_polynomial(x) and sp.degree(gap, x) < 2)
+        ]
+        return Kernel([x, *self.parameters], gaps) if gaps and not self.whole else None
+
+    def _blur(self, kit: Kit, at: Any, numbers: tuple) -> Any:
+        """How far from a break the sign of a gap is lost in its rounding, or 0 if hardly at all."""
+        first = _SHARP * kit.eps * (abs(at) or kit.eps)
+        shares = kit.number(np.linspace(0, 1, _RUNGS))
+        distances = first * kit.exp(shares * kit.log((1 + abs(at)) / first))
+        places = at + np.multiply.outer([-1, 1], distances)
+        with np.errstate(all="ignore"):
+            found = self._gaps.on(kit, bounds=True)(places, *numbers)  # type: ignore[union-attr]
+        gaps, errors = np.split(stacked(found, places.shape, kit.dtype), 2)
+        # The first sure rung. A gap that is 0 on a whole side has none, and counts as sharp.
+        sure = ~np.asarray((abs(gaps) < kit.eps * errors) & (errors < math.inf), bool)
+        rung = sure.argmax(axis=-1).max()
+        return distances[rung] if rung else 0
+
+
+@lru_cache(maxsize=1024)
+def _moving_breaks(pieces: tuple[Piece, ...], parameters: tuple[sp.Symbol, ...]) -> Kernel | None:
+    """Their places, from parameters that have errors. Quadrature counts those of a pole itself."""
+    ends = [(end, piece.expr) for piece in pieces for end in piece[:2] if end.free_symbols]
+    poles = {end for end, expr in ends if is_singular(expr, end)}
+    places = [end for end in dict.fromkeys(end for end, _ in ends) if end not in poles]
+    return Kernel(parameters, places, inexact=len(parameters)) if places else None
 
 
 def _window(pieces: list[Piece], values: dict, negligible: float) -> tuple[tuple, float] | None:

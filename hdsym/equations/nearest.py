@@ -11,14 +11,12 @@ from typing import Any
 from hdsym.equations.system import Given, System
 from hdsym.errors import HdsymError
 from hdsym.numeric.arithmetic import Arithmetic
-from hdsym.plain import anywhere, least, most
+from hdsym.plain import anywhere, everywhere, least, most, where
 
 CONTRACTION = 0.2  # the most that Newton's second step may be of its first
-_STRAIGHT = 0.003  # below this contraction the equations are linear far beyond the root
-_HALFWAY = (
-    0.25,
-    0.75,
-)  # of the first residual must be left halfway to the root, where a line has 1/2
+_SAME = 1e-6  # a start this near its root, relatively, has residuals that may be mere noise
+# How the residuals may change, where a straight line has 1: on half of the way, and going back.
+_FORWARDS, _BACKWARDS = (0.5, 1.5), (0.25, 4)
 _INSIDE = 0.99  # of the way to an end of a range, where the equations may have no value
 
 
@@ -32,23 +30,33 @@ def is_nearest(
     first: Sequence | None = None,
 ) -> Any:
     """At one point, or at each of a sweep. `first` has the residuals at the start, if known."""
-    is_straight, is_bent = contraction < _STRAIGHT, contraction >= _STRAIGHT
-    if not anywhere(is_bent & (contraction < CONTRACTION)):
-        return is_straight
+    if not anywhere(converges := contraction < CONTRACTION):
+        return converges
     start, residuals = list(map(ar.number, start)), system.in_floats(ar, given)
-    ends = (end.T if ar.sweep else end.tolist() for end in system.box(ar, given))
-    middle, mirror = [], []
-    for here, there, lower, upper in zip(start, root, *ends, strict=False):
-        middle.append((here + there) / 2)
-        back = most(least(here - there, _INSIDE * (upper - here)), _INSIDE * (lower - here))
-        mirror.append(here + back)
+    steps = [there - here for here, there in zip(start, root, strict=False)]
+    lower, upper = (end.T if ar.sweep else end.tolist() for end in system.box(ar, given))
+    back: Any = 1.0  # the share of the way that can be gone to the other side
+    is_same: Any = True
+    for here, step, *ends in zip(start, steps, lower, upper, strict=True):
+        room = where(step > 0, here - ends[0], ends[1] - here)
+        back = least(_INSIDE * most(room, 0) / (abs(step) + ar.kit.tiny), back)
+        is_same = is_same & (abs(step) <= _SAME * abs(here))
+    if everywhere(is_same):
+        return converges
+
+    def along(share: Any) -> Any:
+        point = [here + share * step for here, step in zip(start, steps, strict=True)]
+        return sum(map(mul, known, residuals(point).values))
+
     try:
-        first = first or residuals(start).values
-        size, halfway, beyond = (
-            sum(map(mul, first, values))
-            for values in (first, residuals(middle).values, residuals(mirror).values)
-        )
+        known = first or residuals(start).values
+        size = sum(map(mul, known, known))
+        changes = 2 * (size - along(0.5)), along(-back) - size
     except HdsymError:
-        return is_straight
-    is_plain = (_HALFWAY[0] * size < halfway) & (halfway < _HALFWAY[1] * size) & (beyond > 0)
-    return is_straight | (is_plain & (contraction < CONTRACTION))
+        return converges & is_same
+    is_plain = (_FORWARDS[0] * size < changes[0]) & (changes[0] < _FORWARDS[1] * size)
+    size = size * back
+    is_plain &= (back == 0) | (
+        (_BACKWARDS[0] * size < changes[1]) & (changes[1] < _BACKWARDS[1] * size)
+    )
+    return converges & (is_same | is_plain)

@@ -25,6 +25,7 @@ _BLURRED = 1e-6  # a point that rounding may move by more is told from others in
 _FINER = 40, "1e-32"  # the digits and the tolerance for that: twice those of floats
 _CONFIRMED = 1e-10  # the error of a root that is sure, against its size
 _DEEP = 1e-24  # the nearest to a point without a value that 32 digits can still look for a root
+_CHEAP_STARTS, _CHEAP_DECADES = 512, 7  # more and wider, where no integral makes a start dear
 _MAX_FOUND = 200  # solutions of several unknowns; more suggest a line, or a periodic equation
 _SAME, _TINY = 1e-8, 1e-4  # roots this near are one; below the second, sizes count as equal
 _LINE_STEPS = 1e-2, 1e-3  # a line of solutions has other points at both these relative distances
@@ -150,6 +151,8 @@ def _on_face(ar: Arithmetic, system: System, given: Given, near: Mapping, size: 
             return [(at,) for at in along_line(ar, system, given)]
     box, function = system.box(ar, given), system.function(given)
     starts, rough = spread(box, start_count(size)), sketch(system.residuals, system.unknowns, given)
+    if not rough:
+        starts = np.vstack([starts, spread(box, _CHEAP_STARTS, reach=_CHEAP_DECADES)])
     for i, symbol in enumerate(system.unknowns):
         starts[::4, i] = near.get(symbol, starts[::4, i])
     waiting = [(point, True) for point in settle(ar, function, starts, box, rough)]

@@ -40,15 +40,18 @@ def _even_shares(size: int, count: int) -> np.ndarray:
     return (0.5 + np.outer(multiples, ratio ** -np.arange(1.0, size + 1))) % 1
 
 
-def spread(box: Box, count: int, by_value: bool = False) -> np.ndarray:
-    """Points that fill a box evenly: by value and by order of magnitude in turn, or `by_value`."""
+def spread(box: Box, count: int, by_value: bool = False, reach: float = _DECADES) -> np.ndarray:
+    """Points that fill a box evenly: by value and by order of magnitude in turn, or `by_value`.
+
+    The magnitudes `reach` so many decades to each side of 1.
+    """
     shares = _even_shares(len(box.lower), count)
     by_magnitude = (np.arange(count) % 2 == 1) & (not by_value)
     columns = []
     for t, lower, upper in zip(shares.T, *box, strict=True):
-        decades = np.where(by_magnitude, _DECADES, 1)
+        decades = np.where(by_magnitude, reach, 1)
         if math.isfinite(lower) and math.isfinite(upper):
-            near_ends = 1 / (1 + 10 ** (_DECADES * (1 - 2 * t)))
+            near_ends = 1 / (1 + 10 ** (reach * (1 - 2 * t)))
             other = (
                 lower * (upper / lower) ** t
                 if lower * upper > 0
