@@ -16,6 +16,7 @@ from hdsym.models.glm import solver
 from hdsym.numeric.chain import Chain, Formulas, Routine
 from hdsym.numeric.kits import FLOATS
 from hdsym.solvers.direct import Approach
+from hdsym.symbolic.pieces import Oracle
 
 LOGISTIC, HINGE = "log(1 + exp(-y*x))", "max(0, 1 - y*x)"
 KINKED = hd.Average("tanh(a*z + b)^2*Heaviside(z - c) + |z - b|*Phi(a*z)", "z")
@@ -166,3 +167,10 @@ def test_a_jump_whose_place_cancels_keeps_its_digits(gap, values, place):
 )
 def test_cheap_equations_are_searched_far_and_closely(equations, count):
     assert len(hd.Equations(equations, ["x", "y"]).solutions()) == count
+
+
+def test_a_pole_outside_the_law_is_analysed_once_for_all_values(monkeypatch):
+    node = hd.Average("1/(1 + a/t)", {"t": hd.Uniform(1, 2)})
+    hd.evaluate(node, {"a": 0.7})
+    monkeypatch.setattr(Oracle, "sign", None)
+    assert hd.evaluate(node, {"a": 0.9}) == close(1 - 0.9 * math.log(2.9 / 1.9))

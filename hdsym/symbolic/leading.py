@@ -243,13 +243,14 @@ class Asymptotics:
         total = reduce(larger, terms) if terms else Term(sp.S.Zero)
         if not terms or not self._is_zero(total.coefficient):
             return total
-        if e.free_symbols != {T}:
+        has_parameters = e.free_symbols != {T}
+        if has_parameters and not e.is_rational_function(T):  # a fraction cancels for all values
             return self.lead(self._pinned(e))
         opened = e.replace(lambda node: node.func in {*_FAR_OUT, *_REWRITTEN}, self._opened)
         top, bottom = sp.together(sp.expand_log(opened)).as_numer_denom()
         top = sp.expand(top, power_exp=False)
         if e in (top, top / bottom):
-            return self._by_series(e)
+            return self.lead(self._pinned(e)) if has_parameters else self._by_series(e)
         return self._product(self.lead(top), self._power(self.lead(bottom), sp.S.NegativeOne))
 
     def _opened(self, e: sp.Expr) -> sp.Expr:
