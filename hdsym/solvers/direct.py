@@ -20,7 +20,7 @@ from hdsym.solvers.positive import moves, spreads
 
 MAX_UNKNOWNS = 4  # beyond it, the formula for the inverse of a matrix is too long
 NEAR = 2e-4  # after a step this short, one more leaves an error below the goal of floats
-_MAX_STEPS = 20  # most starts need 4, and each factor of 10 in the distance up to 3 more
+_MAX_STEPS = 12  # full steps that shrink need fewer, unless the root is multiple
 _MAX_SWINGS = 3  # steps that turn back without being shorter by half, as those of a cycle do
 _LONGEST = 2.0  # mean step in the logarithms: a Jacobian says little about a factor beyond e²
 
@@ -87,7 +87,9 @@ def _less_identity(jacobian: list, count: int) -> list:
     return jacobian
 
 
-def towards_fixed_point(kit: Kit, update: Callable, start: Sequence, units: Callable) -> Approach:
+def towards_fixed_point(
+    kit: Kit, update: Callable, start: Sequence, units: Callable, limit: int
+) -> Approach:
     """Damped steps in logarithms. A point has arrived if its last one is shorter than `NEAR`.
 
     `units(point)` has None for each positive unknown, and for one of either sign the size below
@@ -95,7 +97,7 @@ def towards_fixed_point(kit: Kit, update: Callable, start: Sequence, units: Call
     """
     point, count, kits = start, len(start), [kit] * len(start)
     last, last_size, swings = (0.0,) * count, 0, 0
-    for _ in range(_MAX_STEPS):
+    for _ in range(limit):
         (new, _, slopes), own = update(point), units(point)
         places, rates = zip(*map(_coordinate, kits, point, own), strict=True)
         after, new_rates = zip(*map(_coordinate, kits, new, own), strict=True)

@@ -19,7 +19,16 @@ from hdsym.models.glm import degenerate
 from hdsym.models.glm.channels import Output
 from hdsym.models.glm.existence import possible
 from hdsym.models.glm.setting import Setting, in_numbers, point_count
-from hdsym.models.glm.start import MOST_STEPS, ROUGH, USUAL_STEPS, Evolution, by_newton, rough
+from hdsym.models.glm.start import (
+    FIRST_STEPS,
+    FURTHER_STEPS,
+    MOST_STEPS,
+    ROUGH,
+    USUAL_STEPS,
+    Evolution,
+    by_newton,
+    rough,
+)
 from hdsym.models.glm.statement import POWER, UNKNOWNS
 from hdsym.models.glm.system import FIELDS, field_names, field_stages, iteration
 from hdsym.numeric.arithmetic import Arithmetic
@@ -125,9 +134,12 @@ class Solving:
         power, guess = self._guess()
         numbers = self.compiled.update.numbers(ar, self.given)
         update = partial(self.compiled.update.roughly, rough(ar), numbers=numbers)
-        reached = by_newton(ar, update, self.compiled.places, guess, power)
-        if not (ar.sweep or reached.size < NEAR) and (known := self._from_regression()):
-            reached = by_newton(ar, update, self.compiled.places, guess := known, power)
+        reached = by_newton(ar, update, self.compiled.places, guess, power, FIRST_STEPS)
+        if not (ar.sweep or reached.size < NEAR):
+            known = self._from_regression()
+            if self._possible[0] and (known or reached.size < math.inf):
+                guess, start = known or guess, known or reached.point
+                reached = by_newton(ar, update, self.compiled.places, start, power, FURTHER_STEPS)
         if not ar.sweep and reached.size < NEAR:
             there = names(ar, reached.point, names.numbers(ar, self.given))
             with suppress(ArithmeticError):
@@ -135,8 +147,7 @@ class Solving:
                 count = len(self.unknowns)
                 if self._noted(values[:count], errors[:count]) <= ar.goal / _MARGIN:
                     return values[count:], errors[count:]
-        start, previous = self._start(reached, guess, power)
-        return self._by_newton(names, start, previous, ar.tolerance)
+        return self._by_newton(names, *self._start(reached, guess, power), ar.tolerance)
 
     def _noted(self, point: Sequence[float], errors: Sequence[float]) -> float:
         """Keep a root in floats for more digits and for the next solve, and give its error."""
@@ -201,7 +212,7 @@ class Solving:
         table = stacked([*reached.point, where(exists, reached.size, math.inf)], (count,)).T
         points, steps = table[:, :-1], table[:, -1]
         if not (found := steps < NEAR).all():
-            left = exists & ~found & self._possible()
+            left = exists & ~found & self._possible
             if not (left | found).any():
                 self.ar.single()
             if left.any():
@@ -214,7 +225,9 @@ class Solving:
     def _has_field(self, power: Any) -> Any:
         return ((power > 0) | (not self.compiled.has_signal)) & (power < math.inf)
 
+    @cached_property
     def _possible(self) -> np.ndarray:
+        """Where the estimator is not known to be missing. At a single point that raises."""
         setting = self.setting
         return possible(
             self.ar, self.model, self.loss, bool(setting.penalty), setting.data, self.given

@@ -18,6 +18,7 @@ from hdsym.solvers.relaxation import Relaxed, relax
 
 ROUGH = 1e-8  # the tolerance of the integrals on the way to a start
 USUAL_STEPS, MOST_STEPS = 16, 80  # most problems need 5, and one at a threshold 25
+FIRST_STEPS, FURTHER_STEPS = 6, 14  # of Newton: most need 4, and up to 3 for each factor of 10
 _NEAR_ZERO = 0.1  # of the fitted field's noise: a mean below it moves by sums, and not by factors
 _VANISHED = 1e-20  # a spread this far below its first guess is on its way to 0
 _SMALL_FIELDS = 1e-5, 1e-8  # small enough to see only the kink, and large enough for floats
@@ -41,7 +42,7 @@ def _units(spread: Any, width: Any) -> tuple:
 
 
 def by_newton(
-    ar: Arithmetic, update: Callable, places: Sequence[int], start: Sequence, power: Any
+    ar: Arithmetic, update: Callable, places: Sequence[int], start: Sequence, power: Any, limit: int
 ) -> Approach:
     """Where Newton's method leads from a start. If it leaves the floats, its last step is inf.
 
@@ -53,7 +54,7 @@ def by_newton(
         return list(map(_units(point[spread], width).__getitem__, places))
 
     try:
-        return towards_fixed_point(ar.kit, update, start, units)
+        return towards_fixed_point(ar.kit, update, start, units, limit)
     except (ArithmeticError, ValueError):
         return Approach(tuple(start), math.inf)
 
