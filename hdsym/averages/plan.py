@@ -26,6 +26,7 @@ from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import exact
 from hdsym.numeric.kernel import Kernel
+from hdsym.plain import stacked
 from hdsym.symbolic.huge_powers import power
 from hdsym.symbolic.switches import STEPS, gaps_of, outside_averages
 
@@ -142,10 +143,8 @@ class Sums(Evaluator):
         for start in range(0, length, step):
             some = [column[..., start : start + step] for column in columns]
             at = given | dict(zip(self.variables, some, strict=True))
-            table = np.empty((2, len(self.rows), *shape, some[0].shape[-1]), ar.kit.dtype)
-            for rows, results in zip(table, self.terms(ar, at), strict=True):
-                for row, result in zip(rows, results, strict=True):
-                    row[...] = result
+            size = *shape, some[0].shape[-1]
+            table = np.array([stacked(rows, size, ar.kit.dtype) for rows in self.terms(ar, at)])
             table[1] = np.where(self.guards.clear(ar, at), table[1], math.inf)
             if not self.symbols:  # no rounded parameter is left, so a row can be done exactly
                 for i in np.flatnonzero(~(table[1] < math.inf).all(axis=0)).tolist():

@@ -82,8 +82,7 @@ def checked(
         return np.zeros(count, bool)
     slips = (where(abs(at) < math.inf, off / (1 + abs(at)), 0) for at, off in chart.jumps)
     slip = reduce(most, slips, 4 * ar.kit.eps)
-    if ar.progress:
-        ar.progress.advance(0 if ar.progress.total else 1)
+    ar.tick()
     return cut_rule.checked(function, *panels, slip, ar.tolerance, out)
 
 

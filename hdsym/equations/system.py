@@ -21,6 +21,7 @@ from hdsym.errors import InvalidInput
 from hdsym.numeric.arithmetic import Arithmetic
 from hdsym.numeric.inputs import Value, exact
 from hdsym.numeric.kits import Kit
+from hdsym.plain import stacked
 from hdsym.solvers.direct import Sloped
 from hdsym.solvers.newton import Box, Function, Linearised
 from hdsym.symbolic.deadline import within
@@ -227,9 +228,7 @@ def tabulated(
         table[..., 0] = results
         has_value = all(error < math.inf for error in results[1])
     else:
-        for rows, columns in zip(table, results, strict=True):
-            for row, column in zip(rows, columns, strict=True):
-                row[...] = column
+        table[:] = [stacked(rows, (len(points),), ar.kit.dtype) for rows in results]
         has_value = (table[1] < math.inf).all(axis=0).any()
     if not (ar.sweep or has_value):  # a special case, perhaps
         with suppress(InvalidInput):

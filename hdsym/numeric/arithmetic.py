@@ -111,6 +111,11 @@ class Arithmetic:
         if self.sweep:
             raise PointByPoint
 
+    def tick(self) -> None:
+        """Show that work goes on. A bar that counts points only moves its clock."""
+        if self.progress:
+            self.progress.advance(0 if self.progress.total else 1)
+
     def vector(self, values: Any) -> np.ndarray:
         """An array of this arithmetic's numbers."""
         return np.array(values, self.kit.dtype)

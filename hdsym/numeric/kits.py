@@ -14,7 +14,7 @@ import sympy as sp
 from flint import arb
 from mpmath import libmp
 
-from hdsym.plain import everywhere
+from hdsym.plain import everywhere, where
 from hdsym.symbolic.ball_functions import ON_BALLS, from_raw, rounded
 from hdsym.symbolic.constants import evaluated
 from hdsym.symbolic.special import owen_t_in_floats
@@ -341,7 +341,7 @@ def multi(digits: int) -> Kit:
         LambertW=lambda z, branch=0: lambert_w(z, branch),
         power=np.frompyfunc(power, 2, 1),
         div=np.frompyfunc(lambda a, b: a / b if b else a * inf, 2, 1),
-        where=lambda c, a, b: np.where(c, a, b) if isinstance(c, np.ndarray) else a if c else b,
+        where=where,
         all=everywhere,
         dot=dot,
         number=number,

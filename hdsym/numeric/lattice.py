@@ -67,8 +67,7 @@ def lattice_mean(
         return function(rows.sum(axis=1))[0]
     total, size = 0, _BLOCK // len(weights[0]) + 1
     for start in range(0, len(rows), size):
-        if ar.progress:
-            ar.progress.advance(0 if ar.progress.total else 1)
+        ar.tick()
         values = function(kit.dot(rows[start : start + size], factors[0]))
         total += kit.dot(values, weights[0][None])[:, 0] @ mass[start : start + size]
     return total

@@ -280,8 +280,7 @@ def _stretches(ar: Arithmetic, panels: _Panels) -> np.ndarray:
 def _batch(ar: Arithmetic, integrand: Integrand, panels: _Panels, kind: _Kind) -> list[np.ndarray]:
     checked, tame, absolute, bounded = kind
     kit, order = ar.kit.array, int(panels.order[0])
-    if ar.progress:
-        ar.progress.advance(0 if ar.progress.total else 1)
+    ar.tick()
     table = _stretches(ar, panels)
     at_mark = np.array([panels.lower == 0, panels.upper == panels.end]).T
     # The two last columns probe the ends, but not at a mark, where the integrand may jump.

@@ -169,8 +169,7 @@ class SpanRule:
         """The integrals, their errors, which passed, and by what factor to refine the others."""
         ar, kit = self.ar, self.ar.kit if which is None else self.ar.kit.array
         ar.memo["integrated"] = True
-        if ar.progress:
-            ar.progress.advance(0 if ar.progress.total else 1)
+        ar.tick()
         if which is not None or spans is not self.placed[0] or grid is not self.placed[1]:
             pairs = zip(spans, grid.nodes, strict=True)
             self.placed = spans, grid, [_placed(span, *own, which) for span, own in pairs]

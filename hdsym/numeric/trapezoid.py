@@ -142,8 +142,7 @@ def accuracy(ar: Arithmetic) -> float:
 
 def _sums(ar: Arithmetic, grid: Grid, values: Any, errors: Any, width: Any) -> tuple:
     kit = ar.kit.array
-    if ar.progress:
-        ar.progress.advance(0 if ar.progress.total else 1)
+    ar.tick()
     sums, outline = kit.dot(values, grid.rules), kit.dot(abs(values), grid.outline)
     wave, size = abs(sums[..., 1]) + abs(sums[..., 2]), outline[..., 0]
     missed = aliasing(kit, wave, size, least(width, 1e6) / grid.step) + outline[..., 1]
